@@ -1,0 +1,1 @@
+//! Real monitoring output in; a diagnosis and a scenario out.

@@ -1,0 +1,1 @@
+//! The arithmetic of a scenario, without running it.

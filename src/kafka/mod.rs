@@ -1,0 +1,1 @@
+//! Kafka's own rules, as pure functions: key hashes and assignors.

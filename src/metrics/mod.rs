@@ -1,0 +1,1 @@
+//! Observations in; figures, check results and a verdict out.

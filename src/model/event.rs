@@ -1,0 +1,98 @@
+//! What happens to the system, and when.
+
+use std::sync::Arc;
+
+use super::{GroupId, ProducerId, Route, Setup, TopicId, TopicPartition};
+use crate::units::Nanos;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub at: Nanos,
+    /// The event's name, which labels the charts.
+    pub name: String,
+    /// Whether this is the event's `until`.
+    pub undoes: bool,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// The whole system after a `set`. Only what differs from the setup before it is applied.
+    Set(Arc<Setup>),
+    /// Replaces any throttle on the same producer and tenant.
+    Throttle(Throttle),
+    /// Ends the throttle that the event of this step's name began.
+    Unthrottle,
+    Crash {
+        group: GroupId,
+        victim: Victim,
+        restart_after: Option<Nanos>,
+    },
+    /// One consumer freezes whole, heartbeats included.
+    Pause {
+        group: GroupId,
+        victim: Victim,
+        time: Nanos,
+    },
+    /// Every `interval` the next consumer closes cleanly, and is back `downtime` after it closed.
+    RollingRestart {
+        group: GroupId,
+        interval: Nanos,
+        downtime: Nanos,
+    },
+    /// The group closes, and `downtime` after its last consumer starts again with these partitions
+    /// for each consumer.
+    Reassign {
+        group: GroupId,
+        assignment: Vec<Vec<TopicPartition>>,
+        downtime: Nanos,
+    },
+    Migrate(Migration),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Victim {
+    Consumer(u32),
+    OwnerOf(TopicPartition),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Throttle {
+    pub producer: ProducerId,
+    /// `None` limits the whole producer.
+    pub tenant: Option<String>,
+    /// Records a second. May be zero.
+    pub limit: f64,
+    pub excess: Excess,
+    /// The part of the records that it applies to; the others pass freely.
+    pub share: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Excess {
+    Defer,
+    Drop,
+    Coalesce,
+    /// Keyed and salted as before, with no reserved partitions.
+    Divert(TopicId),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Migration {
+    pub producer: ProducerId,
+    pub to: Route,
+    pub strategy: Strategy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    NewOrders,
+    Barrier,
+    /// Switches at once; the groups that read the new topic have a `merger`.
+    Merge,
+    /// The instances switch one by one, evenly spread from `at` to `at + skew`.
+    LocalClock {
+        skew: Nanos,
+    },
+    Immediate,
+}

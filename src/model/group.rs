@@ -1,0 +1,262 @@
+//! Who reads records, how they share partitions, and what handling one costs.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use super::{TopicId, TopicPartition};
+use crate::units::Nanos;
+
+/// A `set` may change `consumers`, `handler` (but not its `service`), `pool.workers`,
+/// `pool.max_in_flight`, `commit` and `failures`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Group {
+    pub name: String,
+    pub topics: Vec<TopicId>,
+    /// Numbered from 0. May be zero: a stopped group.
+    pub consumers: u32,
+    pub client: ConsumerClient,
+    pub membership: Membership,
+    pub fetch: Fetch,
+    pub handler: Handler,
+    pub pool: Pool,
+    pub commit: Commit,
+    pub ordered_by: OrderedBy,
+    pub sink: Sink,
+    /// Groups with the same name write to one place, and have the same `ordered_by` and `sink`.
+    pub effects: Option<String>,
+    /// Index into `Setup::downstreams`.
+    pub downstream: Option<usize>,
+    pub failures: Option<Failures>,
+    /// Puts effects back in sequence after the handlers. A `merge` migration sets it too.
+    pub merger: Option<Merger>,
+    pub pauses: Option<Pauses>,
+    pub random_crashes: Option<RandomCrashes>,
+    pub autoscaler: Option<Autoscaler>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConsumerClient {
+    Java,
+    Librdkafka,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Membership {
+    pub protocol: Protocol,
+    pub static_members: bool,
+    pub session_timeout: Nanos,
+    pub heartbeat_interval: Nanos,
+    pub max_poll_interval: Nanos,
+    /// How long an empty classic group waits for more members.
+    pub initial_rebalance_delay: Nanos,
+    /// How often a classic member looks for new partitions.
+    pub metadata_refresh: Nanos,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Protocol {
+    Eager(Assignor),
+    Cooperative(Assignor),
+    /// KIP-848.
+    Consumer(Assignor),
+    /// No coordinator: each consumer's partitions, covering every partition once.
+    Manual(Vec<Vec<TopicPartition>>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Assignor {
+    Range,
+    RoundRobin,
+    /// Also the target of CooperativeSticky.
+    Sticky,
+    Uniform,
+    Custom(CustomAssignor),
+}
+
+/// A team's own rule for sharing partitions among members.
+pub trait Assign: Debug + Send + Sync {
+    /// `owned` holds what each member has now, in member order. Returns what each should have,
+    /// with every one of `partitions` given to exactly one member.
+    fn assign(
+        &self,
+        partitions: &[TopicPartition],
+        owned: &[Vec<TopicPartition>],
+    ) -> Vec<Vec<TopicPartition>>;
+}
+
+/// A shared [`Assign`], equal only to its own clones.
+#[derive(Clone, Debug)]
+pub struct CustomAssignor(pub Arc<dyn Assign>);
+
+impl PartialEq for CustomAssignor {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fetch {
+    /// 1 for librdkafka, which hands over a record at a time.
+    pub max_poll_records: u32,
+    pub partition_bytes: u64,
+    pub total_bytes: u64,
+    /// librdkafka's background queue; `None` for Java.
+    pub prefetch: Option<Prefetch>,
+    pub offset_reset: OffsetReset,
+    /// From a record's append until a consumer can fetch it.
+    pub delivery_delay: Nanos,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Prefetch {
+    pub records: u64,
+    pub bytes: u64,
+    pub backoff: Nanos,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OffsetReset {
+    Earliest,
+    Latest,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Handler {
+    /// Mean time per record, at least 1 ns.
+    pub mean_ns: f64,
+    pub service: Service,
+    /// Paid once per poll. Zero unless polling waits for handling: one worker, or `after_batch`.
+    pub batch_time: Nanos,
+    /// (tenant, factor on its records' handler time).
+    pub tenant_costs: Vec<(String, f64)>,
+    /// (consumer, factor on its handler time).
+    pub slow_consumers: Vec<(u32, f64)>,
+    pub stalls: Option<Stalls>,
+}
+
+/// The shape of handler times, scaled to a mean of 1.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Service {
+    Fixed,
+    Exponential,
+    Lognormal {
+        sigma: f64,
+    },
+    /// Points (quantile, multiple of the mean) from quantile 0 to 1, joined by straight lines.
+    Percentiles(Vec<(f64, f64)>),
+}
+
+/// A rare extra wait inside the handler, on top of `mean_ns`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stalls {
+    pub chance: f64,
+    pub time: Nanos,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pool {
+    pub workers: u32,
+    pub max_in_flight: u32,
+    /// A partition pauses this many offsets past its lowest unfinished one.
+    pub max_uncommitted: Option<u64>,
+    pub dispatch: Dispatch,
+    pub dispatch_by: OrderedBy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dispatch {
+    Ordered,
+    Partition,
+    Locked,
+    Unordered,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OrderedBy {
+    Order,
+    Tenant,
+    None,
+}
+
+/// Which offset is committed, and when. An interval of zero means at every chance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Commit {
+    Auto { interval: Nanos },
+    AfterBatch,
+    BeforeBatch,
+    Watermark { interval: Nanos },
+    HighestDone { interval: Nanos },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sink {
+    Plain,
+    Idempotent,
+    Versioned,
+    Transactional,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failures {
+    /// Chance that an attempt fails.
+    pub rate: f64,
+    /// Share of the records that fail every time.
+    pub poison: f64,
+    /// Offsets that fail every time.
+    pub poison_offsets: Vec<(TopicPartition, u64)>,
+    /// Further attempts before a record becomes a dead letter; `None` never gives up.
+    pub retries: Option<u32>,
+    /// Wait before the first retry, at least 1 ms; each further one waits `backoff_factor` times
+    /// as long, up to `max_backoff`.
+    pub backoff: Nanos,
+    pub backoff_factor: f64,
+    pub max_backoff: Nanos,
+    pub via: RetryVia,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RetryVia {
+    InPlace,
+    /// A retry topic with one partition per source partition, read by the same owner.
+    Topic,
+}
+
+/// Releases each `ordered_by` value's records in sequence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Merger {
+    /// When more records than this wait, the one that has waited longest goes, past its gap.
+    pub buffer: Option<u64>,
+    /// How long a record waits for a gap to fill.
+    pub timeout: Option<Nanos>,
+}
+
+/// Each consumer freezes whole, heartbeats included, for `time` in every `every`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pauses {
+    pub every: Nanos,
+    pub time: Nanos,
+}
+
+/// A running consumer, drawn at random, crashes on average once in `every`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RandomCrashes {
+    pub every: Nanos,
+    pub restart_after: Nanos,
+    pub from: Nanos,
+    pub until: Nanos,
+}
+
+/// KEDA's Kafka scaler over the Kubernetes horizontal autoscaler.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Autoscaler {
+    pub min: u32,
+    pub max: u32,
+    pub lag_threshold: u64,
+    pub activation_lag_threshold: u64,
+    pub allow_idle_consumers: bool,
+    pub limit_to_partitions_with_lag: bool,
+    pub ensure_even_distribution: bool,
+    pub exclude_persistent_lag: bool,
+    /// From the decision until a new consumer joins.
+    pub startup_time: Nanos,
+}

@@ -1,0 +1,179 @@
+//! Who sends records, and the rule that places them.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use super::TopicId;
+use crate::units::Nanos;
+
+/// A `set` may change `rate`, the shares in `tenants`, and `route`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Producer {
+    pub name: String,
+    /// Records a second, before `profile`. May be zero.
+    pub rate: f64,
+    /// Steps of (from, factor on `rate`), the first at time zero; empty for a constant rate.
+    pub profile: Arc<[(Nanos, f64)]>,
+    pub arrivals: Arrivals,
+    pub record_bytes: u32,
+    pub tenants: Tenants,
+    pub orders: Orders,
+    pub route: Route,
+    /// At least one. Each record is sent by one of them, drawn at random.
+    pub instances: Vec<Instance>,
+}
+
+impl Producer {
+    /// Records a second at `time`.
+    pub fn rate_at(&self, time: Nanos) -> f64 {
+        let steps_begun = self.profile.partition_point(|&(from, _)| from <= time);
+        self.rate * steps_begun.checked_sub(1).map_or(1.0, |step| self.profile[step].1)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrivals {
+    Poisson,
+    Steady,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tenants {
+    /// The same names in the same order in every setup: one that a `set` brings in has share 0
+    /// until then.
+    pub named: Vec<NamedTenant>,
+    /// Who sends what the named tenants leave over.
+    pub rest: Rest,
+}
+
+impl Tenants {
+    /// The share of the records that the named tenants leave over.
+    pub fn rest_share(&self) -> f64 {
+        let rest = 1.0 - self.named.iter().map(|tenant| tenant.share).sum::<f64>();
+        if rest < 1e-9 { 0.0 } else { rest }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NamedTenant {
+    pub name: String,
+    pub share: f64,
+    pub record_bytes: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Rest {
+    /// `tenant-1` to `tenant-{count}`, weighted by rank to the power `-zipf`; 0 is even.
+    Numbered { count: u32, zipf: f64 },
+    /// Real keys with their relative frequencies.
+    Listed(Arc<[(String, f64)]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Orders {
+    /// An order's number of events is drawn evenly from this inclusive range.
+    pub min_events: u32,
+    pub max_events: u32,
+    /// Mean time from an order's first event to its last.
+    pub lifetime: Nanos,
+}
+
+impl Orders {
+    pub fn mean_events(&self) -> f64 {
+        (f64::from(self.min_events) + f64::from(self.max_events)) / 2.0
+    }
+
+    /// How many orders a source of `rate` records a second keeps open.
+    pub fn open_at(&self, rate: f64) -> u64 {
+        if self.max_events == 1 {
+            return 1;
+        }
+        let open = rate * (self.lifetime as f64 / 1e9) / (self.mean_events() - 1.0);
+        (open.round() as u64).max(1)
+    }
+}
+
+/// A topic with the rule that picks a partition of it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Route {
+    pub topic: TopicId,
+    pub key: Key,
+    pub salt: Option<Salt>,
+    /// (tenant, partition): other tenants are hashed over the partitions not listed, in rising order.
+    pub reserve: Vec<(String, u32)>,
+    /// Takes the place of the client's hash.
+    pub partitioner: Option<CustomPartitioner>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Key {
+    /// The client's sticky or random choice.
+    None,
+    /// `"order_id"` is one `Order` part, `"tenant_id"` one `Tenant` part.
+    Template(Vec<KeyPart>),
+    /// The keys are unknown: each order draws its partition by these relative weights.
+    Weights(Arc<[f64]>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum KeyPart {
+    Text(String),
+    Tenant,
+    Order,
+}
+
+/// Appends `:0`, `:1`, ... to the key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Salt {
+    pub buckets: u32,
+    pub by: SaltBy,
+    /// Empty for all tenants.
+    pub tenants: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SaltBy {
+    Order,
+    Random,
+}
+
+/// A team's own rule for placing keys.
+pub trait Partitioner: Debug + Send + Sync {
+    /// A partition below `partitions`, always the same for one key, or `None` to leave the key to
+    /// the client's hash.
+    fn partition(&self, key: &[u8], partitions: u32) -> Option<u32>;
+}
+
+/// A shared [`Partitioner`], equal only to its own clones.
+#[derive(Clone, Debug)]
+pub struct CustomPartitioner(pub Arc<dyn Partitioner>);
+
+impl PartialEq for CustomPartitioner {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// One running copy of a producer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Instance {
+    pub client: ProducerClient,
+    /// How often it looks for new partitions.
+    pub metadata_refresh: Nanos,
+    pub sticky: Sticky,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ProducerClient {
+    Java,
+    Librdkafka,
+    Sarama,
+}
+
+/// How long keyless records stay on one partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sticky {
+    Bytes(u64),
+    Time(Nanos),
+    Never,
+}

@@ -1,0 +1,109 @@
+//! Latencies, to within 1%.
+
+use crate::units::Nanos;
+
+/// 64 buckets to each doubling, so a bucket's middle is within 0.8% of all that it holds.
+const BUCKET_SHIFT: u32 = 52 - 6;
+
+/// Covers only the range that it has seen, since there is one for every partition.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Histogram {
+    first_bucket: usize,
+    counts: Vec<u64>,
+    sum: u128,
+    max: Nanos,
+    unfinished: u64,
+}
+
+impl Histogram {
+    /// The leading bits of a float are a logarithmic bucket number.
+    #[inline]
+    fn bucket(latency: Nanos) -> usize {
+        (((latency.max(1) as i64) as f64).to_bits() >> BUCKET_SHIFT) as usize
+    }
+
+    #[inline]
+    pub fn record(&mut self, latency: Nanos) {
+        self.record_all([latency]);
+    }
+
+    #[inline]
+    pub fn record_all(&mut self, latencies: impl IntoIterator<Item = Nanos>) {
+        let (mut sum, mut max) = (self.sum, self.max);
+        for latency in latencies {
+            let bucket = Self::bucket(latency);
+            match self.counts.get_mut(bucket.wrapping_sub(self.first_bucket)) {
+                Some(count) => *count += 1,
+                None => {
+                    self.cover(bucket);
+                    self.counts[bucket - self.first_bucket] += 1;
+                }
+            }
+            sum += u128::from(latency);
+            max = max.max(latency);
+        }
+        (self.sum, self.max) = (sum, max);
+    }
+
+    /// Notes that `count` of the values are ages of records that were still waiting at the end.
+    pub fn mark_unfinished(&mut self, count: u64) {
+        self.unfinished += count;
+    }
+
+    /// Grows by whole doublings, so that growth is rare.
+    #[cold]
+    fn cover(&mut self, bucket: usize) {
+        let (first, end) = (bucket & !63, (bucket | 63) + 1);
+        if self.counts.is_empty() {
+            self.first_bucket = first;
+        } else if first < self.first_bucket {
+            self.counts.splice(..0, std::iter::repeat_n(0, self.first_bucket - first));
+            self.first_bucket = first;
+        }
+        self.counts.resize(self.counts.len().max(end - self.first_bucket), 0);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        if other.counts.is_empty() {
+            return;
+        }
+        self.cover(other.first_bucket);
+        self.cover(other.first_bucket + other.counts.len() - 1);
+        let ours = &mut self.counts[other.first_bucket - self.first_bucket..];
+        ours.iter_mut().zip(&other.counts).for_each(|(ours, theirs)| *ours += theirs);
+        self.sum += other.sum;
+        self.max = self.max.max(other.max);
+        self.unfinished += other.unfinished;
+    }
+
+    pub fn count(&self) -> u64 {
+        self.counts.iter().sum()
+    }
+
+    /// How many of the values are only lower bounds.
+    pub fn unfinished(&self) -> u64 {
+        self.unfinished
+    }
+
+    /// Exact, in nanoseconds.
+    pub fn mean(&self) -> Option<f64> {
+        (!self.counts.is_empty()).then(|| self.sum as f64 / self.count() as f64)
+    }
+
+    /// Exact.
+    pub fn max(&self) -> Option<Nanos> {
+        (!self.counts.is_empty()).then_some(self.max)
+    }
+
+    /// The value, in nanoseconds, that `share` of the records do not exceed.
+    pub fn quantile(&self, share: f64) -> Option<f64> {
+        let rank = ((self.count() as f64 * share).ceil() as u64).max(1);
+        let mut seen = 0;
+        let index = self.counts.iter().position(|count| {
+            seen += count;
+            seen >= rank
+        })?;
+        let middle = ((self.first_bucket + index) as u64) << BUCKET_SHIFT | 1 << (BUCKET_SHIFT - 1);
+        Some(f64::from_bits(middle).min(self.max as f64))
+    }
+}

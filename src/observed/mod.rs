@@ -1,0 +1,206 @@
+//! What a run leaves behind: sampled counts, latency histograms, timelines and traces.
+//!
+//! Plain data. `sim` fills it in; `metrics` turns it into figures.
+
+mod histogram;
+mod series;
+mod trace;
+
+pub use histogram::Histogram;
+pub use series::Series;
+pub use trace::*;
+
+use crate::model::{GroupId, TopicPartition};
+use crate::units::Nanos;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Observations {
+    /// Rising sample times from zero to the end: an even grid, and every time that an event or a
+    /// check names. A sample holds the appends before its time and the completions up to and at
+    /// it, and precedes the events of that time. Every [`Series`] is indexed like this.
+    pub times: Vec<Nanos>,
+    /// Every partition that exists by the end, by topic and then number.
+    pub partitions: Vec<TopicPartition>,
+    /// Each group with each partition that it reads, by group and then as `partitions`.
+    pub lanes: Vec<Lane>,
+    /// Cumulative bytes appended, as `partitions`.
+    pub bytes: Vec<Series>,
+    /// All records.
+    pub all: View,
+    /// The records of each tenant that a check names.
+    pub by_tenant: Vec<(String, View)>,
+    pub groups: Vec<GroupHistory>,
+    /// Each producer's named tenants, then its rest.
+    pub tenants: Vec<TenantTotals>,
+    /// What was measured for each check, as `Scenario::checks`.
+    pub probes: Vec<Probe>,
+    /// Cumulative.
+    pub split_orders: Series,
+    /// For each migration to another topic: the event's name, and the time from which the old
+    /// topic had no open order and no record left to process, if that came.
+    pub retirements: Vec<(String, Option<Nanos>)>,
+    /// The first ordering violation, duplicate and loss, where there was one.
+    pub traces: Vec<Trace>,
+}
+
+/// One group's reading of one partition.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Lane {
+    pub group: GroupId,
+    /// Index into [`Observations::partitions`].
+    pub partition: usize,
+    /// Log end minus committed offset.
+    pub committed_lag: Series,
+    /// Who owned it when, in time order. Between two tenures nobody did.
+    pub tenures: Vec<Tenure>,
+    /// (from, to) of each time that records waited with no active owner.
+    pub stalls: Vec<(Nanos, Nanos)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tenure {
+    pub consumer: u32,
+    pub from: Nanos,
+    /// The end of the run for the last owner.
+    pub to: Nanos,
+}
+
+/// The counts of all records, or of one tenant's.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct View {
+    /// Cumulative records appended, without any starting backlog, as [`Observations::partitions`].
+    pub produced: Vec<Series>,
+    /// As [`Observations::lanes`].
+    pub lanes: Vec<LaneCounts>,
+    /// Cumulative, but for `deferred`, which is the number held back at the time.
+    pub offered: Series,
+    pub dropped: Series,
+    pub deferred: Series,
+    pub coalesced: Series,
+    pub diverted: Series,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LaneCounts {
+    pub lag: Series,
+    /// Nanoseconds since the oldest record still to be processed was created; 0 without one.
+    pub lag_age: Series,
+    /// The exact highest lag since the sample before, and the time that it was first reached.
+    pub peak_lag: Series,
+    pub peak_at: Series,
+    /// The first time since the sample before, and not before `peak_at`, at which the records not
+    /// yet started were down to one second of input, or to 10; `u64::MAX` if there was none.
+    pub drained_at: Series,
+    // The rest are cumulative.
+    pub processed: Series,
+    pub duplicates: Series,
+    pub lost: Series,
+    pub retries: Series,
+    pub dead_letters: Series,
+    /// Dated by when the record was overtaken.
+    pub order_violations: Series,
+    pub duplicate_effects: Series,
+    pub stale_effects: Series,
+    /// Records that a versioned sink turned away although it had never applied them.
+    pub refused_effects: Series,
+    /// Over the whole run. Filled for [`Observations::all`] only.
+    pub latency: Histogram,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct GroupHistory {
+    /// Every consumer number that ever ran.
+    pub consumers: Vec<ConsumerHistory>,
+    /// Running consumers, and those among them that own no partition.
+    pub members: Series,
+    pub idle_members: Series,
+    pub rebalances: Vec<Rebalance>,
+    /// Crashes, starts and the like, in time order.
+    pub incidents: Vec<Incident>,
+    /// Latency by creation time: (from, histogram), each up to the next one's `from`.
+    pub latency: Vec<(Nanos, Histogram)>,
+    /// Records waiting in the merger, and their most since the sample before.
+    pub merge_buffer: Series,
+    pub peak_merge_buffer: Series,
+    /// Cumulative gaps that the merger gave up on.
+    pub merge_gaps: Series,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ConsumerHistory {
+    /// Cumulative.
+    pub processed: Series,
+    pub duplicates: Series,
+    /// Cumulative microseconds, summed over its workers: spent handling, and on offer while it ran.
+    pub busy_us: Series,
+    pub available_us: Series,
+    /// Records polled and not finished, and their most since the sample before.
+    pub in_flight: Series,
+    pub peak_in_flight: Series,
+    /// Nanoseconds since the oldest of them was polled.
+    pub in_flight_age: Series,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rebalance {
+    pub started: Nanos,
+    /// `None` if the run ended first.
+    pub completed: Option<Nanos>,
+    /// What set it off.
+    pub cause: IncidentKind,
+    /// Members when it completed.
+    pub members: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Incident {
+    pub at: Nanos,
+    pub consumer: Option<u32>,
+    pub kind: IncidentKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IncidentKind {
+    /// A consumer started, or came back after it was put out.
+    Joined,
+    Closed,
+    Crashed,
+    Paused,
+    SessionExpired,
+    PollOverrun,
+    /// A cooperative member gave up partitions, which takes a second round.
+    Revoked,
+    PartitionsAdded,
+    /// The autoscaler asked for this many consumers.
+    Scaled(u32),
+    /// A crash or pause found nobody to hit.
+    Missed,
+}
+
+/// Whole-run totals of a named tenant, or of a producer's other tenants together.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TenantTotals {
+    pub producer: usize,
+    /// `None` for the rest.
+    pub name: Option<String>,
+    pub offered: u64,
+    pub dropped: u64,
+    pub deferred: u64,
+    pub coalesced: u64,
+    pub diverted: u64,
+    /// By group: records processed, and the sum of their latencies in nanoseconds.
+    pub processed: Vec<(u64, u128)>,
+}
+
+/// What a check needs beyond the series.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Probe {
+    #[default]
+    None,
+    /// For a latency metric: the records of the check's window, tenant and consumer, for each
+    /// lane, as [`Observations::lanes`]; empty outside the check's group, topic or partition number.
+    Latency(Vec<Histogram>),
+    /// For `peak_lag` where `partition` is left open or is a number: the exact peak of the sum over
+    /// the scope, in the window.
+    PeakLag(u64),
+}

@@ -1,0 +1,58 @@
+//! The evidence for one ordering violation, duplicate or loss.
+
+use crate::model::{GroupId, TopicPartition};
+use crate::units::Nanos;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trace {
+    pub kind: TraceKind,
+    pub group: GroupId,
+    /// A violation has the overtaken record and then the one that overtook it; the others have one.
+    pub records: Vec<TracedRecord>,
+    /// For a duplicate or a loss: what moved the partition's reading position.
+    pub cause: Option<Cause>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TraceKind {
+    OrderViolation,
+    Duplicate,
+    Loss,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TracedRecord {
+    /// Such as `order-17`.
+    pub order: String,
+    pub tenant: String,
+    /// Its place among the order's events, from 1.
+    pub event: u32,
+    pub created: Nanos,
+    pub partition: TopicPartition,
+    pub offset: u64,
+    /// (consumer, time) of each handling, in time order; none if it was never handled.
+    pub handled: Vec<(u32, Nanos)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cause {
+    pub kind: CauseKind,
+    pub at: Nanos,
+    /// The partition's owner until then.
+    pub consumer: Option<u32>,
+    /// The partition's committed offset then, and when it was committed.
+    pub committed: Option<(u64, Nanos)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CauseKind {
+    Crash,
+    /// The owner was put out of the group, and its commit refused.
+    Eviction,
+    /// The owner gave the partition up, in a rebalance or as it closed.
+    Revocation,
+    /// Retention deleted records that the group had not read.
+    Retention,
+    /// `auto.offset.reset` started a new partition at its end.
+    NewPartition,
+}

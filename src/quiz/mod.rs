@@ -1,0 +1,1 @@
+//! Incident drills, graded by simulation.

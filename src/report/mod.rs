@@ -1,0 +1,1 @@
+//! Results in; text, data files and pages out. It formats numbers and derives none.

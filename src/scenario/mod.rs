@@ -1,0 +1,1 @@
+//! TOML text in, a valid `model::Scenario` out.
