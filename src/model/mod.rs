@@ -6,6 +6,7 @@ mod check;
 mod event;
 mod group;
 mod producer;
+mod unit_format;
 
 use std::sync::Arc;
 
