@@ -1,5 +1,7 @@
 //! Quantities as people write and read them.
 
+pub mod parse;
+
 pub mod format;
 
 /// A simulated time since the start of the run, or a span, in nanoseconds.
