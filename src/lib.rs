@@ -12,3 +12,8 @@ pub mod scenario;
 pub mod search;
 pub mod sim;
 pub mod units;
+
+mod run;
+
+pub use metrics::RunResult;
+pub use run::{Error, run, run_with};

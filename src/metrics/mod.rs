@@ -1,1 +1,101 @@
-//! Observations in; figures, check results and a verdict out.
+//! Observations to figures: every metric, the outcome of each check, tables and the verdict.
+//!
+//! Times given as `f64` are in seconds.
+
+mod backlog;
+mod books;
+mod check;
+mod comparison;
+mod drain;
+mod latency;
+mod measure;
+mod measurement;
+mod rows;
+mod selection;
+mod verdict;
+mod window;
+
+pub use backlog::{Backlog, Climb, Course};
+pub use check::CheckOutcome;
+pub use comparison::{Alternative, Column, Comparison, Regression};
+pub use measurement::{Absent, Forecast, Measurement};
+pub use rows::{ConsumerRow, PartitionRow, TenantRow};
+pub use verdict::{Tone, Verdict};
+
+use crate::model::{Metric, Query, Scenario, Scope, TopicPartition};
+use crate::observed::Observations;
+use crate::units::Nanos;
+
+/// A finished run, or the part of one that has been sampled so far.
+#[derive(Clone, Debug)]
+pub struct RunResult {
+    pub scenario: Scenario,
+    pub observations: Observations,
+    /// As `scenario.checks`.
+    pub checks: Vec<CheckOutcome>,
+}
+
+impl RunResult {
+    /// Judges the scenario's checks.
+    ///
+    /// # Panics
+    ///
+    /// If the books do not balance, which is a fault of the engine and never of the scenario.
+    pub fn new(scenario: Scenario, observations: Observations) -> Self {
+        books::assert_balanced(&scenario, &observations);
+        let mut result = Self { scenario, observations, checks: Vec::new() };
+        result.checks = result.scenario.checks.iter().map(|check| result.judge(check)).collect();
+        result
+    }
+
+    /// Whether every check passed.
+    pub fn passed(&self) -> bool {
+        self.checks.iter().all(|outcome| outcome.passed)
+    }
+
+    /// The outcome of the scenario's check of this name.
+    pub fn check(&self, name: &str) -> Option<&CheckOutcome> {
+        self.checks.iter().find(|outcome| outcome.check.name == name)
+    }
+
+    /// A metric by its name in scenario files, over everything and the whole run.
+    pub fn metric(&self, name: &str) -> Result<f64, Absent> {
+        let metric = Metric::ALL.iter().find(|metric| metric.name() == name);
+        self.overall(*metric.ok_or_else(|| Absent::UnknownMetric(name.into()))?).value
+    }
+
+    /// A metric over everything and the whole run.
+    pub fn overall(&self, metric: Metric) -> Measurement {
+        self.measure(&metric.into())
+    }
+
+    /// The last sample's time.
+    pub fn end(&self) -> Nanos {
+        self.observations.times.last().copied().unwrap_or(0)
+    }
+
+    /// `partition 12`, or `orders partition 12` where there are several topics.
+    pub fn partition_name(&self, partition: TopicPartition) -> String {
+        match self.scenario.setup.topics.as_slice() {
+            [_] => format!("partition {}", partition.partition),
+            topics => format!("{} partition {}", topics[partition.topic].name, partition.partition),
+        }
+    }
+
+    /// A lane's partition, with its group where there are several.
+    pub fn lane_name(&self, lane: usize) -> String {
+        let lane = &self.observations.lanes[lane];
+        let partition = self.partition_name(self.observations.partitions[lane.partition]);
+        match self.scenario.setup.groups.as_slice() {
+            [_] => partition,
+            groups => format!("{partition} (group {})", groups[lane.group].name),
+        }
+    }
+}
+
+/// Over everything and the whole run.
+impl From<Metric> for Query {
+    fn from(metric: Metric) -> Self {
+        Self { metric, scope: Scope::default(), from: None, to: None }
+    }
+}

@@ -1,0 +1,125 @@
+//! Files appear whole or not at all, and only our own are ever replaced unasked or removed.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Mutex;
+use std::{fs, process};
+
+use anyhow::{Context, bail};
+use serde::{Deserialize, Serialize};
+use tempfile::TempPath;
+
+use super::console;
+
+/// Held while files are written, so that Ctrl-C waits for them.
+static WRITING: Mutex<()> = Mutex::new(());
+
+/// Lists what we wrote to a folder.
+const MANIFEST: &str = ".skewsim-files.json";
+
+type Manifest = BTreeMap<String, Written>;
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Written {
+    command: String,
+    crc32: u32,
+}
+
+pub fn exit_cleanly_on_interrupt() -> anyhow::Result<()> {
+    let stop = || {
+        let _no_write_under_way = WRITING.lock();
+        console::tell("\ninterrupted; no file is left half-written");
+        process::exit(130);
+    };
+    ctrlc::set_handler(stop).context("cannot listen for Ctrl-C")
+}
+
+/// Writes a file that the user named, creating its folder.
+pub fn write_file(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    let _writing = WRITING.lock();
+    replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // Renaming over a device or a pipe would remove it.
+    if path.exists() && !path.is_file() {
+        return fs::write(path, bytes);
+    }
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().unwrap_or(&path);
+    fs::create_dir_all(folder)?;
+    Ok(stage(folder, bytes)?.persist(&path)?)
+}
+
+/// Writes `files`, as (name, content), and removes what `command` left there on an earlier run.
+pub fn write_folder(
+    folder: &Path,
+    command: &str,
+    files: &[(String, Vec<u8>)],
+) -> anyhow::Result<()> {
+    let _writing = WRITING.lock();
+    update(folder, command, files).with_context(|| format!("cannot write to {}", folder.display()))
+}
+
+fn update(folder: &Path, command: &str, files: &[(String, Vec<u8>)]) -> anyhow::Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut manifest = read_manifest(folder)?;
+    for (name, bytes) in files {
+        let path = folder.join(name);
+        let ours = || manifest.contains_key(name) || fs::read(&path).is_ok_and(|old| old == *bytes);
+        if path.is_dir() || path.exists() && !ours() {
+            bail!("{name} is there and skewsim did not write it; move it, or choose another --out");
+        }
+    }
+    let stale: Manifest = manifest.extract_if(.., |_, old| old.command == command).collect();
+    manifest.extend(files.iter().map(|(name, bytes)| {
+        (name.clone(), Written { command: command.into(), crc32: crc32fast::hash(bytes) })
+    }));
+
+    // Everything is on the disk before anything is replaced, so a full disk keeps the old run whole.
+    let mut staged = vec![(MANIFEST, stage(folder, &serde_json::to_vec_pretty(&manifest)?)?)];
+    for (name, bytes) in files {
+        staged.push((name, stage(folder, bytes)?));
+    }
+    remove_unchanged(folder, |name| stale.get(name).filter(|_| !manifest.contains_key(name)))?;
+    for (name, file) in staged {
+        file.persist(folder.join(name)).map_err(io::Error::from)?;
+    }
+    Ok(())
+}
+
+fn read_manifest(folder: &Path) -> anyhow::Result<Manifest> {
+    match fs::read(folder.join(MANIFEST)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Manifest::new()),
+        read => serde_json::from_slice(&read?)
+            .with_context(|| format!("{MANIFEST} is damaged; empty the folder and run again")),
+    }
+}
+
+/// Goes by the folder's own listing, so that no name in a manifest can lead outside it. A file that
+/// someone has edited is theirs now.
+fn remove_unchanged<'a>(
+    folder: &Path,
+    stale: impl Fn(&str) -> Option<&'a Written>,
+) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if let Some(written) = entry.file_name().to_str().and_then(&stale)
+            && fs::read(entry.path()).is_ok_and(|bytes| crc32fast::hash(&bytes) == written.crc32)
+        {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// A whole file under a temporary name, which is removed unless it is persisted.
+fn stage(folder: &Path, bytes: &[u8]) -> io::Result<TempPath> {
+    // Opened here, since the library's own files are readable by their owner alone.
+    let mut file = tempfile::Builder::new()
+        .prefix(".skewsim-")
+        .make_in(folder, |path| fs::File::create_new(path))?;
+    file.as_file_mut().write_all(bytes)?;
+    Ok(file.into_temp_path())
+}

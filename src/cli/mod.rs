@@ -1,0 +1,74 @@
+//! Arguments, files and exit codes: the only part that prints or reads the wall clock.
+
+mod args;
+mod completions;
+mod console;
+mod files;
+mod progress;
+mod schema;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use skewsim::scenario;
+
+/// What will this partitioned stream do? A record-by-record simulation, without a broker.
+#[derive(Parser)]
+#[command(name = "skewsim", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "\
+Start with:  skewsim run --example textbook
+
+Exit status: 0 all checks pass, 1 a check fails, 2 bad input or a stated limit.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the JSON Schema of scenario files, for editors
+    Schema,
+    /// Print a completion script for your shell
+    Completions(completions::Args),
+}
+
+/// How a command that ran to its end came out. An error instead is exit status 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Status {
+    Passed,
+    Failed,
+}
+
+impl Status {
+    fn of(passed: bool) -> Self {
+        if passed { Self::Passed } else { Self::Failed }
+    }
+}
+
+pub fn main() -> ExitCode {
+    match execute(Cli::parse().command) {
+        Ok(Status::Passed) => ExitCode::SUCCESS,
+        Ok(Status::Failed) => ExitCode::from(1),
+        Err(error) => {
+            console::tell(&describe(&error));
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn execute(command: Command) -> anyhow::Result<Status> {
+    files::exit_cleanly_on_interrupt()?;
+    match command {
+        Command::Schema => schema::execute(),
+        Command::Completions(args) => completions::execute(&args),
+    }
+}
+
+/// An error as the user reads it. A scenario's problems come with their own `error:` lines.
+fn describe(error: &anyhow::Error) -> String {
+    match (error.downcast_ref::<scenario::Error>(), error.downcast_ref::<skewsim::Error>()) {
+        (Some(problems), _) | (_, Some(skewsim::Error::Scenario(problems))) => problems.to_string(),
+        _ => format!("error: {error:#}"),
+    }
+}

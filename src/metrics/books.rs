@@ -1,0 +1,32 @@
+//! Every record is accounted for, or no figure of the run can be trusted.
+
+use crate::model::Scenario;
+use crate::observed::{Observations, Series};
+
+pub(super) fn assert_balanced(scenario: &Scenario, observations: &Observations) {
+    let all = &observations.all;
+    let produced: u64 = all.produced.iter().map(Series::last).sum();
+    assert_eq!(
+        all.offered.last(),
+        produced + all.dropped.last() + all.deferred.last() + all.coalesced.last(),
+        "the books do not balance: offered is not produced + dropped + deferred + coalesced",
+    );
+
+    for (id, group) in scenario.setup.groups.iter().enumerate() {
+        let backlog = group.topics.iter().flat_map(|&topic| &scenario.setup.topics[topic].backlog);
+        let mut owed: u64 = backlog.map(|&(_, records)| records).sum();
+        let mut accounted = 0;
+        for (lane, counts) in observations.lanes.iter().zip(&all.lanes) {
+            if lane.group == id {
+                owed += all.produced[lane.partition].last();
+                let fates = [&counts.processed, &counts.lag, &counts.lost, &counts.dead_letters];
+                accounted += fates.into_iter().map(Series::last).sum::<u64>();
+            }
+        }
+        assert_eq!(
+            owed, accounted,
+            "the books of group {} do not balance: produced is not processed + lag + lost + dead letters",
+            group.name,
+        );
+    }
+}

@@ -1,0 +1,34 @@
+//! Whether a measurement lies within a check's bounds.
+
+use super::{Measurement, RunResult};
+use crate::model::{Bounds, Check};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CheckOutcome {
+    pub check: Check,
+    pub measurement: Measurement,
+    /// False too if the metric has no value.
+    pub passed: bool,
+}
+
+impl RunResult {
+    /// Judges any check, within the limits of [`measure`](Self::measure).
+    pub fn judge(&self, check: &Check) -> CheckOutcome {
+        let measurement = self.measure_worst(&check.query, |value| excess(check.bounds, value));
+        // 0.635 - 0.625 is a hair over 0.01 in binary.
+        let within = |value: f64| excess(check.bounds, value) <= value.abs() * 4.0 * f64::EPSILON;
+        let passed = measurement.get().is_some_and(within);
+        CheckOutcome { check: check.clone(), measurement, passed }
+    }
+}
+
+/// How far `value` lies outside the bounds; negative inside them.
+fn excess(bounds: Bounds, value: f64) -> f64 {
+    match bounds {
+        Bounds::Near { target, within } => (value - target).abs() - within,
+        Bounds::Range { min, max } => {
+            let under = min.map_or(f64::NEG_INFINITY, |min| min - value);
+            under.max(max.map_or(f64::NEG_INFINITY, |max| value - max))
+        }
+    }
+}

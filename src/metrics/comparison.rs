@@ -1,0 +1,164 @@
+//! Alternatives side by side, and how far one falls short of a baseline.
+
+use super::{Absent, Forecast, Measurement, RunResult};
+use crate::model::{Metric, Unit};
+use crate::units::{format, seconds};
+
+/// A figure by which alternatives are compared. Lower is better in each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Column {
+    FinalLagSlope,
+    PeakLag,
+    DrainTime,
+    LatencyP99,
+    OrderViolations,
+    Duplicates,
+    Lost,
+    Shed,
+    ConsumersUsed,
+}
+
+impl Column {
+    pub const ALL: [Self; 9] = [
+        Self::FinalLagSlope,
+        Self::PeakLag,
+        Self::DrainTime,
+        Self::LatencyP99,
+        Self::OrderViolations,
+        Self::Duplicates,
+        Self::Lost,
+        Self::Shed,
+        Self::ConsumersUsed,
+    ];
+
+    /// Its key in a JSON summary.
+    pub fn name(self) -> &'static str {
+        self.describe().0
+    }
+
+    pub fn heading(self) -> &'static str {
+        self.describe().1
+    }
+
+    pub fn unit(self) -> Unit {
+        self.describe().2
+    }
+
+    fn describe(self) -> (&'static str, &'static str, Unit) {
+        match self {
+            Self::FinalLagSlope => ("final_lag_slope", "Final slope", Unit::PerSecond),
+            Self::PeakLag => ("peak_lag", "Peak lag", Unit::Count),
+            Self::DrainTime => ("drain_time", "Drain time", Unit::Seconds),
+            Self::LatencyP99 => ("latency_p99", "p99", Unit::Seconds),
+            Self::OrderViolations => ("order_violations", "Out of order", Unit::Count),
+            Self::Duplicates => ("duplicates", "Duplicates", Unit::Count),
+            Self::Lost => ("lost", "Lost", Unit::Count),
+            Self::Shed => ("shed", "Shed", Unit::Count),
+            Self::ConsumersUsed => ("consumers_used", "Consumers", Unit::Count),
+        }
+    }
+
+    pub fn measure(self, result: &RunResult) -> Measurement {
+        let exact = |value| Measurement::new(self.unit(), Ok(value));
+        match self {
+            Self::FinalLagSlope => exact(result.final_lag_slope()),
+            Self::PeakLag => result.overall(Metric::PeakLag),
+            Self::DrainTime => result.overall(Metric::DrainTime),
+            Self::LatencyP99 => result.overall(Metric::LatencyP99),
+            Self::OrderViolations => result.overall(Metric::OrderViolations),
+            Self::Duplicates => result.overall(Metric::Duplicates),
+            Self::Lost => result.overall(Metric::Lost),
+            Self::Shed => exact(result.shed() as f64),
+            Self::ConsumersUsed => exact(result.consumers_used() as f64),
+        }
+    }
+}
+
+/// One row of a comparison: a run, or a saved result.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Alternative {
+    pub label: String,
+    pub title: String,
+    /// As [`Column::ALL`].
+    pub figures: Vec<Measurement>,
+    /// (name, passed) of each of its own checks.
+    pub checks: Vec<(String, bool)>,
+    /// Seconds simulated and records offered. Where both agree, so did the traffic.
+    pub duration: f64,
+    pub offered: u64,
+}
+
+impl Alternative {
+    pub fn new(label: String, result: &RunResult) -> Self {
+        Self {
+            label,
+            title: result.scenario.title.clone(),
+            figures: Column::ALL.iter().map(|column| column.measure(result)).collect(),
+            checks: result.checks.iter().map(|one| (one.check.name.clone(), one.passed)).collect(),
+            duration: seconds(result.end()),
+            offered: result.observations.all.offered.last(),
+        }
+    }
+
+    pub fn figure(&self, column: Column) -> &Measurement {
+        &self.figures[column as usize]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Comparison {
+    /// The baseline comes first, where there is one.
+    pub alternatives: Vec<Alternative>,
+    /// The share by which a figure may exceed the baseline's; `None` without a baseline.
+    pub tolerance: Option<f64>,
+}
+
+/// A figure that is worse than the baseline's by more than the tolerance.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Regression {
+    /// Index into [`Comparison::alternatives`].
+    pub alternative: usize,
+    pub column: Column,
+}
+
+impl Comparison {
+    /// Why the alternatives are not on an equal footing.
+    pub fn warnings(&self) -> Vec<String> {
+        let Some((first, others)) = self.alternatives.split_first() else { return Vec::new() };
+        let traffic = |one: &Alternative| {
+            let records = format::counted(one.offered, "record");
+            format!("{} was offered {records} in {}", one.label, format::duration(one.duration))
+        };
+        (others.iter())
+            .filter(|other| (other.duration, other.offered) != (first.duration, first.offered))
+            .map(|other| format!("the traffic differs: {}, but {}", traffic(first), traffic(other)))
+            .collect()
+    }
+
+    pub fn regressions(&self) -> Vec<Regression> {
+        let Some(tolerance) = self.tolerance else { return Vec::new() };
+        let baseline = &self.alternatives[0];
+        let mut regressions = Vec::new();
+        for (alternative, candidate) in self.alternatives.iter().enumerate().skip(1) {
+            for column in Column::ALL {
+                let mut allowed = cost(baseline.figure(column)) * (1.0 + tolerance);
+                if column == Column::FinalLagSlope {
+                    // A level lag has a slope of noise around zero, which no percentage covers.
+                    allowed = allowed.max(1e-4 * baseline.offered as f64 / baseline.duration);
+                }
+                if cost(candidate.figure(column)) > allowed {
+                    regressions.push(Regression { alternative, column });
+                }
+            }
+        }
+        regressions
+    }
+}
+
+/// A figure that can no longer be computed is worse than any that could.
+fn cost(figure: &Measurement) -> f64 {
+    match figure.value {
+        Ok(value) | Err(Absent::NotDrained(Forecast::After(value))) => value.max(0.0),
+        Err(_) => f64::INFINITY,
+    }
+}

@@ -1,0 +1,46 @@
+//! Latency figures, from whichever histograms cover the question.
+
+use super::Absent;
+use super::measure::Reading;
+use super::selection::Selection;
+use crate::model::{Metric, Query};
+use crate::observed::{Histogram, Probe};
+
+impl Selection<'_> {
+    pub(super) fn latency(&self, query: &Query) -> Reading {
+        let histogram = self.histogram(query)?;
+        let any_waiting = histogram.unfinished() > 0;
+        let (nanos, lower_bound) = match query.metric {
+            Metric::LatencyP50 => percentile(&histogram, 0.50),
+            Metric::LatencyP95 => percentile(&histogram, 0.95),
+            Metric::LatencyP99 => percentile(&histogram, 0.99),
+            Metric::LatencyMax => (histogram.max().map(|max| max as f64), any_waiting),
+            _ => (histogram.mean(), any_waiting),
+        };
+        Ok((nanos.ok_or(Absent::NoRecords)? / 1e9, lower_bound))
+    }
+
+    fn histogram(&self, query: &Query) -> Result<Histogram, Absent> {
+        let probed = self.result.probes(query).find_map(|probe| match probe {
+            Probe::Latency(by_lane) => Some(by_lane),
+            _ => None,
+        });
+        let whole_run = self.window.first == 0 && self.window.to() == self.result.end();
+        let mut merged = Histogram::default();
+        match probed {
+            Some(by_lane) => self.lanes.iter().for_each(|&lane| merged.merge(&by_lane[lane])),
+            None if whole_run && self.scope.tenant.is_none() && self.scope.consumer.is_none() => {
+                self.counts().for_each(|counts| merged.merge(&counts.latency));
+            }
+            None => return Err(Absent::NotWatched),
+        }
+        Ok(merged)
+    }
+}
+
+/// A percentile is only a lower bound if the records still waiting are enough to move it.
+fn percentile(histogram: &Histogram, share: f64) -> (Option<f64>, bool) {
+    let value = histogram.quantile(share);
+    let waiting = histogram.unfinished() as f64 / histogram.count().max(1) as f64;
+    (value, histogram.quantile(share + waiting) != value)
+}

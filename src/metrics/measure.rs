@@ -1,0 +1,276 @@
+//! The definition of each metric.
+
+use super::selection::{Selection, highest};
+use super::window::Window;
+use super::{Absent, Measurement, RunResult};
+use crate::model::{Metric, Query, Which, scopes};
+use crate::observed::{ConsumerHistory, GroupHistory, LaneCounts, Probe, Series};
+use crate::units::seconds;
+
+/// A value, and whether it is only a lower bound.
+pub(super) type Reading = Result<(f64, bool), Absent>;
+
+impl RunResult {
+    /// A metric over a scope and a window. `each` gives the highest partition.
+    ///
+    /// Times between samples, tenants, and latency in a window are known only where a check of the
+    /// scenario names them.
+    pub fn measure(&self, query: &Query) -> Measurement {
+        self.measure_worst(query, |value| value)
+    }
+
+    /// For `each`, the partition with no value, or else with the highest `badness`.
+    pub(super) fn measure_worst(&self, query: &Query, badness: impl Fn(f64) -> f64) -> Measurement {
+        let measured = || {
+            refuse_wrong_scope(query)?;
+            let selection = Selection::new(self, query)?;
+            let chosen = match query.scope.partition {
+                None | Some(Which::Number(_)) => return Ok(selection.measure(query)),
+                Some(Which::Each) => selection.each_partition(),
+                Some(Which::Hottest) => hottest(&selection, query.metric).into_iter().collect(),
+                Some(Which::MostLagged) => {
+                    let peak = |one: &Selection| one.peak_lag_between().0;
+                    highest(selection.each_partition(), peak).into_iter().collect()
+                }
+            };
+            let measurements = chosen.iter().map(|one| Measurement {
+                partition: Some(self.observations.partitions[one.partitions[0]]),
+                ..one.measure(query)
+            });
+            let rank = |one: &Measurement| one.get().map_or(f64::INFINITY, &badness);
+            highest(measurements, rank).ok_or(Absent::NoPartition)
+        };
+        measured().unwrap_or_else(|absent| Measurement::new(query.metric.unit(), Err(absent)))
+    }
+
+    /// What the engine measured for the checks that ask this.
+    pub(super) fn probes(&self, query: &Query) -> impl Iterator<Item = &Probe> {
+        let checks = self.scenario.checks.iter().zip(&self.observations.probes);
+        checks.filter_map(move |(check, probe)| {
+            let asked = &check.query;
+            ((&asked.scope, asked.from, asked.to) == (&query.scope, query.from, query.to))
+                .then_some(probe)
+        })
+    }
+}
+
+fn refuse_wrong_scope(query: &Query) -> Result<(), Absent> {
+    let scope = &query.scope;
+    let keys = [
+        ("group", scopes::GROUP, scope.group.is_some()),
+        ("topic", scopes::PARTITION, scope.topic.is_some()),
+        ("partition", scopes::PARTITION, scope.partition.is_some()),
+        ("tenant", scopes::TENANT, scope.tenant.is_some()),
+        ("consumer", scopes::CONSUMER, scope.consumer.is_some()),
+    ];
+    let wrong = keys.iter().find(|&&(_, bit, given)| given && query.metric.scopes() & bit == 0);
+    wrong.map_or(Ok(()), |&(key, ..)| Err(Absent::WrongScope(key)))
+}
+
+/// A backlog outlasts the traffic that made it, so records count from time zero, except where the
+/// question is about the window's own input.
+fn hottest<'a>(selection: &Selection<'a>, metric: Metric) -> Option<Selection<'a>> {
+    use Metric::*;
+    let window = match metric {
+        Produced | InputRate | InputBytes | Skew => selection.window,
+        _ => Window { first: 0, ..selection.window },
+    };
+    highest(selection.each_partition(), |one| one.over(window).produced())
+}
+
+impl Selection<'_> {
+    pub(super) fn measure(&self, query: &Query) -> Measurement {
+        let reading = self.read(query);
+        let lower_bound = matches!(reading, Ok((_, true)));
+        let value = reading.map(|(value, _)| value);
+        Measurement { lower_bound, ..Measurement::new(query.metric.unit(), value) }
+    }
+
+    fn read(&self, query: &Query) -> Reading {
+        use Metric::*;
+        self.refuse_empty_scope(query.metric)?;
+        let (window, view, observations) = (self.window, self.view, &self.result.observations);
+        let end = window.last;
+        let of_consumers = |read: &dyn Fn(&ConsumerHistory) -> u64| {
+            self.consumers().into_iter().map(read).collect::<Vec<_>>().into_iter()
+        };
+        let of_groups = |read: &dyn Fn(&GroupHistory) -> u64| {
+            self.groups().map(|(_, group)| read(group)).collect::<Vec<_>>().into_iter()
+        };
+        let value = match query.metric {
+            LatencyMean | LatencyP50 | LatencyP95 | LatencyP99 | LatencyMax => {
+                return self.latency(query);
+            }
+            PeakLag => return Ok(self.peak_lag(query)),
+            Produced => self.produced() as f64,
+            Processed => self.processed()?,
+            Lag => self.held().lag(end) as f64,
+            CommittedLag => {
+                sum(self.held().lanes.iter().map(|&lane| self.lane(lane).committed_lag.at(end)))
+            }
+            LagSlope => {
+                let held = self.held();
+                window.slope(|sample| held.lag(sample))?
+            }
+            LagAge => seconds(most(self.held().counts().map(|counts| counts.lag_age.at(end)))),
+            DrainTime => self.drain_time(query.from.is_some())?,
+            InputRate => window.per_second(self.produced() as f64)?,
+            InputBytes => {
+                let bytes = self.partitions.iter().map(|&index| &observations.bytes[index]);
+                window.per_second(sum(bytes.map(|bytes| window.rise(bytes))))?
+            }
+            OutputRate => window.per_second(self.processed()?)?,
+            Skew => self.skew()?,
+            Utilisation => self.utilisation()?,
+            Consumers => sum(of_groups(&|group| group.members.at(end))),
+            IdleConsumers => sum(of_groups(&|group| group.idle_members.at(end))),
+            InFlight => sum(of_consumers(&|one| one.in_flight.at(end))),
+            PeakInFlight => {
+                most(of_consumers(&|one| window.peak(&one.in_flight, &one.peak_in_flight))) as f64
+            }
+            InFlightAge => seconds(most(of_consumers(&|one| one.in_flight_age.at(end)))),
+            OrderViolations => self.total(|counts| &counts.order_violations) as f64,
+            Duplicates => self.handlings(|counts| &counts.duplicates, |one| &one.duplicates)?,
+            DuplicateEffects => self.total(|counts| &counts.duplicate_effects) as f64,
+            StaleEffects => self.total(|counts| &counts.stale_effects) as f64,
+            RefusedEffects => self.total(|counts| &counts.refused_effects) as f64,
+            Lost => self.total(|counts| &counts.lost) as f64,
+            Retries => self.total(|counts| &counts.retries) as f64,
+            DeadLetters => self.total(|counts| &counts.dead_letters) as f64,
+            Dropped => window.rise(&view.dropped) as f64,
+            Deferred => view.deferred.at(end) as f64,
+            Coalesced => window.rise(&view.coalesced) as f64,
+            Diverted => window.rise(&view.diverted) as f64,
+            Rebalances => sum(of_groups(&|group| completed_rebalances(group, window))),
+            StallTime => self.stall_time(),
+            SplitOrders => window.rise(&observations.split_orders) as f64,
+            RetireTime => self.retire_time(query.from.is_some())?,
+            MergeBuffer => sum(of_groups(&|group| group.merge_buffer.at(end))),
+            PeakMergeBuffer => {
+                most(of_groups(&|one| window.peak(&one.merge_buffer, &one.peak_merge_buffer)))
+                    as f64
+            }
+            MergeGaps => sum(of_groups(&|group| window.rise(&group.merge_gaps))),
+        };
+        Ok((value, false))
+    }
+
+    /// A sum over nothing is zero, and would pass any `max`.
+    fn refuse_empty_scope(&self, metric: Metric) -> Result<(), Absent> {
+        use Metric::*;
+        let empty = match metric {
+            Produced | InputRate | InputBytes | Skew => self.partitions.is_empty(),
+            _ => self.lanes.is_empty() && metric.scopes() & scopes::PARTITION != 0,
+        };
+        if empty {
+            return Err(Absent::NoPartition);
+        }
+        let ran = |consumer: u32| {
+            let mut histories =
+                self.groups().filter_map(|(_, group)| group.consumers.get(consumer as usize));
+            histories.any(|history| history.available_us.last() > 0)
+        };
+        if self.scope.consumer.is_none_or(ran) { Ok(()) } else { Err(Absent::NoConsumer) }
+    }
+
+    fn processed(&self) -> Result<f64, Absent> {
+        self.handlings(|counts| &counts.processed, |consumer| &consumer.processed)
+    }
+
+    /// A count that is kept by lane and by consumer, but not by both at once.
+    fn handlings(
+        &self,
+        by_lane: fn(&LaneCounts) -> &Series,
+        by_consumer: fn(&ConsumerHistory) -> &Series,
+    ) -> Result<f64, Absent> {
+        let Some(consumer) = self.scope.consumer else {
+            return Ok(self.total(by_lane) as f64);
+        };
+        if !self.narrowed_by_partition() && self.scope.tenant.is_none() {
+            return Ok(sum(self.consumers().iter().map(|one| self.window.rise(by_consumer(one)))));
+        }
+        let mut owned = self.clone();
+        owned.lanes.retain(|&lane| self.owned(lane, consumer));
+        if owned.lanes.iter().any(|&lane| self.owners(lane).any(|owner| owner != consumer)) {
+            return Err(Absent::SharedPartition);
+        }
+        Ok(owned.total(by_lane) as f64)
+    }
+
+    fn peak_lag(&self, query: &Query) -> (f64, bool) {
+        let probed = self.result.probes(query).find_map(|probe| match probe {
+            Probe::PeakLag(peak) => Some((*peak, *peak)),
+            _ => None,
+        });
+        let (at_least, at_most) = probed.unwrap_or_else(|| self.peak_lag_between());
+        (at_least as f64, at_most as f64 > at_least as f64 * 1.001)
+    }
+
+    /// Bounds on the peak of the summed lag. Between samples only each lane's own peak is known, so
+    /// they meet for one lane.
+    pub(super) fn peak_lag_between(&self) -> (u64, u64) {
+        let start = self.lag(self.window.first);
+        self.window.intervals().fold((start, start), |(at_least, at_most), sample| {
+            let peaks = || self.counts().map(|counts| counts.peak_lag.at(sample));
+            (at_least.max(self.lag(sample)).max(most(peaks())), at_most.max(peaks().sum()))
+        })
+    }
+
+    /// Against the mean of the partition's own topic: a quiet second topic is not skew.
+    fn skew(&self) -> Result<f64, Absent> {
+        let partitions = &self.result.observations.partitions;
+        let input = |&index: &usize| self.window.rise(&self.view.produced[index]);
+        let busiest = highest(self.partitions.iter().copied(), input).ok_or(Absent::NoPartition)?;
+        let topic = partitions[busiest].topic;
+        let of_topic = (0..partitions.len()).filter(|&index| partitions[index].topic == topic);
+        match sum(of_topic.map(|index| input(&index))) {
+            0.0 => Err(Absent::NoRecords),
+            all => Ok(input(&busiest) as f64 * f64::from(self.partition_counts()[topic]) / all),
+        }
+    }
+
+    fn utilisation(&self) -> Result<f64, Absent> {
+        let shares = self.consumers().into_iter().filter_map(|one| busy_share(one, self.window));
+        shares.reduce(f64::max).ok_or(Absent::NoConsumer)
+    }
+
+    fn stall_time(&self) -> f64 {
+        let stalls = self.lanes.iter().flat_map(|&lane| &self.lane(lane).stalls);
+        let (from, to) = (self.window.from(), self.window.to());
+        seconds(most(stalls.map(|&(began, ended)| ended.min(to).saturating_sub(began.max(from)))))
+    }
+
+    /// The longest wait, from each migration's start unless the query has a `from`.
+    fn retire_time(&self, has_from: bool) -> Result<f64, Absent> {
+        let mut longest = Err(Absent::NoMigration);
+        for (event, retired) in &self.result.observations.retirements {
+            let step = self.result.scenario.timeline.iter().find(|step| step.name == *event);
+            let Some(step) = step.filter(|step| step.at < self.window.to()) else { continue };
+            let retired = retired.filter(|&at| at <= self.window.to()).ok_or(Absent::NotRetired)?;
+            let from = if has_from { self.window.from() } else { step.at };
+            longest = Ok(seconds(retired.saturating_sub(from)).max(longest.unwrap_or(0.0)));
+        }
+        longest
+    }
+}
+
+/// `None` if the consumer did not run in the window.
+pub(super) fn busy_share(consumer: &ConsumerHistory, window: Window) -> Option<f64> {
+    let available = window.rise(&consumer.available_us);
+    // Each count is rounded to microseconds on its own, which could give a hair over 100%.
+    (available > 0).then(|| (window.rise(&consumer.busy_us) as f64 / available as f64).min(1.0))
+}
+
+fn completed_rebalances(group: &GroupHistory, window: Window) -> u64 {
+    let completions = group.rebalances.iter().filter_map(|rebalance| rebalance.completed);
+    let in_window = |&at: &u64| (window.first == 0 || at > window.from()) && at <= window.to();
+    completions.filter(in_window).count() as u64
+}
+
+fn sum(values: impl Iterator<Item = u64>) -> f64 {
+    values.sum::<u64>() as f64
+}
+
+fn most(values: impl Iterator<Item = u64>) -> u64 {
+    values.max().unwrap_or(0)
+}

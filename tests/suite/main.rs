@@ -1,0 +1,1 @@
+//! The integration tests, as one binary because linking is slow.
