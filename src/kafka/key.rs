@@ -1,0 +1,65 @@
+//! The bytes of a record's key.
+
+use crate::model::KeyPart;
+
+/// Replaces `out` with the key of one record. The order is written as `order-N`.
+#[inline]
+pub fn write_key(
+    out: &mut Vec<u8>,
+    parts: &[KeyPart],
+    tenant: &str,
+    order_number: u64,
+    salt_bucket: Option<u32>,
+) {
+    out.clear();
+    for part in parts {
+        match part {
+            KeyPart::Text(text) => out.extend_from_slice(text.as_bytes()),
+            KeyPart::Tenant => out.extend_from_slice(tenant.as_bytes()),
+            KeyPart::Order => {
+                out.extend_from_slice(b"order-");
+                out.extend_from_slice(itoa::Buffer::new().format(order_number).as_bytes());
+            }
+        }
+    }
+    if let Some(bucket) = salt_bucket {
+        out.push(b':');
+        out.extend_from_slice(itoa::Buffer::new().format(bucket).as_bytes());
+    }
+}
+
+/// An order's bucket, below `buckets`.
+#[inline]
+pub fn salt_bucket(order_number: u64, buckets: u32) -> u32 {
+    // SplitMix64's mixer: a tenant's order numbers can come in strides, which a plain remainder
+    // would send to few buckets.
+    let mut hash = order_number.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    hash = (hash ^ (hash >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    hash = (hash ^ (hash >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    (((hash >> 32) * u64::from(buckets)) >> 32) as u32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_its_parts_and_then_its_salt() {
+        let parts = [KeyPart::Tenant, KeyPart::Text("/".into()), KeyPart::Order];
+        let mut key = b"left over".to_vec();
+        write_key(&mut key, &parts, "acme", 1207, Some(13));
+        assert_eq!(key, b"acme/order-1207:13");
+        write_key(&mut key, &parts[..1], "acme", 1207, None);
+        assert_eq!(key, b"acme");
+    }
+
+    #[test]
+    fn orders_in_any_stride_spread_evenly() {
+        for stride in [1, 2, 8, 24, 1000, 1 << 32] {
+            let mut counts = [0u32; 8];
+            (1..=80_000).for_each(|n| counts[salt_bucket(n * stride, 8) as usize] += 1);
+            // The binomial's standard deviation is 94.
+            assert!(counts.iter().all(|count| count.abs_diff(10_000) < 400), "{counts:?}");
+        }
+    }
+}
