@@ -1,0 +1,128 @@
+//! The input that each partition can expect, and the keys behind it.
+
+use super::phases::phases;
+use super::senders::{Sender, SenderId, senders};
+use super::spread::{Portion, Spreads, TOP_KEYS};
+use super::supply::{Feed, supplies};
+use crate::model::{Scenario, Setup, TopicPartition};
+use crate::units::{Nanos, seconds};
+
+/// Expected input, after throttles.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Load {
+    /// By topic, then partition number.
+    pub topics: Vec<Vec<PartitionLoad>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PartitionLoad {
+    pub records_per_s: f64,
+    pub bytes_per_s: f64,
+    /// How many keys land here; `None` if they come and go, or several producers may share them.
+    pub keys: Option<u64>,
+    /// Up to three lasting keys, heaviest first. Keys that change with each order are not listed.
+    pub top_keys: Vec<KeyLoad>,
+    /// Records a second from each sender.
+    pub(super) senders: Vec<(SenderId, f64)>,
+}
+
+/// One key on one partition. Instances with different clients put a key on several.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KeyLoad {
+    pub key: String,
+    /// Empty if many tenants share the key.
+    pub tenant: String,
+    pub at: TopicPartition,
+    pub records_per_s: f64,
+}
+
+/// The load at time `at`, after the events of that time. Fails if a custom partitioner or assignor
+/// breaks its contract.
+pub fn load(scenario: &Scenario, at: Nanos) -> Result<Load, String> {
+    let mut phases = phases(scenario, &[])?;
+    phases.truncate(phases.partition_point(|phase| phase.from <= at));
+    let senders = senders(scenario);
+    let supplies = supplies(scenario, &senders, &phases);
+    let (phase, supply) = (&phases[phases.len() - 1], &supplies[phases.len() - 1]);
+    let span = supply.ends.partition_point(|&end| end <= seconds(at)).min(supply.ends.len() - 1);
+    let mut spreads = Spreads::new(scenario, &senders);
+    Load::of(&phase.setup, &supply.feeds, supply.rates(span), &senders, &mut spreads)
+}
+
+impl Load {
+    /// `None` for a partition that does not exist yet.
+    pub fn partition(&self, at: TopicPartition) -> Option<&PartitionLoad> {
+        self.topics[at.topic].get(at.partition as usize)
+    }
+
+    /// The heaviest of the partitions' top keys, heaviest first.
+    pub fn top_keys(&self, count: usize) -> Vec<&KeyLoad> {
+        let mut keys: Vec<_> = self.topics.iter().flatten().flat_map(|on| &on.top_keys).collect();
+        keys.sort_by(|a, b| b.records_per_s.total_cmp(&a.records_per_s));
+        keys.truncate(count);
+        keys
+    }
+
+    pub(super) fn of(
+        setup: &Setup,
+        feeds: &[Feed],
+        rates: &[f64],
+        senders: &[Sender],
+        spreads: &mut Spreads,
+    ) -> Result<Load, String> {
+        let empty = PartitionLoad {
+            records_per_s: 0.0,
+            bytes_per_s: 0.0,
+            keys: Some(0),
+            top_keys: Vec::new(),
+            senders: Vec::new(),
+        };
+        let mut topics: Vec<_> = setup
+            .topics
+            .iter()
+            .map(|topic| vec![empty.clone(); topic.partitions as usize])
+            .collect();
+        for (feed, &rate) in feeds.iter().zip(rates).filter(|&(_, &rate)| rate > 0.0) {
+            for &(id, share) in &feed.senders {
+                let (topic, bytes) = (feed.route.topic, senders[id].record_bytes(setup));
+                for portion in spreads.of(id, setup, &feed.route)?.iter() {
+                    let load = &mut topics[topic][portion.partition as usize];
+                    let first = load.senders.first().map(|&(first, _)| senders[first].producer);
+                    if first.is_some_and(|producer| producer != senders[id].producer) {
+                        load.keys = None;
+                    }
+                    let at = TopicPartition { topic, partition: portion.partition };
+                    load.add(at, portion, id, rate * share, bytes);
+                }
+            }
+        }
+        for load in topics.iter_mut().flatten() {
+            load.top_keys.sort_by(|a, b| b.records_per_s.total_cmp(&a.records_per_s));
+            load.top_keys.truncate(TOP_KEYS);
+        }
+        Ok(Load { topics })
+    }
+}
+
+impl PartitionLoad {
+    fn add(&mut self, at: TopicPartition, portion: &Portion, id: SenderId, rate: f64, bytes: f64) {
+        self.records_per_s += rate * portion.share;
+        self.bytes_per_s += rate * portion.share * bytes;
+        self.senders.push((id, rate * portion.share));
+        let mut new_keys = portion.keys;
+        for (key, tenant, share) in &portion.top_keys {
+            let records_per_s = rate * share;
+            if let Some(known) = self.top_keys.iter_mut().find(|known| known.key == *key) {
+                known.records_per_s += records_per_s;
+                new_keys -= 1;
+                if known.tenant != *tenant {
+                    known.tenant.clear();
+                }
+            } else {
+                let (key, tenant) = (key.clone(), tenant.clone());
+                self.top_keys.push(KeyLoad { key, tenant, at, records_per_s });
+            }
+        }
+        self.keys = self.keys.filter(|_| !portion.has_other_keys).map(|keys| keys + new_keys);
+    }
+}

@@ -1,0 +1,270 @@
+//! What the producers append over time, after their profiles, throttles and migrations.
+
+use super::phases::Phase;
+use super::senders::{Sender, SenderId};
+use crate::model::*;
+use crate::units::{Nanos, seconds};
+
+/// A gradual migration is taken in this many steps.
+const FADE_STEPS: u64 = 16;
+
+/// The input of one phase.
+#[derive(Default)]
+pub struct Supply {
+    pub feeds: Vec<Feed>,
+    /// Where each span of constant rates ends, in seconds of the run.
+    pub ends: Vec<f64>,
+    /// Records a second, by span and then feed.
+    rates: Vec<f64>,
+    /// As `Phase::throttles`.
+    pub throttles: Vec<Throttled>,
+}
+
+/// Senders whose records rise and fall together, on one route.
+pub struct Feed {
+    /// Each with its share of the feed.
+    pub senders: Vec<(SenderId, f64)>,
+    pub route: Route,
+    /// Deferred records that are let go at the start of the phase.
+    pub burst: f64,
+    /// Records in the phase, without the burst.
+    pub records: f64,
+}
+
+/// The records that a throttle dealt with in a phase.
+#[derive(Clone, Copy, Default)]
+pub struct Throttled {
+    pub offered: f64,
+    pub passed: f64,
+    /// Dropped, coalesced or diverted.
+    pub shed: f64,
+    pub held_before: f64,
+    pub held: f64,
+}
+
+impl Supply {
+    /// Each feed's records a second in this span.
+    pub fn rates(&self, span: usize) -> &[f64] {
+        &self.rates[span * self.feeds.len()..][..self.feeds.len()]
+    }
+}
+
+/// A tenant that is throttled at some time, or a producer's other tenants.
+struct Line {
+    producer: ProducerId,
+    tenant: Option<String>,
+    senders: Vec<SenderId>,
+    /// Records held back by its own throttle, and by its producer's.
+    held: [f64; 2],
+}
+
+/// A throttle in force, with the lines that pass through it.
+struct Gate<'a> {
+    index: usize,
+    throttle: &'a Throttle,
+    /// Index into `Line::held`.
+    level: usize,
+    /// The part of the excess that waits its turn.
+    kept: f64,
+    /// (line, the feed that takes what it diverts).
+    lines: Vec<(usize, Option<usize>)>,
+}
+
+/// The supply of each phase. The last is the forecast, which holds the rates of the end.
+pub fn supplies(scenario: &Scenario, senders: &[Sender], phases: &[Phase]) -> Vec<Supply> {
+    let mut lines: Vec<Line> = Vec::new();
+    for (id, sender) in senders.iter().enumerate() {
+        let names_it = |step: &Step| match &step.action {
+            Action::Throttle(throttle) => throttle.tenant.as_deref() == sender.tenant(),
+            _ => false,
+        };
+        let tenant = sender.tenant().filter(|_| scenario.timeline.iter().any(names_it));
+        let same =
+            |line: &&mut Line| line.producer == sender.producer && line.tenant.as_deref() == tenant;
+        match lines.iter_mut().find(same) {
+            Some(line) => line.senders.push(id),
+            None => lines.push(Line {
+                producer: sender.producer,
+                tenant: tenant.map(str::to_owned),
+                senders: vec![id],
+                held: [0.0; 2],
+            }),
+        }
+    }
+    phases.iter().map(|phase| supply(phase, senders, &mut lines, scenario.duration)).collect()
+}
+
+fn supply(phase: &Phase, senders: &[Sender], lines: &mut [Line], end: Nanos) -> Supply {
+    let setup = &phase.setup;
+    let share = |&id: &SenderId| senders[id].share(setup);
+    let shares: Vec<f64> = lines.iter().map(|line| line.senders.iter().map(share).sum()).collect();
+    let mut supply = Supply::default();
+    let mut add_feed = |line: usize, route: Route| {
+        let ids = &lines[line].senders;
+        let part = |id| match shares[line] {
+            0.0 => 1.0 / ids.len() as f64,
+            total => share(id) / total,
+        };
+        let senders = ids.iter().map(|id| (*id, part(id))).filter(|part| part.1 > 0.0).collect();
+        supply.feeds.push(Feed { senders, route, burst: 0.0, records: 0.0 });
+        supply.feeds.len() - 1
+    };
+    // Each line's first feed has the line's own index.
+    let routing = |line: usize| &phase.routes[lines[line].producer];
+    for line in 0..lines.len() {
+        add_feed(line, routing(line).route.clone());
+    }
+    let fades: Vec<(usize, usize, Nanos, Nanos)> = (0..lines.len())
+        .filter_map(|line| {
+            let (route, from, to) = routing(line).fading.as_ref()?;
+            (*to > phase.from).then(|| (line, add_feed(line, route.clone()), *from, *to))
+        })
+        .collect();
+    let mut gates = Vec::new();
+    for (index, (_, throttle)) in phase.throttles.iter().enumerate() {
+        let passes = |&line: &usize| {
+            lines[line].producer == throttle.producer
+                && (throttle.tenant.is_none() || throttle.tenant == lines[line].tenant)
+        };
+        let with_diversion = |line| match throttle.excess {
+            Excess::Divert(topic) => {
+                let route = Route { topic, reserve: Vec::new(), ..routing(line).route.clone() };
+                (line, Some(add_feed(line, route)))
+            }
+            _ => (line, None),
+        };
+        let lines = (0..lines.len()).filter(passes).map(with_diversion).collect();
+        let kept = match throttle.excess {
+            Excess::Defer => 1.0,
+            Excess::Coalesce => 1.0 / setup.producers[throttle.producer].orders.mean_events(),
+            Excess::Drop | Excess::Divert(_) => 0.0,
+        };
+        let level = usize::from(throttle.tenant.is_none());
+        gates.push(Gate { index, throttle, level, kept, lines });
+    }
+    gates.sort_by_key(|gate| gate.level);
+    release_ungated(lines, &gates, &mut supply.feeds);
+    supply.throttles = vec![Throttled::default(); gates.len()];
+    for gate in &gates {
+        supply.throttles[gate.index].held_before = gate.held(lines);
+    }
+
+    let mut now = seconds(phase.from);
+    let mut rates = vec![0.0; supply.feeds.len()];
+    let cuts = cuts(phase, end, fades.iter().map(|&(_, _, from, to)| (from, to)));
+    for pair in cuts.windows(2) {
+        let (at, middle, until) =
+            (pair[0].min(end - 1), pair[0].midpoint(pair[1]), seconds(pair[1]));
+        while now < until {
+            rates.fill(0.0);
+            for (line, share) in shares.iter().enumerate() {
+                rates[line] = setup.producers[lines[line].producer].rate_at(at) * share;
+            }
+            let flows: Vec<_> = gates.iter().map(|gate| gate.apply(lines, &mut rates)).collect();
+            for &(line, old, from, to) in &fades {
+                rates[old] = rates[line] * to.saturating_sub(middle) as f64 / (to - from) as f64;
+                rates[line] -= rates[old];
+            }
+            let empties = |(gate, flow): (&Gate, &Flow)| match flow.growth {
+                growth if growth < 0.0 => now + gate.held(lines) / -growth,
+                _ => until,
+            };
+            let next =
+                gates.iter().zip(&flows).map(empties).fold(until, f64::min).max(now.next_up());
+            for (gate, flow) in gates.iter().zip(&flows) {
+                gate.advance(flow, next - now, lines, &mut supply.throttles[gate.index]);
+            }
+            for (feed, rate) in supply.feeds.iter_mut().zip(&rates) {
+                feed.records += rate * (next - now);
+            }
+            supply.ends.push(next);
+            supply.rates.extend(&rates);
+            now = next;
+        }
+    }
+    supply
+}
+
+/// Lets go at once of what no throttle holds any longer.
+fn release_ungated(lines: &mut [Line], gates: &[Gate], feeds: &mut [Feed]) {
+    for (index, line) in lines.iter_mut().enumerate() {
+        for (level, held) in line.held.iter_mut().enumerate() {
+            let holds = |gate: &Gate| {
+                gate.level == level && gate.lines.iter().any(|&(line, _)| line == index)
+            };
+            if !gates.iter().any(holds) {
+                feeds[index].burst += std::mem::take(held);
+            }
+        }
+    }
+}
+
+/// The times from the start of the phase to its end at which an offered rate changes.
+fn cuts(phase: &Phase, end: Nanos, fades: impl Iterator<Item = (Nanos, Nanos)>) -> Vec<Nanos> {
+    let mut cuts = vec![phase.from, phase.to];
+    for Producer { profile, .. } in &phase.setup.producers {
+        let first = profile.partition_point(|&(at, _)| at <= phase.from);
+        cuts.extend(
+            profile[first..].iter().map(|step| step.0).take_while(|&at| at < phase.to.min(end)),
+        );
+    }
+    for (from, to) in fades {
+        let steps = (0..FADE_STEPS).map(|step| to - (to - from) / FADE_STEPS * step);
+        cuts.extend(steps.filter(|at| (phase.from..phase.to).contains(at)));
+    }
+    cuts.sort();
+    cuts.dedup();
+    cuts
+}
+
+/// A throttle's rates at one time.
+struct Flow {
+    offered: f64,
+    passed: f64,
+    /// Of the records held back.
+    growth: f64,
+    /// Each line's share of what goes through.
+    parts: Vec<f64>,
+}
+
+impl Gate<'_> {
+    fn held(&self, lines: &[Line]) -> f64 {
+        self.lines.iter().map(|&(line, _)| lines[line].held[self.level]).sum()
+    }
+
+    /// Cuts the lines' `rates` down to what passes, and fills in those of the diversions.
+    fn apply(&self, lines: &[Line], rates: &mut [f64]) -> Flow {
+        let Throttle { limit, share, .. } = *self.throttle;
+        let held = self.held(lines);
+        let offered: f64 = self.lines.iter().map(|&(line, _)| rates[line] * share).sum();
+        let (passed, growth) = match held {
+            0.0 => (offered.min(limit), (offered * self.kept - limit).max(0.0)),
+            _ => (limit, offered * self.kept - limit),
+        };
+        let mut parts = Vec::new();
+        for &(line, diversion) in &self.lines {
+            let part = match (offered, held) {
+                (0.0, 0.0) => 0.0,
+                (0.0, _) => lines[line].held[self.level] / held,
+                _ => rates[line] * share / offered,
+            };
+            rates[line] = rates[line] * (1.0 - share) + passed * part;
+            if let Some(feed) = diversion {
+                rates[feed] = (offered - passed).max(0.0) * part;
+            }
+            parts.push(part);
+        }
+        Flow { offered, passed, growth, parts }
+    }
+
+    fn advance(&self, flow: &Flow, time: f64, lines: &mut [Line], totals: &mut Throttled) {
+        let held = self.held(lines) + flow.growth * time;
+        totals.held = if held < 1e-6 { 0.0 } else { held };
+        totals.offered += flow.offered * time;
+        totals.passed += flow.passed * time;
+        totals.shed += (flow.offered - flow.passed - flow.growth).max(0.0) * time;
+        for (&(line, _), part) in self.lines.iter().zip(&flow.parts) {
+            lines[line].held[self.level] = totals.held * part;
+        }
+    }
+}
