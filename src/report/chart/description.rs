@@ -1,0 +1,250 @@
+//! What a chart shows, as plain data. Times are in seconds. Any text may be a user's.
+
+use super::Colour;
+use crate::model::Unit;
+
+/// ```
+/// use skewsim::model::Unit;
+/// use skewsim::report::chart::{Axis, Chart, Colour, Line, Lines};
+///
+/// let mut lines = Lines::new(Axis::time(600.0), Axis::new(Unit::Count));
+/// lines.lines.push(Line::new("partition 12", Colour::RED, vec![(0.0, 0.0), (600.0, 27.6e6)]));
+/// let chart = Chart::new("lag", "Partition 12 falls behind", "Records waiting", lines);
+/// assert!(chart.draw().svg().contains("10 min"));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Chart {
+    /// The file name, without its extension.
+    pub name: String,
+    /// The finding.
+    pub title: String,
+    /// What is plotted.
+    pub subtitle: String,
+    pub plot: Plot,
+}
+
+impl Chart {
+    pub fn new(
+        name: impl Into<String>,
+        title: impl Into<String>,
+        subtitle: impl Into<String>,
+        plot: impl Into<Plot>,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            title: title.into(),
+            subtitle: subtitle.into(),
+            plot: plot.into(),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Plot {
+    Lines(Lines),
+    HeatMap(HeatMap),
+    Bars(Bars),
+    Timeline(Timeline),
+}
+
+macro_rules! plots {
+    ($($kind:ident),*) => {$(
+        impl From<$kind> for Plot {
+            fn from(plot: $kind) -> Self {
+                Self::$kind(plot)
+            }
+        }
+    )*};
+}
+plots!(Lines, HeatMap, Bars, Timeline);
+
+#[derive(Clone, Debug)]
+pub struct Axis {
+    pub unit: Unit,
+    /// Values of zero and below lie at the foot of a logarithmic axis.
+    pub logarithmic: bool,
+    /// By default, round numbers around the data and, unless logarithmic, zero.
+    pub range: Option<(f64, f64)>,
+    /// May be empty, where the subtitle or the unit says it all.
+    pub label: String,
+}
+
+impl Axis {
+    pub fn new(unit: Unit) -> Self {
+        Self { unit, logarithmic: false, range: None, label: String::new() }
+    }
+
+    /// Simulated time from zero to `end`.
+    pub fn time(end: f64) -> Self {
+        Self::new(Unit::Seconds).between(0.0, end)
+    }
+
+    pub fn between(self, low: f64, high: f64) -> Self {
+        Self { range: Some((low, high)), ..self }
+    }
+
+    pub fn logarithmic(self) -> Self {
+        Self { logarithmic: true, ..self }
+    }
+
+    pub fn labelled(self, label: impl Into<String>) -> Self {
+        Self { label: label.into(), ..self }
+    }
+}
+
+/// A labelled vertical line, such as an event. Labels that would collide are stacked or merged.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Marker {
+    pub at: f64,
+    pub label: String,
+}
+
+/// Tinted stretches of the x axis, such as rebalances or the values that pass.
+#[derive(Clone, Debug)]
+pub struct Shade {
+    pub name: String,
+    pub colour: Colour,
+    pub spans: Vec<(f64, f64)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Lines {
+    pub x: Axis,
+    pub y: Axis,
+    /// The first is drawn on top.
+    pub lines: Vec<Line>,
+    pub bands: Vec<Band>,
+    pub shades: Vec<Shade>,
+    pub markers: Vec<Marker>,
+    pub notes: Vec<Note>,
+    /// Names each line at its right end, with its `detail`, and not in a legend above.
+    pub label_ends: bool,
+}
+
+impl Lines {
+    pub fn new(x: Axis, y: Axis) -> Self {
+        let (lines, bands, shades, markers, notes) = Default::default();
+        Self { x, y, lines, bands, shades, markers, notes, label_ends: false }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Line {
+    pub name: String,
+    /// A second line of text under the name; see [`Lines::label_ends`].
+    pub detail: String,
+    pub colour: Colour,
+    pub stroke: Stroke,
+    /// In rising x. A y that is not finite leaves a gap.
+    pub points: Vec<(f64, f64)>,
+}
+
+impl Line {
+    pub fn new(name: impl Into<String>, colour: Colour, points: Vec<(f64, f64)>) -> Self {
+        Self { name: name.into(), detail: String::new(), colour, stroke: Stroke::Solid, points }
+    }
+
+    pub fn stroke(self, stroke: Stroke) -> Self {
+        Self { stroke, ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stroke {
+    Solid,
+    Thin,
+    /// For a limit or a forecast, or a line that may lie on another.
+    Dashed,
+    /// Points only, for measurements.
+    Dots,
+    /// Points joined by a line.
+    Dotted,
+}
+
+/// A tinted range, such as many partitions together or the spread over seeds.
+#[derive(Clone, Debug)]
+pub struct Band {
+    /// An empty name keeps it out of the legend and the hover values.
+    pub name: String,
+    pub colour: Colour,
+    /// (x, low, high), in rising x.
+    pub points: Vec<(f64, f64, f64)>,
+}
+
+/// A labelled point. The label is left out if there is no room for it.
+#[derive(Clone, Debug)]
+pub struct Note {
+    pub at: (f64, f64),
+    pub text: String,
+    pub colour: Colour,
+}
+
+#[derive(Clone, Debug)]
+pub struct HeatMap {
+    pub columns: Columns,
+    /// What the rows are; may be empty.
+    pub row_title: String,
+    /// From the top: a name, and a cell for each column.
+    pub rows: Vec<(String, Vec<Cell>)>,
+    /// The colour scale. Its label names the value.
+    pub value: Axis,
+    /// What an outline round [`Cell::outlined`] cells means.
+    pub outline_name: String,
+    /// For [`Columns::Along`] only.
+    pub markers: Vec<Marker>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Columns {
+    /// Between these edges, one more than there are columns.
+    Along(Axis, Vec<f64>),
+    /// Of equal width. Cells with room for it show their value.
+    Named { title: String, names: Vec<String> },
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cell {
+    pub value: Option<f64>,
+    pub outlined: bool,
+}
+
+/// Horizontal bars, of values from zero up.
+#[derive(Clone, Debug)]
+pub struct Bars {
+    pub axis: Axis,
+    /// The parts that are stacked in each bar. One with an empty name stays out of the legend.
+    pub parts: Vec<(String, Colour)>,
+    pub bars: Vec<Bar>,
+    /// Limits, such as a capacity.
+    pub markers: Vec<Marker>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Bar {
+    pub name: String,
+    /// As [`Bars::parts`].
+    pub values: Vec<f64>,
+    /// Written at its end.
+    pub text: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Timeline {
+    pub x: Axis,
+    /// What the rows are; may be empty.
+    pub row_title: String,
+    /// From the top: a name, and spans in time order that do not overlap.
+    pub rows: Vec<(String, Vec<Span>)>,
+    pub legend: Vec<(String, Colour)>,
+    pub shades: Vec<Shade>,
+    pub markers: Vec<Marker>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Span {
+    pub from: f64,
+    pub to: f64,
+    pub colour: Colour,
+    /// Written on it where it fits.
+    pub text: String,
+}

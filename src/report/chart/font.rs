@@ -1,0 +1,110 @@
+//! The embedded font, which measures all text and letters PNG files.
+
+use std::sync::{LazyLock, OnceLock};
+
+use ab_glyph::{Font, FontRef, FontVec};
+use unicode_width::UnicodeWidthChar;
+
+use crate::units::format::one_line;
+
+/// What an SVG file asks its viewer for: all about as wide as the embedded font.
+pub const FAMILIES: &str = "Helvetica,Arial,Liberation Sans,DejaVu Sans Condensed,sans-serif";
+/// Room for the differences between those.
+const SLACK: f64 = 1.04;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Face {
+    /// Pixels to the em.
+    pub size: f64,
+    pub bold: bool,
+}
+
+impl Face {
+    pub const TITLE: Self = Self { size: 18.0, bold: true };
+    pub const SUBTITLE: Self = Self { size: 13.0, bold: false };
+    pub const LABEL: Self = Self { size: 12.0, bold: false };
+    pub const STRONG: Self = Self { size: 12.0, bold: true };
+    pub const SMALL: Self = Self { size: 11.0, bold: false };
+
+    pub fn embedded(self) -> &'static FontRef<'static> {
+        static FONTS: LazyLock<[FontRef; 2]> = LazyLock::new(|| {
+            [dejavu::sans_condensed::regular(), dejavu::sans_condensed::bold()]
+                .map(|bytes| FontRef::try_from_slice(bytes).expect("the embedded fonts are valid"))
+        });
+        &FONTS[usize::from(self.bold)]
+    }
+
+    pub fn advance(self, character: char) -> f64 {
+        let font = self.embedded();
+        let ems = match font.glyph_id(character) {
+            // Another font will draw it: a Chinese character is two columns, and one em, wide.
+            glyph if glyph.0 == 0 => [0.0, 0.75, 1.0][character.width().unwrap_or(1).min(2)],
+            glyph => font.h_advance_unscaled(glyph) / font.units_per_em().unwrap_or(1.0),
+        };
+        f64::from(ems) * self.size
+    }
+
+    pub fn width(self, text: &str) -> f64 {
+        one_line(text).chars().map(|character| self.advance(character)).sum::<f64>() * SLACK
+    }
+
+    /// `text`, cut in the middle if it is wider than `room`: names often differ only at the end.
+    pub fn fit(self, text: &str, room: f64) -> String {
+        let text = one_line(text);
+        if self.width(&text) <= room {
+            return text;
+        }
+        let room = room - self.width("…");
+        let head = &text[..self.bytes_within(text.chars(), room * 0.6)];
+        let tail = self.bytes_within(text.chars().rev(), room - self.width(head));
+        format!("{}…{}", head.trim_end(), text[text.len() - tail..].trim_start())
+    }
+
+    /// `text` on at most `most` lines, broken at spaces where it has any.
+    pub fn wrap(self, text: &str, room: f64, most: usize) -> Vec<String> {
+        let text = one_line(text);
+        let (mut rest, mut lines) = (text.trim(), Vec::new());
+        while lines.len() + 1 < most && self.width(rest) > room {
+            let end = self.bytes_within(rest.chars(), room);
+            let end = rest[..end].rfind(' ').filter(|space| *space > end / 2).unwrap_or(end);
+            lines.push(rest[..end].to_owned());
+            rest = rest[end..].trim_start();
+        }
+        lines.extend((!rest.is_empty()).then(|| self.fit(rest, room)));
+        lines
+    }
+
+    fn bytes_within(self, characters: impl Iterator<Item = char>, mut room: f64) -> usize {
+        let fits = |character: &char| {
+            room -= self.advance(*character) * SLACK;
+            room >= 0.0
+        };
+        characters.take_while(fits).map(char::len_utf8).sum()
+    }
+}
+
+/// An installed font that has a character which the embedded one lacks.
+pub fn installed_with(character: char) -> Option<&'static FontVec> {
+    type Installed = (fontdb::Database, Vec<(fontdb::ID, OnceLock<Option<FontVec>>)>);
+    static INSTALLED: LazyLock<Installed> = LazyLock::new(|| {
+        let mut fonts = fontdb::Database::new();
+        fonts.load_system_fonts();
+        let mut faces: Vec<_> = fonts.faces().collect();
+        faces.sort_by_key(|face| {
+            let plain =
+                face.weight == fontdb::Weight::NORMAL && face.style == fontdb::Style::Normal;
+            (!plain, !face.post_script_name.contains("Sans"), &face.post_script_name)
+        });
+        let faces = faces.iter().map(|face| (face.id, OnceLock::new())).collect();
+        (fonts, faces)
+    });
+    let (fonts, faces) = &*INSTALLED;
+    let has_character = |bytes: &[u8], index| {
+        FontRef::try_from_slice_and_index(bytes, index)
+            .is_ok_and(|font| font.glyph_id(character).0 != 0)
+    };
+    let (id, loaded) =
+        faces.iter().find(|(id, _)| fonts.with_face_data(*id, has_character) == Some(true))?;
+    let load = |bytes: &[u8], index| FontVec::try_from_vec_and_index(bytes.to_vec(), index).ok();
+    loaded.get_or_init(|| fonts.with_face_data(*id, load).flatten()).as_ref()
+}

@@ -1,0 +1,57 @@
+//! Horizontal bar charts.
+
+use super::frame::{Swatch, left_of, row_height};
+use super::markers::Flags;
+use super::scale::{Scale, exact};
+use super::{Align, Area, Drawing, HoverZone, Label, MARGIN, WIDTH};
+use crate::report::chart::font::Face;
+use crate::report::chart::{Bars, Colour};
+
+const WIDEST_TEXT: f64 = 280.0;
+
+pub fn draw(drawing: &mut Drawing, chart: &Bars) {
+    let used = |part: &usize| chart.bars.iter().any(|bar| bar.values[*part] > 0.0);
+    let parts = (0..chart.parts.len()).filter(used).map(|part| &chart.parts[part]);
+    drawing.legend(parts.map(|(name, colour)| (name.as_str(), *colour, Swatch::Block)));
+
+    let left = left_of(chart.bars.iter().map(|bar| &bar.name));
+    let widest = chart.bars.iter().map(|bar| Face::LABEL.width(&bar.text)).fold(8.0, f64::max);
+    let right = (WIDTH - MARGIN - 10.0 - widest.min(WIDEST_TEXT)).floor();
+    let totals = chart.bars.iter().map(|bar| bar.values.iter().sum());
+    let limits = chart.markers.iter().map(|marker| marker.at);
+    let x =
+        Scale::new(&chart.axis, totals.chain(limits), (right - left) / 80.0).across(left, right);
+    let flags = Flags::new(&chart.markers, &x);
+    let (top, height) = (drawing.height + flags.height(), row_height(chart.bars.len(), 26.0));
+    let plot = Area { left, top, right, bottom: top + height * chart.bars.len() as f64 };
+
+    for (tick, _) in &x.ticks {
+        drawing.rule((x.place(*tick), plot.top), (x.place(*tick), plot.bottom), Colour::GRID, 1.0);
+    }
+    drawing.x_axis(plot, &x, &chart.axis.label);
+    drawing.row_names(plot, chart.bars.iter().map(|bar| &bar.name));
+    for (row, bar) in chart.bars.iter().enumerate() {
+        let top = plot.top + row as f64 * height;
+        let column = ((left, right), bar.name.clone());
+        let mut zone = HoverZone::new((top, top + height), [column].into_iter());
+        let (mut total, mut end) = (0.0, left);
+        for (&value, (name, colour)) in bar.values.iter().zip(&chart.parts).filter(|it| *it.0 > 0.0)
+        {
+            total += value;
+            let from = std::mem::replace(&mut end, x.place(total).max(left + 1.0));
+            drawing.block((from, end), (top + height * 0.15, top + height * 0.85), *colour);
+            zone.add(name, Some(*colour), [exact(chart.axis.unit, value)].into_iter());
+        }
+        drawing.hover.push(zone);
+
+        // The text steps over a limit that would strike it through.
+        let text = Face::LABEL.fit(&bar.text, WIDEST_TEXT);
+        let limits = chart.markers.iter().map(|marker| x.place(marker.at));
+        let in_the_way = limits.filter(|limit| *limit < end + 8.0 + Face::LABEL.width(&text));
+        let at = (in_the_way.fold(end, f64::max) + 6.0, top + height / 2.0 + 1.0);
+        if height >= 13.5 {
+            drawing.offer(Label::new(&text, at, Align::Left, Face::LABEL, Colour::INK));
+        }
+    }
+    flags.draw(drawing, plot);
+}

@@ -1,0 +1,240 @@
+//! Line charts.
+
+use super::frame::{PLOT_RIGHT, Swatch, left_of, shade_entries};
+use super::markers::Flags;
+use super::scale::{Scale, exact, position};
+use super::{Align, Area, Drawing, HoverZone, Label, MARGIN, Point, Shape, WIDTH};
+use crate::report::chart::font::Face;
+use crate::report::chart::{Band, Colour, Line, Lines, Note, Stroke};
+
+const HEIGHT: f64 = 270.0;
+/// The room for names at the ends of the lines: across, and down for each.
+const END_WIDTH: f64 = 270.0;
+const END_HEIGHT: f64 = 38.0;
+const END_INDENT: f64 = 48.0;
+
+pub fn draw(drawing: &mut Drawing, chart: &Lines) {
+    let points = || {
+        let bands = chart.bands.iter().flat_map(|band| &band.points);
+        (chart.lines.iter().flat_map(|line| line.points.iter().copied()))
+            .chain(bands.flat_map(|&(x, low, high)| [(x, low), (x, high)]))
+    };
+    let in_legend = chart.lines.iter().filter(|_| !chart.label_ends);
+    drawing.legend(
+        (in_legend.map(|line| (line.name.as_str(), line.colour, Swatch::Line(line.stroke))))
+            .chain(chart.bands.iter().map(|band| (&*band.name, band.colour.pale(), Swatch::Block)))
+            .chain(shade_entries(&chart.shades)),
+    );
+    drawing.caption(&chart.y.label);
+
+    let (right, height) = if chart.label_ends {
+        let widths = (chart.lines.iter())
+            .map(|line| Face::STRONG.width(&line.name).max(Face::LABEL.width(&line.detail)));
+        let right = WIDTH - MARGIN - END_INDENT - widths.fold(0.0, f64::max).min(END_WIDTH);
+        (right.floor(), (chart.lines.len() as f64 * END_HEIGHT).max(HEIGHT + 50.0))
+    } else {
+        (PLOT_RIGHT, HEIGHT)
+    };
+    let y = Scale::new(&chart.y, points().map(|point| point.1), 6.0);
+    let left = left_of(y.ticks.iter().map(|tick| &tick.1));
+    let x = Scale::new(&chart.x, points().map(|point| point.0), (right - left) / 76.0);
+    let x = x.across(left, right);
+    let flags = Flags::new(&chart.markers, &x);
+    let top = drawing.height + flags.height();
+    let plot = Area { left, top, right, bottom: top + height };
+    let y = y.across(plot.bottom, plot.top);
+
+    drawing.shades((plot.top, plot.bottom), &x, &chart.shades);
+    drawing.y_axis(plot, &y);
+    drawing.x_axis(plot, &x, &chart.x.label);
+    flags.draw(drawing, plot);
+    chart.bands.iter().for_each(|band| draw_band(drawing, band, &x, &y));
+    let first_line = drawing.shapes.len();
+    for line in chart.lines.iter().rev() {
+        for piece in line.points.split(|point| !point.1.is_finite()) {
+            let placed = piece.iter().map(|point| (x.place(point.0), y.place(point.1)));
+            drawing.stroke(placed.collect(), line.colour, line.stroke);
+        }
+    }
+    for note in &chart.notes {
+        draw_note(drawing, note, (x.place(note.at.0), y.place(note.at.1)), plot, first_line);
+    }
+    if chart.label_ends {
+        label_ends(drawing, &chart.lines, plot, &y);
+    }
+    drawing.hover.push(hover(chart, plot, &x));
+}
+
+impl Drawing {
+    pub(super) fn stroke(&mut self, points: Vec<Point>, colour: Colour, stroke: Stroke) {
+        if matches!(stroke, Stroke::Dots | Stroke::Dotted) || points.len() == 1 {
+            let radius = if points.len() > 80 { 1.75 } else { 3.0 };
+            self.shapes.extend(points.iter().map(|&at| Shape::Dot { at, radius, colour }));
+        }
+        if stroke != Stroke::Dots && points.len() > 1 {
+            let width = match stroke {
+                Stroke::Thin => 1.25,
+                Stroke::Dashed => 2.0,
+                _ => 2.5,
+            };
+            let dashed = stroke == Stroke::Dashed;
+            self.shapes.push(Shape::Path { points: simplify(&points), colour, width, dashed });
+        }
+    }
+}
+
+/// The same picture from fewer points: of each pixel column the ends and the extremes, and of a
+/// level stretch only its ends.
+fn simplify(points: &[Point]) -> Vec<Point> {
+    let mut kept: Vec<Point> = Vec::new();
+    for column in points.chunk_by(|a, b| a.0.floor() == b.0.floor()) {
+        let by_height = |a: &usize, b: &usize| column[*a].1.total_cmp(&column[*b].1);
+        let extremes = [(0..column.len()).min_by(by_height), (0..column.len()).max_by(by_height)];
+        let mut indices: Vec<usize> = extremes.into_iter().flatten().collect();
+        indices.extend([0, column.len() - 1]);
+        indices.sort_unstable();
+        indices.dedup();
+        for point in indices.into_iter().map(|index| column[index]) {
+            let level = |other: &Point| (other.1 - point.1).abs() < 0.1;
+            if kept.len() >= 2 && kept[kept.len() - 2..].iter().all(level) {
+                kept.pop();
+            }
+            kept.push(point);
+        }
+    }
+    kept
+}
+
+fn draw_band(drawing: &mut Drawing, band: &Band, x: &Scale, y: &Scale) {
+    for piece in band.points.split(|point| !(point.1 + point.2).is_finite()) {
+        let edge = |value: fn(&(f64, f64, f64)) -> f64| {
+            let placed = piece.iter().map(|point| (x.place(point.0), y.place(value(point))));
+            simplify(&placed.collect::<Vec<_>>())
+        };
+        let (low, high) = (edge(|point| point.1), edge(|point| point.2));
+        if piece.len() > 1 {
+            let points = high.iter().chain(low.iter().rev()).copied().collect();
+            drawing.shapes.push(Shape::Tint { points, colour: band.colour });
+            // Without an edge, a range of no width would not show.
+            if !band.name.is_empty() {
+                drawing.stroke(high, band.colour, Stroke::Thin);
+            }
+        }
+    }
+}
+
+/// Puts the text on whichever side of the point is clear of lines and other text.
+fn draw_note(drawing: &mut Drawing, note: &Note, at: Point, plot: Area, first_line: usize) {
+    drawing.shapes.push(Shape::Dot { at, radius: 5.5, colour: Colour::PAPER });
+    drawing.shapes.push(Shape::Dot { at, radius: 4.0, colour: note.colour });
+    let sides = [-11.0, 1.0, 15.0, -24.0].into_iter().flat_map(|down| {
+        [(9.0, Align::Left), (-9.0, Align::Right)].map(|(across, align)| {
+            let at = (at.0 + across, at.1 + down);
+            Label::new(&note.text, at, align, Face::STRONG, Colour::INK)
+        })
+    });
+    let crosses_line = |area: &Area| {
+        drawing.shapes[first_line..].iter().any(|shape| match shape {
+            Shape::Path { points, .. } => points.windows(2).any(|pair| crosses(pair, area)),
+            _ => false,
+        })
+    };
+    let clear = sides.into_iter().find(|label| {
+        let area = label.area();
+        (area.left > plot.left && area.right < plot.right)
+            && (area.top > plot.top - 10.0 && area.bottom < plot.bottom)
+            && drawing.has_room_for(label)
+            && !crosses_line(&area)
+    });
+    drawing.labels.extend(clear);
+}
+
+fn crosses(segment: &[Point], area: &Area) -> bool {
+    let (from, to) = (segment[0], segment[1]);
+    if to.0 < area.left || from.0 > area.right {
+        return false;
+    }
+    let height_at = |x: f64| from.1 + (to.1 - from.1) * (x - from.0) / (to.0 - from.0);
+    let enters = if from.0 < area.left { height_at(area.left) } else { from.1 };
+    let leaves = if to.0 > area.right { height_at(area.right) } else { to.1 };
+    enters.min(leaves) < area.bottom + 1.0 && enters.max(leaves) > area.top - 1.0
+}
+
+fn label_ends(drawing: &mut Drawing, lines: &[Line], plot: Area, y: &Scale) {
+    let mut ends: Vec<(f64, &Line)> = (lines.iter())
+        .map(|line| {
+            let last = line.points.iter().rfind(|point| point.1.is_finite());
+            (last.map_or(plot.bottom, |point| y.place(point.1)), line)
+        })
+        .collect();
+    // Lines that end together keep their order.
+    ends.sort_by_key(|end| (end.0 / 3.0).round() as i64);
+    let mut floor = plot.top + 4.0;
+    for (index, (end, line)) in ends.iter().enumerate() {
+        let ceiling = plot.bottom - 12.0 - (ends.len() - 1 - index) as f64 * END_HEIGHT;
+        let level = end.max(floor).min(ceiling);
+        floor = level + END_HEIGHT;
+        drawing.rule((plot.right + 3.0, *end), (plot.right + 20.0, level), line.colour.pale(), 1.0);
+        drawing.swatch(plot.right + 22.0, level, line.colour, Swatch::Line(line.stroke));
+        for (text, down, face, colour) in [
+            (&line.name, 1.0, Face::STRONG, Colour::INK),
+            (&line.detail, 16.0, Face::LABEL, Colour::SOFT_INK),
+        ] {
+            let at = (plot.right + END_INDENT, level + down);
+            let text = face.fit(text, END_WIDTH);
+            drawing.labels.push(Label::new(&text, at, Align::Left, face, colour));
+        }
+    }
+}
+
+/// Values at the data's own x, a few pixels apart, and always at a note or a marker.
+fn hover(chart: &Lines, plot: Area, x: &Scale) -> HoverZone {
+    let bands = || chart.bands.iter().filter(|band| !band.name.is_empty());
+    let mut all: Vec<f64> = (chart.lines.iter().flat_map(|line| line.points.iter().map(|p| p.0)))
+        .chain(bands().flat_map(|band| band.points.iter().map(|point| point.0)))
+        .collect();
+    all.sort_by(f64::total_cmp);
+    let special = |at: &&f64| {
+        chart.notes.iter().any(|note| note.at.0 == **at)
+            || chart.markers.iter().any(|marker| marker.at == **at)
+            || Some(*at) == all.last()
+    };
+    let stops: Vec<f64> = (all.chunk_by(|a, b| x.place(*a) as i32 / 3 == x.place(*b) as i32 / 3))
+        .map(|near| *near.iter().find(special).unwrap_or(&near[0]))
+        .collect();
+
+    let columns = stops.iter().map(|&at| {
+        let events = chart.markers.iter().filter(|marker| marker.at == at);
+        let heading = events.fold(position(&chart.x, at), |text, it| text + " · " + &it.label);
+        ((x.place(at), x.place(at)), heading)
+    });
+    let mut zone = HoverZone::new((plot.top, plot.bottom), columns);
+    let text = |value| exact(chart.y.unit, value);
+    for line in chart.lines.iter().filter(|line| !line.name.is_empty()) {
+        let values = stops.iter().map(|&at| value_at(&line.points, at).map(text));
+        zone.add(&line.name, Some(line.colour), values.map(Option::unwrap_or_default));
+    }
+    for band in bands() {
+        let (low, high): (Vec<Point>, Vec<Point>) =
+            band.points.iter().map(|&(x, low, high)| ((x, low), (x, high))).unzip();
+        let values = stops.iter().map(|&at| {
+            match [&low, &high].map(|edge| value_at(edge, at).map(text).unwrap_or_default()) {
+                [low, high] if low == high => low,
+                [low, high] => format!("{low} to {high}"),
+            }
+        });
+        zone.add(&band.name, Some(band.colour), values);
+    }
+    zone
+}
+
+/// Where the line is at `x`: at a step, before it.
+fn value_at(points: &[Point], x: f64) -> Option<f64> {
+    let index = points.partition_point(|point| point.0 < x);
+    let after = points.get(index)?;
+    if after.0 == x {
+        return Some(after.1);
+    }
+    let before = points[index.checked_sub(1)?];
+    Some(before.1 + (after.1 - before.1) * (x - before.0) / (after.0 - before.0))
+}
