@@ -1,11 +1,16 @@
 //! Arguments, files and exit codes: the only part that prints or reads the wall clock.
 
 mod args;
+mod compare;
 mod completions;
 mod console;
+mod example;
 mod files;
+mod locate;
 mod progress;
+mod run;
 mod schema;
+mod test;
 
 use std::process::ExitCode;
 
@@ -27,6 +32,16 @@ Exit status: 0 all checks pass, 1 a check fails, 2 bad input or a stated limit."
 
 #[derive(Subcommand)]
 enum Command {
+    /// Simulate one scenario: the verdict, its checks, charts and data
+    Run(run::Args),
+    /// Hold the checks of every scenario in these files and folders, for CI
+    Test(test::Args),
+    /// List the built-in scenarios, or print one
+    Example(example::Args),
+    /// Show the partition that each key lands on
+    Locate(locate::Args),
+    /// Run alternatives on identical traffic, side by side or against a saved result
+    Compare(compare::Args),
     /// Print the JSON Schema of scenario files, for editors
     Schema,
     /// Print a completion script for your shell
@@ -60,6 +75,11 @@ pub fn main() -> ExitCode {
 fn execute(command: Command) -> anyhow::Result<Status> {
     files::exit_cleanly_on_interrupt()?;
     match command {
+        Command::Run(args) => run::execute(&args),
+        Command::Test(args) => test::execute(&args),
+        Command::Example(args) => example::execute(&args),
+        Command::Locate(args) => locate::execute(&args),
+        Command::Compare(args) => compare::execute(&args),
         Command::Schema => schema::execute(),
         Command::Completions(args) => completions::execute(&args),
     }

@@ -11,6 +11,18 @@ pub struct CheckOutcome {
     pub passed: bool,
 }
 
+impl CheckOutcome {
+    /// How far a failing value lies above its bounds, or below them if negative.
+    pub fn miss(&self) -> Option<f64> {
+        let value = self.measurement.get().filter(|_| !self.passed)?;
+        let too_low = match self.check.bounds {
+            Bounds::Near { target, .. } => value < target,
+            Bounds::Range { min, .. } => min.is_some_and(|min| value < min),
+        };
+        Some(excess(self.check.bounds, value) * if too_low { -1.0 } else { 1.0 })
+    }
+}
+
 impl RunResult {
     /// Judges any check, within the limits of [`measure`](Self::measure).
     pub fn judge(&self, check: &Check) -> CheckOutcome {

@@ -83,9 +83,10 @@ pub struct Alternative {
     pub figures: Vec<Measurement>,
     /// (name, passed) of each of its own checks.
     pub checks: Vec<(String, bool)>,
-    /// Seconds simulated and records offered. Where both agree, so did the traffic.
+    /// Seconds simulated, and records offered by each tenant row. Where both agree, so did the
+    /// traffic.
     pub duration: f64,
-    pub offered: u64,
+    pub offered: Vec<u64>,
 }
 
 impl Alternative {
@@ -96,12 +97,16 @@ impl Alternative {
             figures: Column::ALL.iter().map(|column| column.measure(result)).collect(),
             checks: result.checks.iter().map(|one| (one.check.name.clone(), one.passed)).collect(),
             duration: seconds(result.end()),
-            offered: result.observations.all.offered.last(),
+            offered: result.tenant_rows().iter().map(|tenant| tenant.offered).collect(),
         }
     }
 
     pub fn figure(&self, column: Column) -> &Measurement {
         &self.figures[column as usize]
+    }
+
+    fn records(&self) -> u64 {
+        self.offered.iter().sum()
     }
 }
 
@@ -126,13 +131,24 @@ impl Comparison {
     pub fn warnings(&self) -> Vec<String> {
         let Some((first, others)) = self.alternatives.split_first() else { return Vec::new() };
         let traffic = |one: &Alternative| {
-            let records = format::counted(one.offered, "record");
-            format!("{} was offered {records} in {}", one.label, format::duration(one.duration))
+            let records = format::counted(one.records(), "record");
+            format!("{records} in {}", format::duration(one.duration))
         };
-        (others.iter())
-            .filter(|other| (other.duration, other.offered) != (first.duration, first.offered))
-            .map(|other| format!("the traffic differs: {}, but {}", traffic(first), traffic(other)))
-            .collect()
+        let differs = |one: &&Alternative| one.duration != first.duration || one.offered != first.offered;
+        let warning = |one: &Alternative| {
+            let how = match (traffic(first), traffic(one)) {
+                (theirs, ours) if theirs == ours => "tenants have other shares".into(),
+                (theirs, ours) => format!("{ours} against {theirs}"),
+            };
+            format!("the traffic of {} differs from that of {}: {how}", one.label, first.label)
+        };
+        others.iter().filter(differs).map(warning).collect()
+    }
+
+    /// Whether there is no regression, and every check passed but for the baseline's own.
+    pub fn passed(&self) -> bool {
+        let runs = self.alternatives.iter().skip(usize::from(self.tolerance.is_some()));
+        self.regressions().is_empty() && runs.flat_map(|run| &run.checks).all(|&(_, passed)| passed)
     }
 
     pub fn regressions(&self) -> Vec<Regression> {
@@ -144,7 +160,7 @@ impl Comparison {
                 let mut allowed = cost(baseline.figure(column)) * (1.0 + tolerance);
                 if column == Column::FinalLagSlope {
                     // A level lag has a slope of noise around zero, which no percentage covers.
-                    allowed = allowed.max(1e-4 * baseline.offered as f64 / baseline.duration);
+                    allowed = allowed.max(1e-4 * baseline.records() as f64 / baseline.duration);
                 }
                 if cost(candidate.figure(column)) > allowed {
                     regressions.push(Regression { alternative, column });

@@ -12,6 +12,7 @@ mod measure;
 mod measurement;
 mod rows;
 mod selection;
+mod shed;
 mod verdict;
 mod window;
 
@@ -20,6 +21,7 @@ pub use check::CheckOutcome;
 pub use comparison::{Alternative, Column, Comparison, Regression};
 pub use measurement::{Absent, Forecast, Measurement};
 pub use rows::{ConsumerRow, PartitionRow, TenantRow};
+pub use shed::{Release, ShedLoad};
 pub use verdict::{Tone, Verdict};
 
 use crate::model::{Metric, Query, Scenario, Scope, TopicPartition};

@@ -140,14 +140,6 @@ impl RunResult {
         whole.closing().slope(|sample| whole.lag(sample)).unwrap_or(0.0)
     }
 
-    /// Records dropped, still deferred, coalesced, diverted or made dead letters.
-    pub fn shed(&self) -> u64 {
-        let all = &self.observations.all;
-        let throttled = [&all.dropped, &all.deferred, &all.coalesced, &all.diverted];
-        let dead_letters = all.lanes.iter().map(|counts| &counts.dead_letters);
-        throttled.into_iter().chain(dead_letters).map(|count| count.last()).sum()
-    }
-
     /// Consumers that own a partition at the end.
     pub fn consumers_used(&self) -> u64 {
         let groups = self.observations.groups.iter();

@@ -1,7 +1,12 @@
 //! What happened, in plain words.
 
-use super::{Course, RunResult};
-use crate::units::format;
+use super::shed::records_were;
+use super::{Backlog, Climb, Course, Forecast, RunResult};
+use crate::explain;
+use crate::model::Metric;
+use crate::observed::IncidentKind;
+use crate::units::format::{self, count, counted, long_duration};
+use crate::units::{Nanos, seconds};
 
 /// Sentences that hold users' names as they are: each output escapes them in its own way.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,7 +17,8 @@ pub struct Verdict {
 }
 
 /// How the system fared, whatever the checks expected.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Tone {
     /// It kept up, and nothing was reordered, repeated, lost or shed.
     Healthy,
@@ -24,21 +30,226 @@ pub enum Tone {
 
 impl RunResult {
     pub fn verdict(&self) -> Verdict {
-        let (tone, headline) = match self.worst_backlog() {
-            None => (Tone::Healthy, "Every partition keeps up.".into()),
-            Some(backlog) => (
-                if matches!(backlog.course, Course::Drained(_)) {
-                    Tone::Strained
-                } else {
-                    Tone::Failing
-                },
+        let mut verdict = match self.worst_backlog() {
+            Some(backlog) => self.backlog_verdict(&backlog),
+            None => self.calm_verdict(),
+        };
+        self.add_shed_load(&mut verdict);
+        self.add_group_life(&mut verdict.details);
+        self.add_migrations(&mut verdict.details);
+        self.add_correctness(&mut verdict);
+        verdict
+    }
+
+    fn tally(&self, metric: Metric) -> u64 {
+        self.overall(metric).get().unwrap_or(0.0) as u64
+    }
+
+    fn calm_verdict(&self) -> Verdict {
+        let (busiest, p99) = (self.overall(Metric::Utilisation), self.overall(Metric::LatencyP99));
+        let headline = if self.observations.lanes.is_empty() {
+            "No group reads the records.".into()
+        } else if p99.get().is_none() {
+            "No record reaches a consumer.".into()
+        } else if self.tally(Metric::Processed) == 0 {
+            "No record is handled by the end.".into()
+        } else {
+            format!(
+                "Every partition keeps up: the busiest consumer is {} busy, and p99 latency is {}.",
+                busiest.text(),
+                p99.text(),
+            )
+        };
+        Verdict { tone: Tone::Healthy, headline, details: Vec::new() }
+    }
+
+    fn backlog_verdict(&self, backlog: &Backlog) -> Verdict {
+        let place = self.lane_name(backlog.lane);
+        let peaks = format!("Lag on {place} peaks at {} {}", counted(backlog.peak, "record"), moment(backlog.peak_at));
+        let left = counted(self.observations.all.lanes[backlog.lane].lag.last(), "record");
+        let (tone, headline) = match backlog.course {
+            Course::Drained(time) => {
+                (Tone::Strained, format!("{peaks}, and drains in {}.", long_duration(time)))
+            }
+            Course::Lost(records) => {
+                (Tone::Failing, format!("{peaks}, and {} lost from it.", records_were(records)))
+            }
+            Course::Left(Forecast::After(time)) => (
+                Tone::Strained,
                 format!(
-                    "Lag on {} reaches {}.",
-                    self.lane_name(backlog.lane),
-                    format::count(backlog.peak)
+                    "{peaks}, and still holds {left} at the end. Forecast: it drains {} after the peak.",
+                    long_duration(time),
                 ),
             ),
+            Course::Left(Forecast::Unknown) => (
+                Tone::Strained,
+                format!("Lag on {place} is {left} at the end, too soon after a stall to tell if it drains."),
+            ),
+            Course::Left(Forecast::Never) => {
+                let trend = match backlog.climb {
+                    Some(climb) if climb.slope >= 0.01 => format!("grows by {} to", format::rate(climb.slope)),
+                    _ => "stays at".into(),
+                };
+                let end = moment(self.end());
+                (Tone::Failing, format!("Lag on {place} {trend} {left} {end}, and at these rates never drains."))
+            }
         };
-        Verdict { tone, headline, details: Vec::new() }
+        let mut details = Vec::new();
+        if let Some(climb) = &backlog.climb {
+            details.push(flow(climb));
+            details.extend(self.heavy_key(backlog.lane, climb));
+        }
+        details.extend(self.other_partitions(backlog));
+        Verdict { tone, headline, details }
+    }
+
+    /// The engine keeps no counts by key, so the share comes from the scenario's arithmetic.
+    fn heavy_key(&self, lane: usize, climb: &Climb) -> Option<String> {
+        const WORTH_NAMING: f64 = 0.25;
+        let partition = self.observations.partitions[self.observations.lanes[lane].partition];
+        let load = explain::load(&self.scenario, climb.from.midpoint(climb.to)).ok()?;
+        let load = load.partition(partition)?;
+        let key = load.top_keys.first()?;
+        let share = key.records_per_s / load.records_per_s;
+        (share >= WORTH_NAMING).then(|| {
+            format!("The key \"{}\" makes up {} of that input.", key.key, format::percent(share))
+        })
+    }
+
+    fn other_partitions(&self, backlog: &Backlog) -> Option<String> {
+        let others = self.observations.lanes.len() - 1;
+        let (behind, left) = (backlog.others, backlog.others_left);
+        let fate = match left {
+            0 => "and caught up".into(),
+            _ if left == behind => "and had not caught up by the end".into(),
+            _ => format!("and {left} had not caught up by the end"),
+        };
+        Some(match (others, behind) {
+            (0, _) => return None,
+            (1, 0) => "The other partition keeps up.".into(),
+            (1, _) => format!("The other partition fell behind too, {fate}."),
+            (_, 0) => format!("The other {} partitions keep up.", count(others as u64)),
+            _ => format!("{behind} of the other {others} partitions fell behind too, {fate}."),
+        })
+    }
+
+    fn add_shed_load(&self, verdict: &mut Verdict) {
+        let shed = self.shed_load();
+        let Some(words) = shed.words() else { return };
+        let offered = self.observations.all.offered.last().max(1);
+        let share = format::percent(self.shed() as f64 / offered as f64);
+        verdict.tone = verdict.tone.max(Tone::Strained);
+        verdict.details.push(format!("{words}: {share} of all that was offered."));
+        let Some(release) = shed.release else { return };
+        verdict.details.extend(match (release.forecast, release.without_traffic) {
+            (Forecast::After(time), _) => Some(format!(
+                "Forecast: releasing the deferred records takes another {}.",
+                long_duration(time),
+            )),
+            (Forecast::Never, Some(time)) => Some(format!(
+                "At these rates the throttle never catches up; what it holds would take {} to release if the traffic stopped.",
+                long_duration(time),
+            )),
+            (Forecast::Never, None) => Some("The throttle releases none of what it holds.".into()),
+            (Forecast::Unknown, _) => None,
+        });
+    }
+
+    fn add_group_life(&self, details: &mut Vec<String>) {
+        let (rebalances, stall) = (self.tally(Metric::Rebalances), self.overall(Metric::StallTime));
+        let stall = stall.get().filter(|&time| time > 0.0).map(long_duration);
+        let rebalanced = format!("{} completed", counted(rebalances, "rebalance"));
+        details.extend(match (rebalances, stall) {
+            (0, None) => None,
+            (0, Some(stall)) => Some(format!("Records waited up to {stall} with no working owner.")),
+            (_, None) => Some(format!("{rebalanced}.")),
+            (_, Some(stall)) => {
+                Some(format!("{rebalanced}, and records waited up to {stall} with no working owner."))
+            }
+        });
+        let incidents = |kind: IncidentKind| {
+            let all = self.observations.groups.iter().flat_map(|group| &group.incidents);
+            Some(all.filter(|one| one.kind == kind).count() as u64).filter(|&times| times > 0)
+        };
+        details.extend(incidents(IncidentKind::PollOverrun).map(|times| {
+            let times = counted(times, "time");
+            format!("A consumer overran max.poll.interval.ms and was put out of its group {times}.")
+        }));
+        details.extend(incidents(IncidentKind::Missed).map(|times| {
+            format!("A crash or pause found no running consumer to hit {}.", counted(times, "time"))
+        }));
+        let (idle, all) = (self.tally(Metric::IdleConsumers), self.tally(Metric::Consumers));
+        if idle > 0 {
+            let verb = if idle == 1 { "has" } else { "have" };
+            details.push(format!("{idle} of {all} consumers {verb} no partition at the end."));
+        }
+    }
+
+    fn add_migrations(&self, details: &mut Vec<String>) {
+        if let split @ 1.. = self.tally(Metric::SplitOrders) {
+            details.push(format!("{} had records waiting on two routes at once.", counted(split, "order")));
+        }
+        details.extend(self.observations.retirements.iter().map(|(event, retired)| match retired {
+            Some(at) => format!("The topic that {event} leaves can be retired {}.", moment(*at)),
+            None => format!("The topic that {event} leaves is still in use at the end."),
+        }));
+    }
+
+    /// Harm that a calm headline would hide is moved up into it.
+    fn add_correctness(&self, verdict: &mut Verdict) {
+        let harms = [
+            (Metric::Lost, Tone::Failing, "lost and will never be handled"),
+            (Metric::OrderViolations, Tone::Failing, "overtaken by a later one that had to wait for it"),
+            (Metric::RefusedEffects, Tone::Failing, "refused by the versioned sink and never applied"),
+            (Metric::StaleEffects, Tone::Strained, "applied on top of a later record's effect"),
+        ];
+        let mut found: Vec<(Tone, String)> = Vec::new();
+        for (metric, tone, fate) in harms {
+            if let records @ 1.. = self.tally(metric) {
+                found.push((tone, format!("{} {fate}.", records_were(records))));
+            }
+        }
+        found.extend(self.repeats().map(|words| (Tone::Strained, words)));
+        if let gaps @ 1.. = self.tally(Metric::MergeGaps) {
+            found.push((Tone::Strained, format!("The merger gave up on {}.", counted(gaps, "gap"))));
+        }
+        let Some(&(worst, _)) = found.first() else {
+            return verdict.details.push("Nothing was reordered, repeated or lost.".into());
+        };
+        if worst > verdict.tone {
+            let calmer = std::mem::replace(&mut verdict.headline, found.remove(0).1);
+            verdict.details.insert(0, calmer);
+            verdict.tone = worst;
+        }
+        verdict.details.extend(found.into_iter().map(|(_, words)| words));
+    }
+
+    fn repeats(&self) -> Option<String> {
+        let (handlings, effects) = (self.tally(Metric::Duplicates), self.tally(Metric::DuplicateEffects));
+        let replayed = format!("{} handled again", records_were(handlings));
+        Some(match (handlings, effects) {
+            (0, 0) => return None,
+            (0, _) => format!("The sink applied {} from groups that share it.", counted(effects, "repeated effect")),
+            (_, 0) => format!("{replayed}, and the sink applied none of them twice."),
+            _ => format!("{replayed}, and the sink applied {}.", counted(effects, "repeated effect")),
+        })
+    }
+}
+
+fn flow(climb: &Climb) -> String {
+    format!(
+        "From {} to {}, {} come in and {} are handled, so lag changes by {}.",
+        format::duration(seconds(climb.from)),
+        format::duration(seconds(climb.to)),
+        format::rate(climb.input_rate),
+        format::rate(climb.output_rate),
+        format::signed_rate(climb.slope),
+    )
+}
+
+fn moment(time: Nanos) -> String {
+    match time {
+        0 => "at the start".into(),
+        _ => format!("after {}", long_duration(seconds(time))),
     }
 }

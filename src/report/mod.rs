@@ -1,3 +1,11 @@
-//! Results in; text, data files and pages out. It formats numbers and derives none.
+//! Results as text, Markdown, JSON, CSV, XML, charts and pages. It formats figures and does no I/O.
 
-pub mod chart;
+pub mod checks;
+pub mod comparison;
+pub mod csv;
+pub mod document;
+pub mod json;
+pub mod run;
+pub mod suite;
+pub mod tables;
+pub mod trace;

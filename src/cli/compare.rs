@@ -1,0 +1,156 @@
+//! `skewsim compare`.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use encoding_rs_io::DecodeReaderBytes;
+use rayon::prelude::*;
+use skewsim::RunResult;
+use skewsim::metrics::{Alternative, Comparison};
+use skewsim::model::Scenario;
+use skewsim::report::comparison as report;
+use skewsim::report::json::Saved;
+use skewsim::scenario::{self, Overrides};
+use skewsim::units::parse;
+
+use super::args::{OverrideArgs, Source};
+use super::progress::Progress;
+use super::{Status, console, files};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Scenario files, or names of built-in scenarios
+    #[arg(value_name = "FILE", required_unless_present = "example")]
+    scenarios: Vec<PathBuf>,
+    /// A built-in scenario, even where a file has its name; may be repeated
+    #[arg(long, value_name = "NAME")]
+    example: Vec<String>,
+    /// A saved `run --json` result; exit with 1 if a scenario does worse
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// How much worse than the baseline a figure may be
+    #[arg(long, value_name = "SHARE", default_value = "5%", requires = "baseline", value_parser = tolerance)]
+    tolerance: f64,
+    #[command(flatten)]
+    overrides: OverrideArgs,
+    /// Write charts and reports here [default: output/compare]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print JSON, and write files only with --out
+    #[arg(long)]
+    json: bool,
+    /// Print Markdown, and write files only with --out
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+}
+
+pub fn execute(args: &Args) -> anyhow::Result<Status> {
+    let baseline = args.baseline.as_deref().map(read_baseline).transpose()?;
+    let files = args.scenarios.iter().map(|path| source(path));
+    let examples = args.example.iter().cloned().map(Source::Example).map(Ok);
+    let sources = files.chain(examples).collect::<anyhow::Result<Vec<_>>>()?;
+    ensure!(
+        sources.len() > 1 || baseline.is_some(),
+        "there is nothing to compare with: name a second scenario, or a saved result with --baseline",
+    );
+    let labels = labels(&sources);
+    let scenarios = load(&sources, &labels, args.overrides.get(), baseline.as_ref())?;
+    let results = run_all(scenarios, &labels)?;
+
+    let saved = baseline.as_ref().map(|saved| saved.alternative("baseline".into()));
+    let runs = labels.into_iter().zip(&results).map(|(label, run)| Alternative::new(label, run));
+    let comparison = Comparison {
+        alternatives: saved.into_iter().chain(runs).collect(),
+        tolerance: baseline.map(|_| args.tolerance),
+    };
+    let mut folder = args.out.clone();
+    if args.json {
+        comparison.warnings().iter().for_each(|warning| console::warn(warning));
+        console::print_json(&report::json(&comparison))?;
+    } else if args.markdown {
+        console::print(&report::document(&comparison, &[]).markdown())?;
+    } else {
+        console::print(&report::document(&comparison, &[]).text())?;
+        folder.get_or_insert_with(|| Path::new("output").join("compare"));
+    }
+    if let Some(folder) = folder {
+        write_files(&folder, &comparison)?;
+    }
+    Ok(Status::of(comparison.passed()))
+}
+
+fn write_files(folder: &Path, comparison: &Comparison) -> anyhow::Result<()> {
+    let contents = vec![
+        ("comparison.md".into(), report::document(comparison, &[]).markdown().into_bytes()),
+        ("comparison.json".into(), format!("{:#}\n", report::json(comparison)).into_bytes()),
+    ];
+    files::write_folder(folder, "compare", &contents)?;
+    console::tell_written(folder, &contents);
+    Ok(())
+}
+
+/// A bare word that names no file is a built-in scenario.
+fn source(path: &Path) -> anyhow::Result<Source> {
+    if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) {
+        bail!("{0} looks like a saved result; give it as --baseline {0}", path.display());
+    }
+    let word = path.to_str().filter(|word| !word.contains(['.', '/', '\\']) && !path.is_file());
+    Ok(word.map_or_else(|| Source::File(path.into()), |name| Source::Example(name.into())))
+}
+
+/// Stems, or whole paths where two stems are alike.
+fn labels(sources: &[Source]) -> Vec<String> {
+    let names: Vec<String> = sources.iter().map(Source::name).collect();
+    let label = |(source, name): (&Source, &String)| match source {
+        Source::File(path) if names.iter().filter(|other| *other == name).count() > 1 => {
+            path.display().to_string()
+        }
+        _ => name.clone(),
+    };
+    sources.iter().zip(&names).map(label).collect()
+}
+
+/// All take one seed, so that they meet the same traffic: `--seed`, the baseline's, or the first's.
+fn load(
+    sources: &[Source],
+    labels: &[String],
+    overrides: Overrides,
+    baseline: Option<&Saved>,
+) -> anyhow::Result<Vec<Scenario>> {
+    let mut shared_seed = overrides.seed.or(baseline.map(|saved| saved.seed));
+    let mut scenarios = Vec::new();
+    for (source, label) in sources.iter().zip(labels) {
+        let mut scenario = source.load(&overrides)?;
+        scenario::check_run_size(&scenario)?;
+        let seed = *shared_seed.get_or_insert(scenario.seed);
+        if scenario.seed != seed {
+            console::note(&format!("{label} runs with seed {seed}, so that the traffic is the same"));
+            scenario = source.load(&Overrides { seed: Some(seed), ..overrides.clone() })?;
+        }
+        scenario.notices.iter().for_each(|notice| console::note(&format!("{label}: {notice}")));
+        scenarios.push(scenario);
+    }
+    Ok(scenarios)
+}
+
+fn run_all(scenarios: Vec<Scenario>, labels: &[String]) -> anyhow::Result<Vec<RunResult>> {
+    let progress = Progress::new(scenarios.len());
+    let runs = scenarios.into_par_iter().zip(labels).with_max_len(1);
+    runs.map(|(scenario, label)| progress.run(scenario).context(label.clone())).collect()
+}
+
+fn read_baseline(path: &Path) -> anyhow::Result<Saved> {
+    let text = File::open(path).map(DecodeReaderBytes::new).and_then(std::io::read_to_string);
+    let saved = text.map_err(anyhow::Error::from).and_then(|text| Saved::parse(&text).map_err(|why| anyhow!(why)));
+    saved.with_context(|| format!("cannot read the baseline {}", path.display()))
+}
+
+/// A bare `5` is refused: it may mean 5% as well as 500%.
+fn tolerance(text: &str) -> Result<f64, String> {
+    match parse::share(text)? {
+        ..0.0 => Err("a tolerance cannot be negative".into()),
+        1.0.. if !text.contains('%') => Err(format!("write a percentage, as in {text}%")),
+        share => Ok(share),
+    }
+}
