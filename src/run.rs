@@ -14,6 +14,9 @@ pub enum Error {
     /// The scenario is too large to run record by record.
     #[error(transparent)]
     Scenario(#[from] scenario::Error),
+    /// A partitioner or assignor has no place to go.
+    #[error("{0}")]
+    Plugin(String),
     #[error("{}", advice(.0))]
     Stopped(SimError),
 }

@@ -125,7 +125,9 @@ fn load(
         scenario::check_run_size(&scenario)?;
         let seed = *shared_seed.get_or_insert(scenario.seed);
         if scenario.seed != seed {
-            console::note(&format!("{label} runs with seed {seed}, so that the traffic is the same"));
+            console::note(&format!(
+                "{label} runs with seed {seed}, so that the traffic is the same"
+            ));
             scenario = source.load(&Overrides { seed: Some(seed), ..overrides.clone() })?;
         }
         scenario.notices.iter().for_each(|notice| console::note(&format!("{label}: {notice}")));
@@ -142,7 +144,9 @@ fn run_all(scenarios: Vec<Scenario>, labels: &[String]) -> anyhow::Result<Vec<Ru
 
 fn read_baseline(path: &Path) -> anyhow::Result<Saved> {
     let text = File::open(path).map(DecodeReaderBytes::new).and_then(std::io::read_to_string);
-    let saved = text.map_err(anyhow::Error::from).and_then(|text| Saved::parse(&text).map_err(|why| anyhow!(why)));
+    let saved = text
+        .map_err(anyhow::Error::from)
+        .and_then(|text| Saved::parse(&text).map_err(|why| anyhow!(why)));
     saved.with_context(|| format!("cannot read the baseline {}", path.display()))
 }
 

@@ -44,7 +44,8 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
         client != ProducerClient::Librdkafka || args.keys.iter().all(|key| !key.is_empty()),
         "librdkafka sends an empty key to a random partition",
     );
-    let placed = args.keys.iter().map(|key| (key, partition_for(client, key.as_bytes(), args.partitions)));
+    let placed =
+        args.keys.iter().map(|key| (key, partition_for(client, key.as_bytes(), args.partitions)));
     if args.json {
         let placements: Map<_, _> = placed.map(|(key, at)| (key.clone(), at.into())).collect();
         console::print_json(&json!({ "placements": placements }))?;

@@ -45,7 +45,10 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
     let progress = Progress::new(loaded.len() * args.seeds as usize);
     let tested = loaded.into_par_iter().with_max_len(1).map(|(path, scenario)| {
         let outcome = scenario.and_then(|one| hold(path, &one, &overrides, args.seeds, &progress));
-        Tested { file: path.display().to_string(), outcome: outcome.map_err(|error| describe(&error)) }
+        Tested {
+            file: path.display().to_string(),
+            outcome: outcome.map_err(|error| describe(&error)),
+        }
     });
     let suite = Suite {
         files: tested.collect(),
@@ -57,7 +60,11 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
     for error in suite.files.iter().filter_map(|file| file.outcome.as_ref().err()) {
         console::tell(error);
     }
-    if args.json { console::print_json(&suite.json())? } else { console::print(&suite.text())? }
+    if args.json {
+        console::print_json(&suite.json())?
+    } else {
+        console::print(&suite.text())?
+    }
     if let Some(path) = &args.junit {
         files::write_file(path, suite.junit().as_bytes())?;
     }
@@ -76,7 +83,8 @@ fn find_files(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
         }
         let before = found.len();
         let walk = WalkDir::new(path).min_depth(1).follow_links(true).sort_by_file_name();
-        let visible = |entry: &walkdir::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let visible =
+            |entry: &walkdir::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
         for entry in walk.into_iter().filter_entry(visible) {
             let entry = entry.with_context(|| format!("cannot search {}", path.display()))?;
             let toml = entry.path().extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"));

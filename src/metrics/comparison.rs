@@ -134,7 +134,8 @@ impl Comparison {
             let records = format::counted(one.records(), "record");
             format!("{records} in {}", format::duration(one.duration))
         };
-        let differs = |one: &&Alternative| one.duration != first.duration || one.offered != first.offered;
+        let differs =
+            |one: &&Alternative| one.duration != first.duration || one.offered != first.offered;
         let warning = |one: &Alternative| {
             let how = match (traffic(first), traffic(one)) {
                 (theirs, ours) if theirs == ours => "tenants have other shares".into(),

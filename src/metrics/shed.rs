@@ -80,7 +80,10 @@ impl RunResult {
             _ => Forecast::Never,
         };
         let waits = throttles.iter().map(|throttle| self.held_by(throttle) as f64 / throttle.limit);
-        Release { forecast, without_traffic: waits.reduce(f64::max).filter(|wait| wait.is_finite()) }
+        Release {
+            forecast,
+            without_traffic: waits.reduce(f64::max).filter(|wait| wait.is_finite()),
+        }
     }
 
     /// The throttles in force at the end that hold records back.
@@ -89,7 +92,9 @@ impl RunResult {
         for step in self.scenario.timeline.iter().filter(|step| step.at < self.end()) {
             match &step.action {
                 Action::Throttle(new) => {
-                    in_force.retain(|(_, old)| (old.producer, &old.tenant) != (new.producer, &new.tenant));
+                    in_force.retain(|(_, old)| {
+                        (old.producer, &old.tenant) != (new.producer, &new.tenant)
+                    });
                     in_force.push((&step.name, new));
                 }
                 Action::Unthrottle => in_force.retain(|&(name, _)| name != step.name),

@@ -65,7 +65,11 @@ impl RunResult {
 
     fn backlog_verdict(&self, backlog: &Backlog) -> Verdict {
         let place = self.lane_name(backlog.lane);
-        let peaks = format!("Lag on {place} peaks at {} {}", counted(backlog.peak, "record"), moment(backlog.peak_at));
+        let peaks = format!(
+            "Lag on {place} peaks at {} {}",
+            counted(backlog.peak, "record"),
+            moment(backlog.peak_at)
+        );
         let left = counted(self.observations.all.lanes[backlog.lane].lag.last(), "record");
         let (tone, headline) = match backlog.course {
             Course::Drained(time) => {
@@ -83,15 +87,24 @@ impl RunResult {
             ),
             Course::Left(Forecast::Unknown) => (
                 Tone::Strained,
-                format!("Lag on {place} is {left} at the end, too soon after a stall to tell if it drains."),
+                format!(
+                    "Lag on {place} is {left} at the end, too soon after a stall to tell if it drains."
+                ),
             ),
             Course::Left(Forecast::Never) => {
                 let trend = match backlog.climb {
-                    Some(climb) if climb.slope >= 0.01 => format!("grows by {} to", format::rate(climb.slope)),
+                    Some(climb) if climb.slope >= 0.01 => {
+                        format!("grows by {} to", format::rate(climb.slope))
+                    }
                     _ => "stays at".into(),
                 };
                 let end = moment(self.end());
-                (Tone::Failing, format!("Lag on {place} {trend} {left} {end}, and at these rates never drains."))
+                (
+                    Tone::Failing,
+                    format!(
+                        "Lag on {place} {trend} {left} {end}, and at these rates never drains."
+                    ),
+                )
             }
         };
         let mut details = Vec::new();
@@ -161,11 +174,13 @@ impl RunResult {
         let rebalanced = format!("{} completed", counted(rebalances, "rebalance"));
         details.extend(match (rebalances, stall) {
             (0, None) => None,
-            (0, Some(stall)) => Some(format!("Records waited up to {stall} with no working owner.")),
-            (_, None) => Some(format!("{rebalanced}.")),
-            (_, Some(stall)) => {
-                Some(format!("{rebalanced}, and records waited up to {stall} with no working owner."))
+            (0, Some(stall)) => {
+                Some(format!("Records waited up to {stall} with no working owner."))
             }
+            (_, None) => Some(format!("{rebalanced}.")),
+            (_, Some(stall)) => Some(format!(
+                "{rebalanced}, and records waited up to {stall} with no working owner."
+            )),
         });
         let incidents = |kind: IncidentKind| {
             let all = self.observations.groups.iter().flat_map(|group| &group.incidents);
@@ -187,20 +202,35 @@ impl RunResult {
 
     fn add_migrations(&self, details: &mut Vec<String>) {
         if let split @ 1.. = self.tally(Metric::SplitOrders) {
-            details.push(format!("{} had records waiting on two routes at once.", counted(split, "order")));
+            details.push(format!(
+                "{} had records waiting on two routes at once.",
+                counted(split, "order")
+            ));
         }
-        details.extend(self.observations.retirements.iter().map(|(event, retired)| match retired {
-            Some(at) => format!("The topic that {event} leaves can be retired {}.", moment(*at)),
-            None => format!("The topic that {event} leaves is still in use at the end."),
-        }));
+        details.extend(self.observations.retirements.iter().map(
+            |(event, retired)| match retired {
+                Some(at) => {
+                    format!("The topic that {event} leaves can be retired {}.", moment(*at))
+                }
+                None => format!("The topic that {event} leaves is still in use at the end."),
+            },
+        ));
     }
 
     /// Harm that a calm headline would hide is moved up into it.
     fn add_correctness(&self, verdict: &mut Verdict) {
         let harms = [
             (Metric::Lost, Tone::Failing, "lost and will never be handled"),
-            (Metric::OrderViolations, Tone::Failing, "overtaken by a later one that had to wait for it"),
-            (Metric::RefusedEffects, Tone::Failing, "refused by the versioned sink and never applied"),
+            (
+                Metric::OrderViolations,
+                Tone::Failing,
+                "overtaken by a later one that had to wait for it",
+            ),
+            (
+                Metric::RefusedEffects,
+                Tone::Failing,
+                "refused by the versioned sink and never applied",
+            ),
             (Metric::StaleEffects, Tone::Strained, "applied on top of a later record's effect"),
         ];
         let mut found: Vec<(Tone, String)> = Vec::new();
@@ -211,7 +241,8 @@ impl RunResult {
         }
         found.extend(self.repeats().map(|words| (Tone::Strained, words)));
         if let gaps @ 1.. = self.tally(Metric::MergeGaps) {
-            found.push((Tone::Strained, format!("The merger gave up on {}.", counted(gaps, "gap"))));
+            found
+                .push((Tone::Strained, format!("The merger gave up on {}.", counted(gaps, "gap"))));
         }
         let Some(&(worst, _)) = found.first() else {
             return verdict.details.push("Nothing was reordered, repeated or lost.".into());
@@ -225,13 +256,19 @@ impl RunResult {
     }
 
     fn repeats(&self) -> Option<String> {
-        let (handlings, effects) = (self.tally(Metric::Duplicates), self.tally(Metric::DuplicateEffects));
+        let (handlings, effects) =
+            (self.tally(Metric::Duplicates), self.tally(Metric::DuplicateEffects));
         let replayed = format!("{} handled again", records_were(handlings));
         Some(match (handlings, effects) {
             (0, 0) => return None,
-            (0, _) => format!("The sink applied {} from groups that share it.", counted(effects, "repeated effect")),
+            (0, _) => format!(
+                "The sink applied {} from groups that share it.",
+                counted(effects, "repeated effect")
+            ),
             (_, 0) => format!("{replayed}, and the sink applied none of them twice."),
-            _ => format!("{replayed}, and the sink applied {}.", counted(effects, "repeated effect")),
+            _ => {
+                format!("{replayed}, and the sink applied {}.", counted(effects, "repeated effect"))
+            }
         })
     }
 }

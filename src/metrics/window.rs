@@ -49,10 +49,6 @@ impl<'a> Window<'a> {
         self.times[self.last]
     }
 
-    pub fn samples(self) -> RangeInclusive<usize> {
-        self.first..=self.last
-    }
-
     /// The samples whose "since the sample before" lies inside the window.
     pub fn intervals(self) -> RangeInclusive<usize> {
         self.first + 1..=self.last

@@ -94,13 +94,15 @@ fn question(result: &RunResult, outcome: &CheckOutcome) -> String {
     }));
     parts.extend(scope.tenant.as_ref().map(|tenant| format!("tenant {tenant}")));
     parts.extend(scope.consumer.map(|consumer| format!("consumer {consumer}")));
-    parts.extend(match (query.from.map(format::exact_duration), query.to.map(format::exact_duration)) {
-        (Some(from), Some(to)) => Some(format!("{from} to {to}")),
-        (Some(from), None) => Some(format!("from {from}")),
-        (None, Some(to)) if is_level(query.metric) => Some(format!("at {to}")),
-        (None, Some(to)) => Some(format!("to {to}")),
-        (None, None) => None,
-    });
+    parts.extend(
+        match (query.from.map(format::exact_duration), query.to.map(format::exact_duration)) {
+            (Some(from), Some(to)) => Some(format!("{from} to {to}")),
+            (Some(from), None) => Some(format!("from {from}")),
+            (None, Some(to)) if is_level(query.metric) => Some(format!("at {to}")),
+            (None, Some(to)) => Some(format!("to {to}")),
+            (None, None) => None,
+        },
+    );
     parts.join(", ")
 }
 

@@ -54,7 +54,8 @@ pub fn notes(comparison: &Comparison) -> Vec<String> {
             notes.push(format!("{} fails its checks: {}.", alternative.label, failed.join(", ")));
         }
     }
-    if comparison.alternatives.iter().flat_map(|one| &one.figures).any(|figure| figure.lower_bound) {
+    if comparison.alternatives.iter().flat_map(|one| &one.figures).any(|figure| figure.lower_bound)
+    {
         notes.push("≥ marks a lower bound, as when records were still waiting at the end.".into());
     }
     notes

@@ -58,7 +58,8 @@ fn partitions(result: &RunResult, writer: &mut Writer) -> csv::Result<()> {
     let (observations, setup) = (&result.observations, &result.scenario.setup);
     let place = ["time_s", "group", "topic", "partition", "input_per_s", "output_per_s"];
     let levels = ["lag_age_s", "committed_lag_records", "produced_records"];
-    writer.write_record(place.into_iter().chain(levels).chain(LANE_COUNTS.map(|(name, _)| name)))?;
+    writer
+        .write_record(place.into_iter().chain(levels).chain(LANE_COUNTS.map(|(name, _)| name)))?;
     let groups: Vec<String> = setup.groups.iter().map(|group| cell(&group.name)).collect();
     let topics: Vec<String> = setup.topics.iter().map(|topic| cell(&topic.name)).collect();
     let mut before = None;

@@ -24,7 +24,10 @@ pub enum Block {
     /// A shell command.
     Command(String),
     /// A picture beside the Markdown file; the terminal leaves it out.
-    Image { file: String, description: String },
+    Image {
+        file: String,
+        description: String,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

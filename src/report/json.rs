@@ -194,7 +194,8 @@ fn rebalances(result: &RunResult) -> Value {
 
 fn traces(result: &RunResult) -> Value {
     let stories = trace::stories(result).into_iter().map(|story| {
-        let steps = story.steps.iter().map(|(at, what)| json!({ "at": seconds(*at), "what": what }));
+        let steps =
+            story.steps.iter().map(|(at, what)| json!({ "at": seconds(*at), "what": what }));
         json!({ "title": story.title, "steps": steps.collect::<Value>() })
     });
     stories.collect()
@@ -232,11 +233,14 @@ impl Saved {
     /// The error says what is wrong with the text.
     pub fn parse(text: &str) -> Result<Self, String> {
         let wrong = |cause: String| format!("it is not a result of `skewsim run --json`: {cause}");
-        let document: Value = serde_json::from_str(text).map_err(|error| wrong(error.to_string()))?;
+        let document: Value =
+            serde_json::from_str(text).map_err(|error| wrong(error.to_string()))?;
         match document["format"].as_u64() {
             Some(format) if format == u64::from(FORMAT) => {}
             Some(format) => {
-                return Err(format!("it has format {format}, and this version reads format {FORMAT}"));
+                return Err(format!(
+                    "it has format {format}, and this version reads format {FORMAT}"
+                ));
             }
             None => return Err(wrong("it has no `format`".into())),
         }

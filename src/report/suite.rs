@@ -56,7 +56,10 @@ impl Held {
         let (first, failed) = (self.failed_seeds[0], self.failed_seeds.len());
         match seeds {
             1 => self.sentence.clone(),
-            _ => format!("fails with {failed} of {seeds} seeds; with seed {first}, {}", self.sentence),
+            _ => format!(
+                "fails with {failed} of {seeds} seeds; with seed {first}, {}",
+                self.sentence
+            ),
         }
     }
 }

@@ -35,7 +35,10 @@ fn story(result: &RunResult, trace: &Trace) -> Story {
     for (index, record) in trace.records.iter().enumerate() {
         let name = format!("event {} of {}", record.event, record.order);
         let place = result.partition_name(record.partition);
-        steps.push((record.created, format!("{name} is created; it goes to {place}, offset {}", record.offset)));
+        steps.push((
+            record.created,
+            format!("{name} is created; it goes to {place}, offset {}", record.offset),
+        ));
         for (turn, &(consumer, at)) in record.handled.iter().enumerate() {
             let remark = match (trace.kind, index, turn) {
                 (_, _, 1..) => " again",
@@ -51,7 +54,8 @@ fn story(result: &RunResult, trace: &Trace) -> Story {
         steps.push((cause.at, upset(cause, trace.kind)));
     }
     if first.handled.is_empty() {
-        let fate = if trace.kind == TraceKind::Loss { "was never handled" } else { "is not handled yet" };
+        let fate =
+            if trace.kind == TraceKind::Loss { "was never handled" } else { "is not handled yet" };
         steps.push((result.end(), format!("the run ends, and offset {} {fate}", first.offset)));
     }
     steps.sort_by_key(|&(at, _)| at);
@@ -83,7 +87,9 @@ fn upset(cause: &Cause, kind: TraceKind) -> String {
     };
     match cause.kind {
         CauseKind::Crash => format!("{owner} crashes; {resumes}"),
-        CauseKind::Eviction => format!("{owner} is put out of the group and cannot commit; {resumes}"),
+        CauseKind::Eviction => {
+            format!("{owner} is put out of the group and cannot commit; {resumes}")
+        }
         CauseKind::Revocation => format!("{owner} gives the partition up; {resumes}"),
         CauseKind::Retention => "retention has deleted records that the group had not read".into(),
         CauseKind::NewPartition => {
