@@ -126,6 +126,25 @@ impl Lines {
         let (lines, bands, shades, markers, notes) = Default::default();
         Self { x, y, lines, bands, shades, markers, notes, label_ends: false }
     }
+
+    /// Dashes each line that would hide a later one.
+    pub fn dash_overlaps(&mut self) {
+        let values = self.lines.iter().flat_map(|line| &line.points).map(|point| point.1.abs());
+        let highest = values.fold(0.0, f64::max);
+        let logarithmic = self.y.logarithmic;
+        let overlap = |upper: &Line, lower: &Line| {
+            let close = upper.points.iter().filter(|&&(x, y)| {
+                let near = if logarithmic { y / 10.0 } else { highest / 100.0 };
+                lower.value_at(x).is_some_and(|(other, _)| (other - y).abs() <= near)
+            });
+            close.count() * 10 > upper.points.len() * 9
+        };
+        for index in 0..self.lines.len() {
+            if self.lines[index + 1..].iter().any(|lower| overlap(&self.lines[index], lower)) {
+                self.lines[index].stroke = Stroke::Dashed;
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -146,6 +165,18 @@ impl Line {
 
     pub fn stroke(self, stroke: Stroke) -> Self {
         Self { stroke, ..self }
+    }
+
+    /// Where the line is at `x`, or before a step there, and whether that is only interpolated.
+    pub(super) fn value_at(&self, x: f64) -> Option<(f64, bool)> {
+        let index = self.points.partition_point(|point| point.0 < x);
+        let after = self.points.get(index)?;
+        if after.0 == x {
+            return Some((after.1, false));
+        }
+        let before = self.points[index.checked_sub(1)?];
+        let rise = (after.1 - before.1) * (x - before.0) / (after.0 - before.0);
+        Some((before.1 + rise, rise != 0.0))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::frame::{PLOT_RIGHT, Swatch, left_of, row_height};
 use super::markers::Flags;
-use super::scale::{Scale, brief, exact, position};
+use super::scale::{Scale, exact, position};
 use super::{Align, Area, Drawing, HoverZone, Label, MARGIN};
 use crate::report::chart::font::Face;
 use crate::report::chart::{Cell, Colour, Columns, HeatMap};
@@ -58,7 +58,7 @@ pub fn draw(drawing: &mut Drawing, map: &HeatMap) {
             drawing.block(across, (top, top + height - gap), colour(run[0].0));
         }
         for (cell, edge) in columns.iter().filter(|_| flags.is_none() && height >= 15.0) {
-            let text = cell.value.map_or("–".into(), |value| brief(map.value.unit, value));
+            let text = cell.value.map_or("–".into(), |value| map.value.unit.format_short(value));
             if Face::SMALL.width(&text) + 4.0 < edge[1] - edge[0] {
                 let at = ((edge[0] + edge[1]) / 2.0, top + height / 2.0);
                 let ink = colour(cell).lettering();

@@ -209,32 +209,22 @@ fn hover(chart: &Lines, plot: Area, x: &Scale) -> HoverZone {
         ((x.place(at), x.place(at)), heading)
     });
     let mut zone = HoverZone::new((plot.top, plot.bottom), columns);
-    let text = |value| exact(chart.y.unit, value);
+    let text = |line: &Line, at| match line.value_at(at) {
+        Some((value, true)) if value.is_finite() => format!("≈ {}", chart.y.unit.format_short(value)),
+        Some((value, _)) => exact(chart.y.unit, value),
+        None => String::new(),
+    };
     for line in chart.lines.iter().filter(|line| !line.name.is_empty()) {
-        let values = stops.iter().map(|&at| value_at(&line.points, at).map(text));
-        zone.add(&line.name, Some(line.colour), values.map(Option::unwrap_or_default));
+        zone.add(&line.name, Some(line.colour), stops.iter().map(|&at| text(line, at)));
     }
     for band in bands() {
-        let (low, high): (Vec<Point>, Vec<Point>) =
-            band.points.iter().map(|&(x, low, high)| ((x, low), (x, high))).unzip();
-        let values = stops.iter().map(|&at| {
-            match [&low, &high].map(|edge| value_at(edge, at).map(text).unwrap_or_default()) {
-                [low, high] if low == high => low,
-                [low, high] => format!("{low} to {high}"),
-            }
+        let (low, high) = band.points.iter().map(|&(x, low, high)| ((x, low), (x, high))).unzip();
+        let edges = [low, high].map(|points| Line::new("", band.colour, points));
+        let values = stops.iter().map(|&at| match edges.each_ref().map(|edge| text(edge, at)) {
+            [low, high] if low == high => low,
+            [low, high] => format!("{low} to {high}"),
         });
         zone.add(&band.name, Some(band.colour), values);
     }
     zone
-}
-
-/// Where the line is at `x`: at a step, before it.
-fn value_at(points: &[Point], x: f64) -> Option<f64> {
-    let index = points.partition_point(|point| point.0 < x);
-    let after = points.get(index)?;
-    if after.0 == x {
-        return Some(after.1);
-    }
-    let before = points[index.checked_sub(1)?];
-    Some(before.1 + (after.1 - before.1) * (x - before.0) / (after.0 - before.0))
 }

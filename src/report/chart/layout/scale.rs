@@ -60,12 +60,7 @@ impl Scale {
 
 /// A value in full, for hovering.
 pub fn exact(unit: Unit, value: f64) -> String {
-    match unit {
-        _ if !value.is_finite() => String::new(),
-        Unit::Count => format::number(value),
-        Unit::PerSecond => format::rate(value),
-        _ => brief(unit, value),
-    }
+    if value.is_finite() { unit.format(value) } else { String::new() }
 }
 
 /// A place on the x axis in full.
@@ -75,17 +70,6 @@ pub fn position(axis: &Axis, value: f64) -> String {
         unit => exact(unit, value),
     };
     if axis.label.is_empty() { text } else { format!("{}: {text}", axis.label) }
-}
-
-pub fn brief(unit: Unit, value: f64) -> String {
-    match unit {
-        Unit::Count => format::short(value),
-        Unit::PerSecond => format::short_rate(value),
-        Unit::BytesPerSecond => format!("{}/s", format::bytes(value)),
-        Unit::Seconds => format::duration(value),
-        Unit::Share => format::percent(value),
-        Unit::Ratio => format::ratio(value),
-    }
 }
 
 pub fn time_text(seconds: f64) -> String {
@@ -107,7 +91,7 @@ fn tick_text(axis: &Axis, tick: f64, high: f64) -> String {
         }
         Unit::Seconds if high <= 2.0 * DAY && tick % HOUR == 0.0 => format!("{} h", tick / HOUR),
         Unit::Seconds => time_text(tick),
-        unit => brief(unit, tick),
+        unit => unit.format_short(tick),
     }
 }
 

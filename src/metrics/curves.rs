@@ -1,0 +1,131 @@
+//! Figures over time, as (seconds, value) points for charts.
+
+use super::RunResult;
+use super::selection::owner;
+use super::window::Window;
+use crate::model::GroupId;
+use crate::observed::{LaneCounts, Series};
+use crate::units::{Nanos, seconds};
+
+pub type Curve = Vec<(f64, f64)>;
+
+/// The samples that begin and end a stretch over which a rate is taken.
+pub type Stretch = (usize, usize);
+
+impl RunResult {
+    /// A value at every sample.
+    pub fn curve(&self, value: impl Fn(usize) -> f64) -> Curve {
+        let times = self.observations.times.iter().enumerate();
+        times.map(|(sample, &time)| (seconds(time), value(sample))).collect()
+    }
+
+    /// A count summed over all lanes, at every sample.
+    pub fn total_curve(&self, count: impl Fn(&LaneCounts) -> &Series) -> Curve {
+        let mut curve = self.curve(|_| 0.0);
+        for series in self.observations.all.lanes.iter().map(count) {
+            for (sample, point) in curve.iter_mut().enumerate() {
+                point.1 += series.at(sample) as f64;
+            }
+        }
+        curve
+    }
+
+    /// A lane's lag at every sample, and at each peak between two that tops both by `notable`.
+    pub fn lag_curve(&self, lane: usize, notable: u64) -> Curve {
+        let counts = &self.observations.all.lanes[lane];
+        let mut curve = Curve::new();
+        for (sample, &time) in self.observations.times.iter().enumerate() {
+            if let Some(peak) = hidden_peak(counts, sample, notable) {
+                let at = counts.peak_at.at(sample).clamp(self.observations.times[sample - 1], time);
+                curve.push((seconds(at), peak as f64));
+            }
+            curve.push((seconds(time), counts.lag.at(sample) as f64));
+        }
+        curve
+    }
+
+    /// A lane's lag at a sample, or the peak since the sample before if it tops both by `notable`.
+    pub fn notable_lag(&self, lane: usize, sample: usize, notable: u64) -> u64 {
+        let counts = &self.observations.all.lanes[lane];
+        hidden_peak(counts, sample, notable).unwrap_or(counts.lag.at(sample))
+    }
+
+    pub fn peak_lag_in(&self, lane: usize, (first, last): Stretch) -> u64 {
+        let counts = &self.observations.all.lanes[lane];
+        Window { times: &self.observations.times, first, last }.peak(&counts.lag, &counts.peak_lag)
+    }
+
+    /// [`shed`](Self::shed) at every sample.
+    pub fn shed_curve(&self) -> Curve {
+        let all = &self.observations.all;
+        let dead_letters = self.total_curve(|counts| &counts.dead_letters);
+        self.curve(|sample| {
+            let throttled = [&all.dropped, &all.deferred, &all.coalesced, &all.diverted];
+            throttled.iter().map(|count| count.at(sample) as f64).sum::<f64>() + dead_letters[sample].1
+        })
+    }
+
+    /// The run cut into about `count` stretches, and at its events, so that none blurs a change.
+    pub fn stretches(&self, count: u64) -> Vec<Stretch> {
+        let times = &self.observations.times;
+        let length = self.scenario.duration / count.max(1);
+        let is_event = |time: Nanos| self.scenario.timeline.iter().any(|step| step.at == time);
+        let mut stretches: Vec<Stretch> = Vec::new();
+        let mut first = 0;
+        for (last, &time) in times.iter().enumerate().skip(1) {
+            let long_enough = |share| time - times[first] >= length / share;
+            if long_enough(1) || is_event(time) || last + 1 == times.len() {
+                // A sliver would have a wild rate, so it joins the stretch before.
+                match stretches.last_mut() {
+                    Some(before) if !long_enough(2) && !is_event(times[first]) => before.1 = last,
+                    _ => stretches.push((first, last)),
+                }
+                first = last;
+            }
+        }
+        stretches
+    }
+
+    /// How fast a cumulative count rose, per second.
+    pub fn rate_in(&self, count: &Series, (first, last): Stretch) -> f64 {
+        let window = Window { times: &self.observations.times, first, last };
+        window.per_second(window.rise(count) as f64).unwrap_or(f64::NAN)
+    }
+
+    /// The lane's owner as the stretch ends.
+    pub fn owner_in(&self, lane: usize, (_, last): Stretch) -> Option<u32> {
+        owner(&self.observations.lanes[lane], self.observations.times[last])
+    }
+
+    /// Records a second that the lane's owner is set up to handle with every worker busy. Costly
+    /// tenants, stalls, a downstream and the need for order can all hold it below that.
+    pub fn capacity_in(&self, lane: usize, stretch: Stretch) -> f64 {
+        let from = self.observations.times[stretch.0];
+        let begun = self.scenario.setups().take_while(|&(at, _)| at <= from);
+        let setup = begun.last().map_or(&self.scenario.setup, |(_, setup)| setup);
+        let group = &setup.groups[self.observations.lanes[lane].group];
+        let (handler, owner) = (&group.handler, self.owner_in(lane, stretch));
+        let slow = handler.slow_consumers.iter().find(|(consumer, _)| Some(*consumer) == owner);
+        let handling = handler.mean_ns * slow.map_or(1.0, |slow| slow.1);
+        let batching = handler.batch_time as f64 / f64::from(group.fetch.max_poll_records);
+        1e9 / (handling / f64::from(group.pool.workers) + batching)
+    }
+
+    /// A percentile of a group's latency in seconds, at the middle of each span of creation time.
+    pub fn latency_curve(&self, group: GroupId, share: f64) -> Curve {
+        let spans = &self.observations.groups[group].latency;
+        let ends = spans.iter().skip(1).map(|span| span.0).chain([self.end()]);
+        (spans.iter().zip(ends))
+            .filter(|((from, _), _)| *from < self.end())
+            .map(|((from, histogram), to)| {
+                let latency = histogram.quantile(share).map_or(f64::NAN, |nanos| nanos / 1e9);
+                (seconds(from.midpoint(to.min(self.end()))), latency)
+            })
+            .collect()
+    }
+}
+
+fn hidden_peak(counts: &LaneCounts, sample: usize, notable: u64) -> Option<u64> {
+    let sampled = counts.lag.at(sample.checked_sub(1)?).max(counts.lag.at(sample));
+    Some(counts.peak_lag.at(sample)).filter(|peak| *peak > sampled + notable)
+}

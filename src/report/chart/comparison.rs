@@ -1,0 +1,192 @@
+//! Alternatives overlaid, each in one colour throughout.
+
+use super::run::{amount, event_markers};
+use super::{Axis, Chart, Colour, Line, Lines};
+use crate::metrics::{Column, Course, Curve, Forecast, RunResult};
+use crate::model::Unit;
+use crate::units::{format, seconds};
+
+/// The charts that tell these (label, result) apart. Lag comes first.
+pub fn comparison_charts(runs: &[(&str, &RunResult)]) -> Vec<Chart> {
+    if runs.is_empty() {
+        return Vec::new();
+    }
+    let mut charts = vec![lag(runs), latency(runs)];
+    charts.extend(COSTS.iter().filter_map(|cost| cost.chart(runs)));
+    charts
+}
+
+fn overlay(
+    runs: &[(&str, &RunResult)],
+    y: Axis,
+    curve: impl Fn(&RunResult) -> Curve,
+    detail: impl Fn(&RunResult) -> String,
+) -> Lines {
+    let end = runs.iter().map(|(_, result)| result.scenario.duration).max().unwrap_or(0);
+    let mut lines = Lines { label_ends: true, ..Lines::new(Axis::time(seconds(end)), y) };
+    let events: Vec<_> = runs.iter().map(|(_, result)| event_markers(&result.scenario)).collect();
+    for (index, (label, result)) in runs.iter().enumerate() {
+        let line = Line::new(*label, Colour::series(index), curve(result));
+        lines.lines.push(Line { detail: detail(result), ..line });
+        for marker in &events[index] {
+            if !lines.markers.contains(marker) {
+                lines.markers.push(marker.clone());
+            }
+        }
+    }
+    // An event of one alternative alone must not seem to befall them all.
+    for marker in &mut lines.markers {
+        let having: Vec<_> = runs.iter().zip(&events).filter(|it| it.1.contains(marker)).collect();
+        match having.as_slice() {
+            all if all.len() == runs.len() => {}
+            [((label, _), _)] => marker.label += &format!(" ({label})"),
+            some => marker.label += &format!(" (in {} of {})", some.len(), runs.len()),
+        }
+    }
+    lines.dash_overlaps();
+    lines
+}
+
+fn lag(runs: &[(&str, &RunResult)]) -> Chart {
+    let curve = |result: &RunResult| result.total_curve(|counts| &counts.lag);
+    let lines = overlay(runs, Axis::new(Unit::Count), curve, outcome);
+    let course = |result: &RunResult| result.worst_backlog().map(|backlog| backlog.course);
+    let keeping_up = labels(runs, |result| course(result).is_none());
+    let draining = labels(runs, |result| matches!(course(result), Some(Course::Drained(_))));
+    let title = match (keeping_up.len(), draining.len()) {
+        (0, 0) => "No alternative clears its backlog within the run".into(),
+        (all, _) if all == runs.len() => "Every alternative keeps up".into(),
+        (0, all) if all == runs.len() => "Every alternative falls behind, and recovers".into(),
+        (0, _) => format!("Only {}", do_this(&draining, "recovers", "recover")),
+        _ => format!("Only {}", do_this(&keeping_up, "keeps up", "keep up")),
+    };
+    Chart::new("lag", title, "Records waiting to be processed, on all partitions together", lines)
+}
+
+/// What becomes of the lag, and the first price paid for it.
+fn outcome(result: &RunResult) -> String {
+    let lag = match result.worst_backlog().map(|backlog| backlog.course) {
+        None => "keeps up".into(),
+        Some(Course::Left(Forecast::Never)) if result.final_lag_slope() > 0.0 => {
+            format!("grows by {}", format::rate(result.final_lag_slope()))
+        }
+        Some(Course::Lost(_)) => "falls behind".into(),
+        Some(_) => {
+            let drain = Column::DrainTime.measure(result);
+            match (drain.get(), drain.forecast()) {
+                (Some(_), _) | (_, Some(Forecast::After(_))) => format!("drains in {}", drain.text()),
+                _ => "does not drain".into(),
+            }
+        }
+    };
+    match COSTS.iter().find(|cost| cost.total(result) > 0.0) {
+        Some(cost) => format!("{lag}; {}", cost.text(result)),
+        None => lag,
+    }
+}
+
+fn latency(runs: &[(&str, &RunResult)]) -> Chart {
+    let tail = |result: &RunResult| Column::LatencyP99.measure(result);
+    let worst_group = |result: &RunResult| {
+        let backlog = result.worst_backlog();
+        result.latency_curve(backlog.map_or(0, |it| result.observations.lanes[it.lane].group), 0.99)
+    };
+    let detail = |result: &RunResult| format!("p99 {}", tail(result).text());
+    let lines = overlay(runs, Axis::new(Unit::Seconds).logarithmic(), worst_group, detail);
+    let mut tails: Vec<_> = runs.iter().map(|(label, result)| (label, tail(result))).collect();
+    tails.retain(|(_, tail)| tail.get().is_some());
+    tails.sort_by(|a, b| a.1.get().partial_cmp(&b.1.get()).expect("latencies are numbers"));
+    let title = match tails.as_slice() {
+        [(best, low), .., (worst, high)] if low.text() != high.text() => {
+            format!("p99 latency runs from {} with {best} to {} with {worst}", low.text(), high.text())
+        }
+        [(_, tail), ..] => format!("p99 latency is {}", tail.text()),
+        [] => "No record is handled".into(),
+    };
+    let mut subtitle = "p99 from creation to handling, by when the record was created".to_owned();
+    if tails.iter().any(|(_, tail)| tail.lower_bound) {
+        subtitle += "; records still waiting at the end count at their age then";
+    }
+    Chart::new("latency", title, subtitle, lines)
+}
+
+/// A count of records that fared badly.
+struct Cost {
+    name: &'static str,
+    column: Column,
+    /// As in "5 out of order".
+    fate: &'static str,
+    /// For one alternative, and for several.
+    deed: (&'static str, &'static str),
+    curve: fn(&RunResult) -> Curve,
+}
+
+const COSTS: [Cost; 4] = [
+    Cost {
+        name: "lost",
+        column: Column::Lost,
+        fate: "lost",
+        deed: ("loses records", "lose records"),
+        curve: |result| result.total_curve(|counts| &counts.lost),
+    },
+    Cost {
+        name: "out-of-order",
+        column: Column::OrderViolations,
+        fate: "out of order",
+        deed: ("breaks the order of records", "break the order of records"),
+        curve: |result| result.total_curve(|counts| &counts.order_violations),
+    },
+    Cost {
+        name: "shed",
+        column: Column::Shed,
+        fate: "shed",
+        deed: ("sheds load", "shed load"),
+        curve: RunResult::shed_curve,
+    },
+    Cost {
+        name: "duplicates",
+        column: Column::Duplicates,
+        fate: "handled again",
+        deed: ("repeats records", "repeat records"),
+        curve: |result| result.total_curve(|counts| &counts.duplicates),
+    },
+];
+
+impl Cost {
+    fn total(&self, result: &RunResult) -> f64 {
+        self.column.measure(result).get().unwrap_or(0.0)
+    }
+
+    fn text(&self, result: &RunResult) -> String {
+        match self.total(result) {
+            0.0 => "none".into(),
+            total => format!("{} {}", amount(total), self.fate),
+        }
+    }
+
+    fn chart(&self, runs: &[(&str, &RunResult)]) -> Option<Chart> {
+        let paying = labels(runs, |result| self.total(result) > 0.0);
+        let title = match paying.len() {
+            0 => return None,
+            all if all == runs.len() => format!("Every alternative {}", self.deed.0),
+            _ => format!("Only {}", do_this(&paying, self.deed.0, self.deed.1)),
+        };
+        let lines = overlay(runs, Axis::new(Unit::Count), self.curve, |result| self.text(result));
+        Some(Chart::new(self.name, title, format!("Records {} so far", self.fate), lines))
+    }
+}
+
+fn labels<'a>(runs: &[(&'a str, &RunResult)], test: impl Fn(&RunResult) -> bool) -> Vec<&'a str> {
+    runs.iter().filter(|(_, result)| test(result)).map(|(label, _)| *label).collect()
+}
+
+/// `a keeps up`, `a and b keep up`, `5 alternatives keep up`.
+fn do_this(labels: &[&str], one_does: &str, several_do: &str) -> String {
+    match labels {
+        [only] => format!("{only} {one_does}"),
+        [others @ .., last] if others.len() < 3 => {
+            format!("{} and {last} {several_do}", others.join(", "))
+        }
+        _ => format!("{} alternatives {several_do}", labels.len()),
+    }
+}

@@ -1,0 +1,185 @@
+//! How far behind each partition is.
+
+use super::{Run, amount, event_markers, extent, muted_band, records};
+use crate::metrics::{Backlog, Course, Curve, Forecast};
+use crate::model::Unit;
+use crate::report::chart::{Axis, Cell, Chart, Colour, Columns, HeatMap, Line, Lines, Note, Stroke};
+use crate::units::{format, seconds};
+
+const MOST_ROWS: usize = 48;
+
+pub fn per_partition(run: &Run) -> Option<Chart> {
+    let (result, lanes) = (run.result, &run.result.observations.all.lanes);
+    let highest = *run.peaks.iter().max()?;
+    let Some(backlog) = &run.backlog else {
+        let peak = |lane: usize, sample| lanes[lane].peak_lag.at(sample) as f64;
+        let mut lines = by_lane(run, Unit::Count, |lane| result.curve(|at| peak(lane, at)), peak);
+        lines.lines.iter_mut().for_each(|line| line.stroke = Stroke::Thin);
+        let so_far = if run.finished() { "" } else { " so far" };
+        let title = format!("Lag never passes {} on a partition{so_far}", records(highest as f64));
+        let subtitle = "Most records waiting to be processed between two samples, per partition";
+        return Some(Chart::new("lag", title, subtitle, lines));
+    };
+
+    let notable = highest / 50;
+    let level = |lane, sample| result.notable_lag(lane, sample, notable) as f64;
+    let mut lines = by_lane(run, Unit::Count, |lane| result.lag_curve(lane, notable), level);
+    let (peak_at, colour) = (seconds(backlog.peak_at), Colour::series(0));
+    let text = format!("{} at {}", format::count(backlog.peak), format::duration(peak_at));
+    lines.notes.push(Note { at: (peak_at, backlog.peak as f64), text, colour });
+    if let Course::Drained(time) = backlog.course {
+        let (curve, drained_at) = (&lines.lines[0].points, peak_at + time);
+        let lag = curve.iter().find(|point| point.0 >= drained_at).map_or(0.0, |point| point.1);
+        let text = format!("drained {} later", format::duration(time));
+        lines.notes.push(Note { at: (drained_at, lag), text, colour });
+    }
+    let subtitle = "Records waiting to be processed, per partition";
+    Some(Chart::new("lag", backlog_finding(run, backlog), subtitle, lines))
+}
+
+fn backlog_finding(run: &Run, backlog: &Backlog) -> String {
+    let lag = format!("Lag on {}", run.result.lane_name(backlog.lane));
+    let peak = records(backlog.peak as f64);
+    // Less than a twentieth of the peak over the whole stretch is a level line.
+    let growth = backlog.climb.filter(|climb| {
+        climb.slope * seconds(climb.to - climb.from) > backlog.peak as f64 / 20.0
+    });
+    match (backlog.course, growth) {
+        (Course::Drained(time), _) => {
+            format!("{lag} peaks at {peak} and drains in {}", format::duration(time))
+        }
+        (Course::Lost(lost), _) => format!("{lag} peaks at {peak}, and {} are lost", amount(lost as f64)),
+        _ if !run.finished() => format!("{lag} has reached {peak} so far"),
+        (Course::Left(Forecast::Never), Some(climb)) => {
+            format!("{lag} grows by {} to {peak}, and never drains", format::rate(climb.slope))
+        }
+        (Course::Left(Forecast::Never), None) => format!("{lag} reaches {peak} and never drains"),
+        (Course::Left(Forecast::After(time)), _) => {
+            format!("{lag} peaks at {peak} and is forecast to drain in {}", format::duration(time))
+        }
+        (Course::Left(Forecast::Unknown), _) => {
+            format!("{lag} reaches {peak} and has not drained by the end")
+        }
+    }
+}
+
+/// A line for each named lane, and a band for the others' `level` at each sample.
+fn by_lane(
+    run: &Run,
+    unit: Unit,
+    curve: impl Fn(usize) -> Curve,
+    level: impl Fn(usize, usize) -> f64,
+) -> Lines {
+    let mut lines = run.over_time(Axis::new(unit));
+    lines.shades.push(run.rebalances());
+    for (index, &lane) in run.named.iter().enumerate() {
+        lines.lines.push(Line::new(run.result.lane_name(lane), Colour::series(index), curve(lane)));
+    }
+    let others: Vec<usize> = (0..run.peaks.len()).filter(|lane| !run.named.contains(lane)).collect();
+    let points = run.result.observations.times.iter().enumerate().map(|(sample, &time)| {
+        let (low, high) = extent(others.iter().map(|&lane| level(lane, sample)));
+        (seconds(time), low, high)
+    });
+    lines.bands.extend(muted_band(others.len(), points.collect()));
+    lines
+}
+
+pub fn heat_map(run: &Run) -> Option<Chart> {
+    let (result, count) = (run.result, run.peaks.len());
+    let backlog = run.backlog.as_ref().filter(|_| count >= 4)?;
+    let stretches = result.stretches(100);
+    let lanes = &result.observations.lanes;
+    let source = |lane: &usize| {
+        (lanes[*lane].group, result.observations.partitions[lanes[*lane].partition].topic)
+    };
+    let (all, per_row) = (Vec::from_iter(0..count), count.div_ceil(MOST_ROWS));
+    let rows = all.chunk_by(|a, b| source(a) == source(b)).flat_map(|same| same.chunks(per_row));
+    let rows = rows.map(|row| {
+        let cells = stretches.iter().map(|&stretch| {
+            let peak = row.iter().map(|&lane| result.peak_lag_in(lane, stretch)).max();
+            Cell { value: peak.map(|peak| peak as f64), outlined: false }
+        });
+        let mut name = run.lane_label(row[0]);
+        if let [_, .., last] = row {
+            name += &format!("–{}", result.observations.partitions[lanes[*last].partition].partition);
+        }
+        (name, cells.collect())
+    });
+    let ends = stretches.iter().map(|stretch| seconds(result.observations.times[stretch.1]));
+    let highest = *run.peaks.iter().max()? as f64;
+    let map = HeatMap {
+        columns: Columns::Along(run.time_axis(), [0.0].into_iter().chain(ends).collect()),
+        row_title: "Partition".into(),
+        rows: rows.collect(),
+        // The few records that always wait are not worth a colour.
+        value: Axis::new(Unit::Count).logarithmic().between(10.0, highest).labelled("Lag"),
+        outline_name: String::new(),
+        markers: event_markers(&result.scenario),
+    };
+    let total = format::count(count as u64);
+    let title = match backlog.others {
+        0 => format!("Of {total} partitions, only {} falls behind", result.lane_name(backlog.lane)),
+        others if others + 1 == count => format!("All {total} partitions fall behind"),
+        others => format!("{} of {total} partitions fall behind", format::count(others as u64 + 1)),
+    };
+    let subtitle = match per_row {
+        1 => "Highest lag in each stretch of time".into(),
+        _ => format!("Highest lag in each stretch of time, among each row's {per_row} partitions"),
+    };
+    Some(Chart::new("heat-map", title, subtitle, map))
+}
+
+pub fn age(run: &Run) -> Option<Chart> {
+    let (result, lanes) = (run.result, &run.result.observations.all.lanes);
+    let age = |lane: usize, sample| seconds(lanes[lane].lag_age.at(sample));
+    let samples = 0..result.observations.times.len();
+    let all = (0..lanes.len()).flat_map(|lane| samples.clone().map(move |sample| (lane, sample)));
+    let (lane, sample) = all.max_by_key(|&(lane, sample)| lanes[lane].lag_age.at(sample))?;
+    // One stuck record is no backlog, and this is the chart that shows it.
+    if age(lane, sample) < if run.backlog.is_some() { 1.0 } else { 5.0 } {
+        return None;
+    }
+    let title = format!(
+        "The oldest record on {} has waited {} at worst",
+        result.lane_name(lane),
+        format::duration(age(lane, sample))
+    );
+    let named = [lane].into_iter().filter(|lane| !run.named.contains(lane));
+    let run = Run {
+        named: run.named.iter().copied().chain(named).collect(),
+        peaks: run.peaks.clone(),
+        backlog: None,
+        ..*run
+    };
+    let lines = by_lane(&run, Unit::Seconds, |lane| result.curve(|at| age(lane, at)), age);
+    let subtitle = "Age of the oldest record still to be processed, per partition, at each sample";
+    Some(Chart::new("lag-age", title, subtitle, lines))
+}
+
+/// Only where commits trail the work by far more than a commit interval.
+pub fn committed(run: &Run) -> Option<Chart> {
+    const USUAL_TRAIL_S: f64 = 20.0;
+    let (result, observations) = (run.result, &run.result.observations);
+    let trail = |&(lane, sample): &(usize, usize)| {
+        let lag = observations.all.lanes[lane].lag.at(sample);
+        observations.lanes[lane].committed_lag.at(sample).saturating_sub(lag)
+    };
+    let samples = 0..observations.times.len();
+    let all = (0..run.peaks.len()).flat_map(|lane| samples.clone().map(move |at| (lane, at)));
+    let worst @ (lane, _) = all.max_by_key(trail)?;
+    let (counts, trail) = (&observations.all.lanes[lane], trail(&worst));
+    let output = result.rate_in(&counts.processed, (0, samples.end - 1));
+    if (trail as f64) < (USUAL_TRAIL_S * output).max(100.0) || trail * 10 < run.peaks[lane] {
+        return None;
+    }
+    let mut lines = run.over_time(Axis::new(Unit::Count));
+    let committed = result.curve(|at| observations.lanes[lane].committed_lag.at(at) as f64);
+    lines.lines = vec![
+        Line::new("past the committed offset", Colour::PURPLE, committed),
+        Line::new("still to be processed", Colour::RED, result.curve(|at| counts.lag.at(at) as f64)),
+    ];
+    let name = result.lane_name(lane);
+    let title = format!("Commits on {name} trail the work by up to {}", records(trail as f64));
+    let subtitle = "The gap between the lines is what a crash would replay";
+    Some(Chart::new("committed-lag", title, subtitle, lines))
+}

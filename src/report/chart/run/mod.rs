@@ -1,0 +1,144 @@
+//! The charts of one run. Each file draws its charts only when they have something to say.
+
+mod consumers;
+mod harm;
+mod input;
+mod lag;
+mod latency;
+mod ownership;
+
+use super::{Axis, Band, Chart, Colour, Lines, Marker, Shade};
+use crate::metrics::{Backlog, RunResult};
+use crate::model::{GroupId, Scenario};
+use crate::units::{format, seconds};
+
+/// The charts that say something about a run, the most telling first. The run may be unfinished.
+pub fn run_charts(result: &RunResult) -> Vec<Chart> {
+    let Some(run) = Run::new(result) else { return Vec::new() };
+    let charts = [
+        lag::per_partition,
+        input::against_capacity,
+        harm::to_records,
+        harm::shed_load,
+        ownership::timeline,
+        input::top_keys,
+        lag::heat_map,
+        latency::percentiles,
+        lag::age,
+        lag::committed,
+        consumers::utilisation,
+        consumers::members,
+        harm::merge_buffer,
+    ];
+    charts.iter().filter_map(|chart| chart(&run)).collect()
+}
+
+/// A result, with what its charts agree to point at.
+struct Run<'a> {
+    result: &'a RunResult,
+    backlog: Option<Backlog>,
+    /// Each lane's highest lag.
+    peaks: Vec<u64>,
+    /// The lane with the worst backlog, or else the most input.
+    focus: usize,
+    /// The lanes that get a name and a colour, the focus first; the others are muted.
+    named: Vec<usize>,
+}
+
+impl<'a> Run<'a> {
+    fn new(result: &'a RunResult) -> Option<Self> {
+        let observations = &result.observations;
+        let last = observations.times.len().checked_sub(1).filter(|last| *last > 0)?;
+        let lanes = 0..observations.lanes.len();
+        let input = |lane: &usize| observations.all.produced[observations.lanes[*lane].partition].last();
+        let busiest = lanes.clone().rev().max_by_key(input)?;
+        let backlog = result.worst_backlog();
+        let focus = backlog.as_ref().map_or(busiest, |backlog| backlog.lane);
+        let peaks: Vec<u64> = lanes.clone().map(|lane| result.peak_lag_in(lane, (0, last))).collect();
+
+        let mut named: Vec<usize> = lanes.collect();
+        named.sort_by_key(|&lane| (lane != focus, std::cmp::Reverse(peaks[lane])));
+        if named.len() > 3 {
+            let hot = named.iter().take_while(|&&lane| peaks[lane] * 10 >= peaks[focus]).count();
+            // Where many are alike, naming a few would make them seem special.
+            named.truncate(if backlog.is_some() && hot <= 5 { hot } else { 1 });
+        }
+        Some(Self { result, backlog, peaks, focus, named })
+    }
+
+    fn finished(&self) -> bool {
+        self.result.end() >= self.result.scenario.duration
+    }
+
+    fn focus_group(&self) -> GroupId {
+        self.result.observations.lanes[self.focus].group
+    }
+
+    /// ` in group billing`, where there are several.
+    fn in_group(&self, group: GroupId) -> String {
+        match self.result.scenario.setup.groups.as_slice() {
+            [_] => String::new(),
+            groups => format!(" in group {}", groups[group].name),
+        }
+    }
+
+    /// A lane's name where a heading already says "partition".
+    fn lane_label(&self, lane: usize) -> String {
+        let (setup, observations) = (&self.result.scenario.setup, &self.result.observations);
+        let lane = &observations.lanes[lane];
+        let partition = observations.partitions[lane.partition];
+        let group = (setup.groups.len() > 1).then(|| format!("{}: ", setup.groups[lane.group].name));
+        let topic = (setup.topics.len() > 1).then(|| format!("{} ", setup.topics[partition.topic].name));
+        format!("{}{}{}", group.unwrap_or_default(), topic.unwrap_or_default(), partition.partition)
+    }
+
+    fn time_axis(&self) -> Axis {
+        Axis::time(seconds(self.result.scenario.duration))
+    }
+
+    /// An empty chart over the run's time, with its events.
+    fn over_time(&self, y: Axis) -> Lines {
+        Lines { markers: event_markers(&self.result.scenario), ..Lines::new(self.time_axis(), y) }
+    }
+
+    fn rebalances(&self) -> Shade {
+        let rebalances = self.result.observations.groups.iter().flat_map(|group| &group.rebalances);
+        let spans = rebalances.map(|rebalance| {
+            (seconds(rebalance.started), seconds(rebalance.completed.unwrap_or(self.result.end())))
+        });
+        Shade { name: "rebalance".into(), colour: Colour::SKY, spans: spans.collect() }
+    }
+}
+
+pub(super) fn event_markers(scenario: &Scenario) -> Vec<Marker> {
+    let markers = scenario.timeline.iter().map(|step| Marker {
+        at: seconds(step.at),
+        label: if step.undoes { format!("{} ends", step.name) } else { step.name.clone() },
+    });
+    markers.collect()
+}
+
+/// Partitions without a name of their own, from the lowest to the highest of them at each x.
+fn muted_band(count: usize, points: Vec<(f64, f64, f64)>) -> Option<Band> {
+    let name = match count {
+        0 => return None,
+        1 => "the other partition".into(),
+        _ => format!("the other {} partitions, lowest to highest", format::count(count as u64)),
+    };
+    Some(Band { name, colour: Colour::MUTED, points })
+}
+
+/// The lowest and the highest; not numbers if there are none.
+fn extent(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    values.fold((f64::NAN, f64::NAN), |(low, high), value| (low.min(value), high.max(value)))
+}
+
+/// `27.6M records`, `1 record`.
+fn records(count: f64) -> String {
+    format!("{} record{}", amount(count), if count == 1.0 { "" } else { "s" })
+}
+
+/// In full while that is short: `4,512`, `27.6M`.
+pub(super) fn amount(count: f64) -> String {
+    if count.abs() < 1e5 { format::number(count) } else { format::short(count) }
+}
