@@ -80,6 +80,7 @@ macro_rules! metrics {
 
         impl Metric {
             pub const ALL: &[Metric] = &[$(Metric::$variant),*];
+            pub const NAMES: &[&str] = &[$($name),*];
 
             pub fn name(self) -> &'static str {
                 match self { $(Metric::$variant => $name),* }

@@ -1,6 +1,28 @@
 //! TOML text to a validated [`Scenario`].
+//!
+//! `document` merges the files and overrides into one tree that remembers where each value was
+//! written. `keys` says what that tree may hold, and `item` reads it by those rules. `build` makes
+//! the model and checks what spans several keys.
+
+mod build;
+mod config;
+mod document;
+mod error;
+mod examples;
+mod item;
+mod keys;
+pub mod limits;
 
 use std::path::Path;
+
+pub use config::mentions_secret;
+pub use document::to_toml;
+use document::{Node, Source};
+use error::Problems;
+pub use error::{Error, Problem};
+pub use examples::{Example, examples, find_example};
+pub use keys::json_schema;
+pub use limits::check_run_size;
 
 use crate::model::Scenario;
 
@@ -12,90 +34,53 @@ pub struct Overrides {
     pub seed: Option<u64>,
 }
 
-/// Why a scenario was refused. `Display` gives each problem as `error: ...` with its snippet.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("error: {}", problems[0].message)]
-pub struct Error {
-    pub problems: Vec<Problem>,
-}
-
-/// One thing to put right.
-#[derive(Clone, Debug, serde::Serialize)]
-pub struct Problem {
-    pub message: String,
-    pub help: Option<String>,
-    pub file: Option<String>,
-    /// From 1.
-    pub line: Option<usize>,
-    /// From 1, in characters.
-    pub column: Option<usize>,
-}
-
-/// A built-in scenario.
-#[derive(Clone, Debug)]
-pub struct Example {
-    pub name: String,
-    pub theme: String,
-    pub title: String,
-    pub description: String,
-    /// A file that runs from any folder.
-    pub text: String,
-}
-
-fn unfinished<T>() -> Result<T, Error> {
-    let message = "the scenario reader is not built yet".into();
-    Err(Error {
-        problems: vec![Problem { message, help: None, file: None, line: None, column: None }],
-    })
-}
-
 /// Reads a scenario file, with the files that it names.
-pub fn load(_path: &Path, _overrides: &Overrides) -> Result<Scenario, Error> {
-    unfinished()
+pub fn load(path: &Path, overrides: &Overrides) -> Result<Scenario, Error> {
+    read(Source::open(path, limits::SCENARIO_BYTES).map_err(Error::new)?, overrides)
 }
 
 /// Reads a scenario from text. It may extend a built-in example, and never touches the disk.
-pub fn parse(_text: &str, _overrides: &Overrides) -> Result<Scenario, Error> {
-    unfinished()
+pub fn parse(text: &str, overrides: &Overrides) -> Result<Scenario, Error> {
+    read(Source::from_text(text).map_err(Error::new)?, overrides)
 }
 
 /// Reads a built-in scenario.
-pub fn example(_name: &str, _overrides: &Overrides) -> Result<Scenario, Error> {
-    unfinished()
-}
-
-/// The built-in scenarios, by theme and then name.
-pub fn examples() -> &'static [Example] {
-    &[]
-}
-
-/// The built-in scenario of this name, or an error that suggests one.
-pub fn find_example(_name: &str) -> Result<&'static Example, Error> {
-    unfinished()
+pub fn example(name: &str, overrides: &Overrides) -> Result<Scenario, Error> {
+    read(examples::source(name)?, overrides)
 }
 
 /// Reads `scenario.resolved` again with further overrides. It never touches the disk.
-pub fn with_overrides(_scenario: &Scenario, _overrides: &Overrides) -> Result<Scenario, Error> {
-    unfinished()
-}
-
-/// Refuses a scenario with more records or open orders than a record-exact run can take.
-pub fn check_run_size(_scenario: &Scenario) -> Result<(), Error> {
-    Ok(())
+pub fn with_overrides(scenario: &Scenario, overrides: &Overrides) -> Result<Scenario, Error> {
+    finish(Node::from_table(&scenario.resolved), overrides, false, Problems::default())
 }
 
 /// The keys of a dotted path such as `topics."orders.v1".partitions`.
 pub fn parse_path(text: &str) -> Result<Vec<String>, Error> {
-    let keys = toml_edit::Key::parse(text).or_else(|_| unfinished())?;
-    Ok(keys.iter().map(|key| key.get().to_owned()).collect())
+    document::parse_path(text).map_err(Error::new)
 }
 
 /// Splits `PATH=VALUE` at the first `=` outside quotes.
 pub fn split_assignment(text: &str) -> Result<(&str, &str), Error> {
-    text.split_once('=').map_or_else(unfinished, Ok)
+    document::split_assignment(text).map_err(Error::new)
 }
 
-/// A JSON Schema (draft 07) of scenario files.
-pub fn json_schema() -> serde_json::Value {
-    serde_json::json!({})
+fn read(source: Source, overrides: &Overrides) -> Result<Scenario, Error> {
+    let problems = Problems::default();
+    let on_disk = source.is_on_disk();
+    match document::read(source, &problems) {
+        Some(root) => finish(root, overrides, on_disk, problems),
+        None => Err(problems.into_error()),
+    }
+}
+
+fn finish(
+    mut root: Node,
+    overrides: &Overrides,
+    on_disk: bool,
+    problems: Problems,
+) -> Result<Scenario, Error> {
+    document::apply_overrides(&mut root, overrides, on_disk, &problems);
+    document::inline_files(&mut root, &problems);
+    let scenario = build::scenario(&root, &problems);
+    scenario.filter(|_| problems.is_empty()).ok_or_else(|| problems.into_error())
 }

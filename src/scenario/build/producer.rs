@@ -1,0 +1,246 @@
+//! A producer: its tenants, orders and instances.
+
+use super::{Context, profile, route, within_limit};
+use crate::model::{
+    Arrivals, Instance, Key, NamedTenant, Orders, Producer, ProducerClient, ProducerId, Rest,
+    Sticky, Tenants, Topic,
+};
+use crate::scenario::config::{Config, JAVA, LIBRDKAFKA, Owner, SARAMA};
+use crate::scenario::item::Item;
+use crate::scenario::keys::Measure;
+use crate::scenario::limits;
+use crate::units::{MILLISECOND, SECOND, format};
+
+pub fn read(
+    id: ProducerId,
+    item: &Item,
+    context: &Context,
+    topics: &[Topic],
+    earlier: Option<&Producer>,
+) -> Producer {
+    let (rate, profile) = match earlier {
+        Some(earlier) if profile::sets_the_rate(item).is_some() => {
+            (earlier.rate, earlier.profile.clone())
+        }
+        Some(earlier) => (item.get("rate").amount(), earlier.profile.clone()),
+        None => profile::read(item, context),
+    };
+    let record_bytes = item.get("record_size").count();
+    let tenants = Tenants {
+        named: named_tenants(id, &item.get("tenants"), record_bytes, context),
+        rest: earlier.map_or_else(
+            || rest(id, &item.get("tenants"), context),
+            |earlier| earlier.tenants.rest.clone(),
+        ),
+    };
+    let mut route = route::read(id, item, context, topics, earlier.map(|earlier| &earlier.route));
+    let instances = instances(item, &mut route.key);
+    Producer {
+        name: context.names.producers[id].to_owned(),
+        rate,
+        profile,
+        arrivals: if item.get("arrivals").choice() == "steady" {
+            Arrivals::Steady
+        } else {
+            Arrivals::Poisson
+        },
+        record_bytes,
+        tenants,
+        orders: orders(&item.get("orders")),
+        route,
+        instances,
+    }
+}
+
+fn named_tenants(
+    id: ProducerId,
+    tenants: &Item,
+    record_bytes: u32,
+    context: &Context,
+) -> Vec<NamedTenant> {
+    let (shares, sizes) = (tenants.get("shares"), tenants.get("sizes"));
+    for (name, size) in sizes.entries() {
+        context.names.tenant(&size, name, Some(id));
+    }
+    let named: Vec<NamedTenant> = context.names.tenants[id]
+        .iter()
+        .map(|&name| NamedTenant {
+            name: name.to_owned(),
+            share: shares.get(name).amount(),
+            record_bytes: sizes.get(name).whole().map_or(record_bytes, |bytes| bytes as u32),
+        })
+        .collect();
+    let total: f64 = named.iter().map(|tenant| tenant.share).sum();
+    if total > 1.0 + 1e-9 {
+        let percent = (total * 1e8).round() / 1e6;
+        shares.refuse(format!("the shares add up to {percent}%"), "they can be 100% at most");
+    }
+    named
+}
+
+fn rest(id: ProducerId, tenants: &Item, context: &Context) -> Rest {
+    let named = &context.names.tenants[id];
+    let Some(keys) = tenants.get("keys").given() else {
+        let count = tenants.get("count").count();
+        let number = |name: &str| {
+            name.strip_prefix("tenant-").filter(|n| !n.starts_with(['0', '+']))?.parse::<u32>().ok()
+        };
+        if let Some(name) =
+            named.iter().find(|name| number(name).is_some_and(|number| number <= count))
+        {
+            tenants.problems.notice(format!(
+                "{}: {name} is also one of the {} numbered tenants, so its key gets a part of the rest on top of its share",
+                tenants.path,
+                format::count(count.into()),
+            ));
+        }
+        return Rest::Numbered { count, zipf: tenants.get("zipf").amount() };
+    };
+    // A named tenant's share takes the place of its frequency.
+    let listed: Vec<(String, f64)> = keys
+        .entries()
+        .map(|(key, weight)| (key.to_owned(), weight.amount()))
+        .filter(|(key, weight)| *weight > 0.0 && !named.contains(key.as_str()))
+        .collect();
+    if listed.is_empty() {
+        keys.refuse(
+            "no key is left to send the rest of the records",
+            "list one that is not in shares, with a frequency above 0",
+        );
+    }
+    Rest::Listed(listed.into())
+}
+
+fn orders(item: &Item) -> Orders {
+    let events = item.get("events");
+    let [min_events, max_events] = match events.is_compound() {
+        true => ["min", "max"].map(|key| events.get(key).count()),
+        false => [events.count(); 2],
+    };
+    if min_events > max_events && events.get("max").number().is_some() {
+        events.get("min").contradicts(&events.get("max"), "min cannot be above max");
+    }
+    Orders { min_events, max_events, lifetime: item.get("lifetime").time() }
+}
+
+fn client_bit(client: &str) -> u8 {
+    match client {
+        "librdkafka" => LIBRDKAFKA,
+        "sarama" => SARAMA,
+        _ => JAVA,
+    }
+}
+
+/// Clears `key` if the clients are told to ignore it.
+fn instances(producer: &Item, key: &mut Key) -> Vec<Instance> {
+    let (list, usual_client) = (producer.get("instances"), producer.get("client").choice());
+    let kinds: Vec<(u8, u32, Option<Item>)> = match list
+        .node
+        .and_then(|_| list.is_compound().then_some(()))
+    {
+        None => vec![(client_bit(usual_client), list.count(), None)],
+        Some(()) => list
+            .elements()
+            .map(|entry| match entry.is_compound() {
+                false => (client_bit(entry.choice()), 1, None),
+                true => {
+                    let client =
+                        entry.get("client").given().map_or(usual_client, |client| client.choice());
+                    (client_bit(client), entry.get("count").count(), entry.get("config").given())
+                }
+            })
+            .collect(),
+    };
+    if kinds.is_empty() {
+        list.refuse("a producer needs at least one instance", "");
+    }
+    let total = kinds.iter().map(|&(_, count, _)| u64::from(count)).sum();
+    if !within_limit(&list, total, limits::INSTANCES, "instances") {
+        return Vec::new();
+    }
+
+    let clients = kinds.iter().fold(0, |clients, (client, ..)| clients | client);
+    let shared = Config::read(producer.get("config"), Owner::Producer, clients);
+    if shared.flag("partitioner.ignore.keys") == Some(true) {
+        if clients != JAVA {
+            shared
+                .item("partitioner.ignore.keys")
+                .contradicts(&list, "only the Java client has this setting");
+        }
+        *key = Key::None;
+    }
+    let mut instances = Vec::new();
+    for (client, count, own) in kinds {
+        let own = own.map(|table| Config::read(table, Owner::Producer, client));
+        if let Some(setting) = own.as_ref().and_then(|own| own.get("partitioner.ignore.keys")) {
+            setting.refuse(
+                "is modelled only for a whole producer",
+                "move it to the producer's config",
+            );
+        }
+        let config =
+            |name: &str| own.as_ref().filter(|own| own.get(name).is_some()).unwrap_or(&shared);
+        instances.extend(std::iter::repeat_n(instance(client, config, key), count as usize));
+        own.map(Config::finish);
+    }
+    shared.finish();
+    instances
+}
+
+/// `config` gives the table that decides a setting.
+fn instance<'a, 'b: 'a>(
+    client: u8,
+    config: impl Fn(&str) -> &'a Config<'b>,
+    key: &Key,
+) -> Instance {
+    let refresh = |name, minutes: u64| {
+        config(name).time(name, 100 * MILLISECOND).unwrap_or(minutes * 60 * SECOND)
+    };
+    match client {
+        JAVA => {
+            let bytes = config("batch.size").whole("batch.size", Measure::Bytes, 0, 1 << 31);
+            let sticky = Sticky::Bytes(bytes.unwrap_or(16_384).max(1));
+            Instance {
+                client: ProducerClient::Java,
+                metadata_refresh: refresh("metadata.max.age.ms", 5),
+                sticky,
+            }
+        }
+        LIBRDKAFKA => {
+            const LINGER: &str = "sticky.partitioning.linger.ms";
+            let linger = config(LINGER).time(LINGER, 0).unwrap_or(10 * MILLISECOND);
+            Instance {
+                client: librdkafka_hash(config("partitioner"), key),
+                metadata_refresh: refresh("topic.metadata.refresh.interval.ms", 5),
+                sticky: if linger == 0 { Sticky::Never } else { Sticky::Time(linger) },
+            }
+        }
+        _ => Instance {
+            client: ProducerClient::Sarama,
+            metadata_refresh: refresh("metadata.max.age.ms", 10),
+            sticky: Sticky::Never,
+        },
+    }
+}
+
+/// The client whose hash librdkafka's `partitioner` copies.
+fn librdkafka_hash(config: &Config, key: &Key) -> ProducerClient {
+    use ProducerClient::*;
+    let partitioners = [
+        ("consistent_random", (Librdkafka, true)),
+        ("murmur2_random", (Java, true)),
+        ("fnv1a_random", (Sarama, true)),
+        ("consistent", (Librdkafka, false)),
+        ("murmur2", (Java, false)),
+        ("fnv1a", (Sarama, false)),
+    ];
+    let (client, spreads_keyless) =
+        config.word("partitioner", &partitioners).unwrap_or((Librdkafka, true));
+    if !spreads_keyless && *key == Key::None {
+        config.item("partitioner").refuse(
+            "with key = \"none\" it sends every record to one partition, which is not modelled",
+            "use its _random form, or give that partition all the weights",
+        );
+    }
+    client
+}

@@ -1,0 +1,179 @@
+//! Ramps, daily waves, bursts and rate curves, multiplied into one list of steps.
+
+use std::f64::consts::TAU;
+use std::sync::Arc;
+
+use super::{Context, within_limit};
+use crate::scenario::item::Item;
+use crate::scenario::keys::{Measure, Quantity};
+use crate::scenario::limits;
+use crate::units::Nanos;
+
+/// (from, factor), in order of time. The factor is 1 before the first.
+type Steps = Vec<(Nanos, f64)>;
+
+const RAMP_STEPS: u64 = 200;
+const STEPS_PER_WAVE: u64 = 96;
+const MOST_BURST_SERIES: u64 = 100;
+
+/// The key that gives absolute rates over time, which a timed `set` of `rate` would contradict.
+pub fn sets_the_rate<'a>(producer: &Item<'a>) -> Option<Item<'a>> {
+    ["ramp", "rate_curve", "rate_file"].into_iter().find_map(|key| producer.get(key).given())
+}
+
+/// The producer's rate, and the factors on it.
+pub fn read(producer: &Item, context: &Context) -> (f64, Arc<[(Nanos, f64)]>) {
+    let end = context.duration.unwrap_or(1);
+    let given_rate = producer.get("rate").number();
+    let (rate, base) = match (producer.get("rate_curve").given(), producer.get("ramp").given()) {
+        (Some(item), _) => curve(&item, given_rate),
+        (None, item) => {
+            if !producer.get("rate").is_given() && !producer.get("rate_file").is_given() {
+                producer.require("rate");
+            }
+            let rate = given_rate.unwrap_or(0.0);
+            item.map_or((rate, Steps::new()), |item| ramp(&item, rate, context))
+        }
+    };
+    let mut shapes = vec![base];
+    shapes.extend(producer.get("daily").given().map(|item| daily(&item, end)));
+    let series = producer.get("bursts");
+    if within_limit(&series, series.elements().count() as u64, MOST_BURST_SERIES, "entries") {
+        shapes.extend(series.elements().map(|item| bursts(&item, context)));
+    }
+    for shape in &mut shapes {
+        shape.retain(|&(from, _)| from < end);
+    }
+    let steps = shapes.iter().map(|shape| shape.len() as u64).sum();
+    if !fits(producer, steps) {
+        return (rate, Arc::new([]));
+    }
+    let profile = multiply(&shapes);
+    if profile.iter().any(|&(_, factor)| factor > 1e15 || rate * factor > 1e15) {
+        series.refuse("together these raise the rate beyond any limit", "");
+    }
+    (rate, profile.into())
+}
+
+fn fits(item: &Item, steps: u64) -> bool {
+    within_limit(item, steps, limits::PROFILE_STEPS, "changes of rate")
+}
+
+fn multiply(shapes: &[Steps]) -> Steps {
+    let mut times: Vec<Nanos> = shapes.iter().flatten().map(|&(from, _)| from).collect();
+    if times.is_empty() {
+        return Steps::new();
+    }
+    times.push(0);
+    times.sort_unstable();
+    times.dedup();
+    let factor_at = |shape: &Steps, time| {
+        let begun = shape.partition_point(|&(from, _)| from <= time);
+        begun.checked_sub(1).map_or(1.0, |step| shape[step].1)
+    };
+    let product = |time| shapes.iter().map(|shape| factor_at(shape, time)).product::<f64>();
+    let mut steps: Steps = times.into_iter().map(|time| (time, product(time))).collect();
+    steps.dedup_by_key(|&mut (_, factor)| factor);
+    steps
+}
+
+/// The start of part `index` when `span` is cut into `parts`.
+fn part_of(span: Nanos, index: u64, parts: u64) -> Nanos {
+    (u128::from(span) * u128::from(index) / u128::from(parts)) as Nanos
+}
+
+/// Each step has the rate of its midpoint, so the total is that of the straight line.
+fn ramp(item: &Item, first_rate: f64, context: &Context) -> (f64, Steps) {
+    let last_rate = item.get("to").amount();
+    let start = context.moment(&item.get("at")).unwrap_or(0);
+    let end = item.get("until").whole().or(context.duration).unwrap_or(limits::DURATION);
+    if end <= start {
+        item.get("until").contradicts(&item.get("at"), "a ramp must end after it starts");
+    }
+    let rate = if first_rate > 0.0 { first_rate } else { last_rate };
+    if rate == 0.0 || end <= start {
+        return (rate, Steps::new());
+    }
+    let slope = (0..RAMP_STEPS).map(|step| {
+        let progress = (step as f64 + 0.5) / RAMP_STEPS as f64;
+        (
+            start + part_of(end - start, step, RAMP_STEPS),
+            first_rate + (last_rate - first_rate) * progress,
+        )
+    });
+    let rates = [(0, first_rate)].into_iter().chain(slope).chain([(end, last_rate)]);
+    (rate, rates.map(|(from, step_rate)| (from, step_rate / rate)).collect())
+}
+
+fn daily(item: &Item, end: Nanos) -> Steps {
+    let (swing, period) = (item.get("swing").amount(), item.get("period").time());
+    let peak = item.get("peak_at").whole().map_or(0.5, |at| at as f64 / period as f64);
+    let steps = end.div_ceil(period) * STEPS_PER_WAVE;
+    let step = |step| {
+        let phase = ((step % STEPS_PER_WAVE) as f64 + 0.5) / STEPS_PER_WAVE as f64 - peak;
+        (part_of(period, step, STEPS_PER_WAVE), 1.0 + swing * libm::cos(TAU * phase))
+    };
+    if fits(item, steps) { (0..steps).map(step).collect() } else { Steps::new() }
+}
+
+fn bursts(item: &Item, context: &Context) -> Steps {
+    let (factor, time, every) =
+        (item.get("factor").amount(), item.get("time").time(), item.get("every").whole());
+    if !item.get("at").is_given() && !item.get("every").is_given() {
+        item.refuse(
+            "a burst needs at or every",
+            "write at = \"5m\" for one, or every = \"10m\" for many",
+        );
+    }
+    if every.is_some_and(|every| every <= time) {
+        item.get("time")
+            .contradicts(&item.get("every"), "a burst must end before the next one starts");
+        return Steps::new();
+    }
+    let first = context.moment(&item.get("at")).or(every).unwrap_or(0);
+    let left = context.duration.unwrap_or(0).saturating_sub(first);
+    let count = every.map_or(1, |every| left.div_ceil(every));
+    let starts = (0..count).map(|burst| first + burst * every.unwrap_or(0));
+    match fits(item, 2 * count) {
+        true => starts.flat_map(|start| [(start, factor), (start + time, 1.0)]).collect(),
+        false => Steps::new(),
+    }
+}
+
+/// The rate is the curve's peak, or `scaled_peak` if that is given.
+fn curve(item: &Item, scaled_peak: Option<f64>) -> (f64, Steps) {
+    let problems_before = item.problems.count();
+    let mut points = Steps::new();
+    for pair in item.elements() {
+        let [time, rate] = &pair.elements().collect::<Vec<_>>()[..] else {
+            pair.refuse(
+                "expected a time and a rate",
+                "write [[\"0s\", \"100/s\"], [\"5m\", \"2k/s\"]]",
+            );
+            continue;
+        };
+        let rates = Quantity { measure: Measure::Rate, min: 0.0, max: 1e12 };
+        let rate = rate
+            .text()
+            .and_then(|text| rates.read(&text).map_err(|reason| rate.refuse(reason, "")).ok());
+        let (Some(from), Some(rate)) = (time.measured(Measure::Time), rate) else { continue };
+        let from = from.round() as Nanos;
+        if points.last().is_some_and(|&(previous, _)| previous >= from) {
+            time.refuse("each time must be later than the one before", "");
+        }
+        points.push((from, rate));
+    }
+    let peak = points.iter().map(|&(_, rate)| rate).fold(0.0, f64::max);
+    if peak == 0.0 {
+        if item.problems.count() == problems_before {
+            item.refuse("the curve has no rate above zero", "");
+        }
+        return (0.0, Steps::new());
+    }
+    // The first rate also holds before its time.
+    points[0].0 = 0;
+    (
+        scaled_peak.unwrap_or(peak),
+        points.into_iter().map(|(from, rate)| (from, rate / peak)).collect(),
+    )
+}

@@ -1,0 +1,180 @@
+//! Where a producer's records go: topic, key, salt and custom placement.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::Context;
+use super::names::has_partition;
+use crate::model::{
+    CustomPartitioner, Key, KeyPart, Partitioner, ProducerId, Route, Salt, SaltBy, Topic,
+};
+use crate::scenario::error::{closest, suggest};
+use crate::scenario::item::Item;
+use crate::scenario::limits;
+use crate::units::format;
+
+const FIELDS: [&str; 2] = ["order_id", "tenant_id"];
+
+/// A partitioner written out as the partition of each key.
+#[derive(Debug)]
+struct PartitionMap(BTreeMap<Box<[u8]>, u32>);
+
+impl Partitioner for PartitionMap {
+    fn partition(&self, key: &[u8], partitions: u32) -> Option<u32> {
+        // A producer may not have heard of added partitions yet.
+        self.0.get(key).copied().filter(|&partition| partition < partitions)
+    }
+}
+
+pub fn read(
+    id: ProducerId,
+    producer: &Item,
+    context: &Context,
+    topics: &[Topic],
+    earlier: Option<&Route>,
+) -> Route {
+    let topic_id = producer.get("topic").pick("topic", &context.names.topics);
+    let topic = topic_id.map(|id| &topics[id]);
+    let tenant = |item: &Item, name: &str| context.names.tenant(item, name, Some(id));
+    let key = key(producer, topic);
+    if !matches!(key, Key::Template(_)) {
+        let cause = producer.get(if key == Key::None { "key" } else { "weights" });
+        for rule in ["salt", "reserve", "partition_map"] {
+            if let Some(item) = producer.get(rule).given() {
+                item.contradicts(
+                    &cause,
+                    format!("it needs a key to work on; turn it off with {rule} = false"),
+                );
+            }
+        }
+    }
+
+    let salt = producer.get("salt").given().map(|salt| Salt {
+        buckets: salt.get("buckets").count(),
+        by: if salt.get("by").choice() == "random" { SaltBy::Random } else { SaltBy::Order },
+        tenants: salt
+            .get("tenants")
+            .elements()
+            .filter_map(|item| Some(tenant(&item, &item.text()?)))
+            .collect(),
+    });
+    let reserved = producer.get("reserve");
+    let reserve: Vec<(String, u32)> = reserved
+        .entries()
+        .map(|(name, item)| (tenant(&item, name), partition_in(&item, topic)))
+        .collect();
+    let distinct = reserve.iter().map(|&(_, partition)| partition).collect::<BTreeSet<_>>();
+    if topic.is_some_and(|topic| {
+        topic.partitions > 0 && distinct.iter().copied().eq(0..topic.partitions)
+    }) {
+        reserved.refuse("every partition is reserved", "leave one for the other tenants");
+    }
+    let partitioner =
+        producer.get("partition_map").given().map(|map| partitioner(&map, topic, earlier));
+    Route { topic: topic_id.unwrap_or(0), key, salt, reserve, partitioner }
+}
+
+fn partition_in(item: &Item, topic: Option<&Topic>) -> u32 {
+    let partition = item.count();
+    if let Some(topic) = topic {
+        has_partition(item, &topic.name, topic.partitions, partition);
+    }
+    partition
+}
+
+/// The earlier route's partitioner if it places these keys alike, so that the route stays equal.
+fn partitioner(item: &Item, topic: Option<&Topic>, earlier: Option<&Route>) -> CustomPartitioner {
+    let places =
+        item.entries().map(|(key, item)| (key.as_bytes().into(), partition_in(&item, topic)));
+    let map = PartitionMap(places.collect());
+    let is_same = |earlier: &CustomPartitioner| format!("{:?}", earlier.0) == format!("{map:?}");
+    earlier
+        .and_then(|route| route.partitioner.clone())
+        .filter(is_same)
+        .unwrap_or_else(|| CustomPartitioner(Arc::new(map)))
+}
+
+fn key(producer: &Item, topic: Option<&Topic>) -> Key {
+    if let Some(item) = producer.get("weights").given() {
+        return weights(&item, topic);
+    }
+    let item = producer.get("key");
+    let skew = ["shares", "zipf", "keys"]
+        .into_iter()
+        .find_map(|key| producer.get("tenants").get(key).given());
+    if let Some(skew) = skew.filter(|_| !item.is_given()) {
+        item.report(
+            format!(
+                "{} is required once {} is given, since a default would hide the skew",
+                item.path, skew.path
+            ),
+            "write key = \"tenant_id\" or key = \"order_id\"",
+        );
+    }
+    let text = item.text().unwrap_or_else(|| "order_id".into());
+    match text.as_str() {
+        "none" => Key::None,
+        "order_id" => Key::Template(vec![KeyPart::Order]),
+        "tenant_id" => Key::Template(vec![KeyPart::Tenant]),
+        _ => Key::Template(template(&text).unwrap_or_else(|(reason, help)| {
+            item.refuse(reason, help);
+            Vec::new()
+        })),
+    }
+}
+
+/// An error is a reason with its help.
+fn template(text: &str) -> Result<Vec<KeyPart>, (String, String)> {
+    const FORMS: &str =
+        r#"write "order_id", "tenant_id", "none", or a template such as "{tenant_id}:{order_id}""#;
+    if text.len() > limits::KEY_TEMPLATE_BYTES {
+        return Err((
+            format!("is over the limit of {} bytes", limits::KEY_TEMPLATE_BYTES),
+            String::new(),
+        ));
+    }
+    if !text.contains('{') {
+        let meant = closest(text, FIELDS.into_iter().chain(["none"]))
+            .filter(|_| !text.contains([':', '+', ',']));
+        let help = meant.map_or(FORMS.into(), |key| format!("did you mean \"{key}\"?"));
+        return Err((format!("unknown key rule \"{text}\""), help));
+    }
+    let unbalanced = || ("the braces do not match".to_owned(), FORMS.to_owned());
+    let mut parts = Vec::new();
+    for (index, piece) in text.split('{').enumerate() {
+        let mut literal = piece;
+        if index > 0 {
+            let (field, after) = piece.split_once('}').ok_or_else(unbalanced)?;
+            parts.push(match field.trim() {
+                "order_id" => KeyPart::Order,
+                "tenant_id" => KeyPart::Tenant,
+                _ => return Err((format!("unknown field \"{field}\""), suggest(field, FIELDS))),
+            });
+            literal = after;
+        }
+        if literal.contains('}') {
+            return Err(unbalanced());
+        }
+        if !literal.is_empty() {
+            parts.push(KeyPart::Text(literal.to_owned()));
+        }
+    }
+    Ok(parts)
+}
+
+fn weights(item: &Item, topic: Option<&Topic>) -> Key {
+    let entries = item.indexed();
+    if let Some(topic) = topic.filter(|topic| topic.partitions > 0 && item.is_compound())
+        && !entries.iter().map(|&(partition, _)| partition).eq(0..topic.partitions)
+    {
+        let partitions = format::counted(topic.partitions.into(), "partition");
+        item.refuse(
+            format!("needs one weight for each partition, and topic \"{}\" has {partitions}", topic.name),
+            "weights cannot tell where keys go on another number of partitions; real keys in tenants.file can",
+        );
+    } else if !entries.is_empty() && entries.iter().all(|(_, weight)| weight.number() == Some(0.0))
+    {
+        item.refuse("every weight is zero", "");
+    }
+    Key::Weights(entries.iter().map(|(_, weight)| weight.amount()).collect())
+}

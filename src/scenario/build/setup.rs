@@ -1,0 +1,122 @@
+//! The whole system at one time.
+
+use super::{Context, group, producer, topic, within_limit};
+use crate::model::{Action, Broker, Downstream, Excess, Group, Rest, Scenario, Setup};
+use crate::scenario::document::key_text;
+use crate::scenario::error::Problems;
+use crate::scenario::item::Item;
+use crate::scenario::limits;
+
+/// `None` if it is too large to go on. What a `set` cannot change is shared with `earlier`.
+pub fn read(root: &Item, context: &Context, earlier: Option<&Setup>) -> Option<Setup> {
+    let section = root.get("topics");
+    let counts = section.entries().filter_map(|(_, topic)| topic.get("partitions").whole());
+    within_limit(&section, counts.sum(), limits::PARTITIONS, "partitions in all").then_some(())?;
+    let topics: Vec<_> =
+        section.entries().map(|(name, item)| topic::read(name, &item, root, context)).collect();
+
+    let producers = root.get("producers").entries().enumerate().map(|(id, (_, item))| {
+        producer::read(id, &item, context, &topics, earlier.map(|setup| &setup.producers[id]))
+    });
+    let groups =
+        root.get("groups").entries().map(|(name, item)| group::read(name, &item, context, &topics));
+    let downstreams = root.get("downstreams").entries().map(|(name, item)| Downstream {
+        name: name.to_owned(),
+        capacity: item.get("capacity").amount(),
+    });
+    let brokers = root.get("brokers").entries().map(|(name, item)| Broker {
+        name: name.to_owned(),
+        fetch_limit: item.get("fetch_limit").number(),
+    });
+    let setup = Setup {
+        producers: producers.collect(),
+        groups: groups.collect(),
+        downstreams: downstreams.collect(),
+        brokers: brokers.collect(),
+        topics,
+    };
+    check_shared_effects(&root.get("groups"), &setup.groups);
+    is_within_limits(root, &setup).then_some(setup)
+}
+
+/// The most consumers that a group can have without another `set`.
+pub fn most_consumers(group: &Group) -> u32 {
+    group.consumers.max(group.autoscaler.as_ref().map_or(0, |autoscaler| autoscaler.max))
+}
+
+/// The partitions of each group, added up.
+pub fn group_partitions(setup: &Setup) -> u64 {
+    let read = setup.groups.iter().flat_map(|group| &group.topics);
+    read.map(|&topic| u64::from(setup.topics[topic].partitions)).sum()
+}
+
+fn is_within_limits(root: &Item, setup: &Setup) -> bool {
+    let consumers = |group| u64::from(most_consumers(group));
+    let workers = setup.groups.iter().map(|group| consumers(group) * u64::from(group.pool.workers));
+    let tenants = setup.producers.iter().map(|producer| match &producer.tenants.rest {
+        Rest::Numbered { count, .. } => u64::from(*count),
+        Rest::Listed(keys) => keys.len() as u64,
+    });
+    let sizes = [
+        ("producers", tenants.sum(), limits::TENANTS, "tenants in all"),
+        ("groups", group_partitions(setup), limits::GROUP_PARTITIONS, "group-partition pairs"),
+        ("groups", setup.groups.iter().map(consumers).sum(), limits::CONSUMERS, "consumers in all"),
+        ("groups", workers.sum(), limits::ALL_WORKERS, "workers in all"),
+    ];
+    sizes.map(|(key, size, limit, what)| within_limit(&root.get(key), size, limit, what))
+        == [true; 4]
+}
+
+fn check_shared_effects(section: &Item, groups: &[Group]) {
+    for group in groups.iter().filter(|group| group.effects.is_some()) {
+        let Some(first) = groups.iter().find(|other| other.effects == group.effects) else {
+            continue;
+        };
+        let differences = [
+            ("sink", group.sink != first.sink),
+            ("ordered_by", group.ordered_by != first.ordered_by),
+        ];
+        for (key, _) in differences.into_iter().filter(|&(_, differs)| differs) {
+            section.get(&group.name).get(key).contradicts(
+                &section.get(&first.name).get(key),
+                format!(
+                    "groups with the same effects write to one place, so they need the same {key}"
+                ),
+            );
+        }
+    }
+}
+
+/// Names what is defined and never used, which is often a slip in a name.
+pub fn notice_loose_ends(scenario: &Scenario, problems: &Problems) {
+    let setup = &scenario.setup;
+    let mut is_written: Vec<bool> =
+        setup.topics.iter().map(|topic| !topic.backlog.is_empty()).collect();
+    for producer in scenario.setups().flat_map(|(_, setup)| &setup.producers) {
+        is_written[producer.route.topic] = true;
+    }
+    for step in &scenario.timeline {
+        match &step.action {
+            Action::Migrate(migration) => is_written[migration.to.topic] = true,
+            Action::Throttle(throttle) => {
+                if let Excess::Divert(topic) = throttle.excess {
+                    is_written[topic] = true;
+                }
+            }
+            _ => {}
+        }
+    }
+    for (id, topic) in setup.topics.iter().enumerate() {
+        let path = format!("topics.{}", key_text(&topic.name));
+        if !is_written[id] {
+            problems.notice(format!("nothing writes to {path}"));
+        } else if !setup.groups.iter().any(|group| group.topics.contains(&id)) {
+            problems.notice(format!("no group reads {path}, so its records count in no lag"));
+        }
+    }
+    for (id, downstream) in setup.downstreams.iter().enumerate() {
+        if !setup.groups.iter().any(|group| group.downstream == Some(id)) {
+            problems.notice(format!("no group uses downstreams.{}", key_text(&downstream.name)));
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Kafka's settings (Java client 4.4, librdkafka 2), and what becomes of each.
+
+use Treatment::*;
+
+pub const JAVA: u8 = 1;
+pub const LIBRDKAFKA: u8 = 2;
+pub const SARAMA: u8 = 4;
+pub const ANY: u8 = JAVA | LIBRDKAFKA | SARAMA;
+
+pub enum Treatment {
+    /// With its description. Further names are aliases.
+    Modelled(&'static str),
+    /// It cannot affect results.
+    Harmless,
+    /// The model is right only for these values; the text says what to do for others.
+    Only(&'static [&'static str], &'static str),
+    /// It would affect results; the text says what to do.
+    Refused(&'static str),
+}
+
+/// Names with spaces between them, the clients that know them, and their treatment.
+/// A name that ends in a dot stands for every setting that starts with it.
+pub struct Setting(pub &'static str, pub u8, pub Treatment);
+
+const DELAY: &str = "remove it, and give the wait that it adds as the group's delivery_delay";
+const COMPRESSION: &str = "remove it, and give the compressed size as record_size";
+const QUOTA: &str = "use an event with a throttle";
+
+#[rustfmt::skip]
+pub const TOPIC: &[Setting] = &[
+    Setting("retention.ms log.retention.ms log.retention.minutes log.retention.hours", ANY, Modelled("How long segments are kept (7 days); -1 is for ever.")),
+    Setting("retention.bytes log.retention.bytes", ANY, Modelled("The size kept per partition (-1, no limit).")),
+    Setting("segment.ms log.roll.ms log.roll.hours", ANY, Modelled("The age at which a segment rolls (7 days).")),
+    Setting("segment.bytes log.segment.bytes", ANY, Modelled("The size at which a segment rolls (1 GiB).")),
+    Setting("log.retention.check.interval.ms", ANY, Modelled("How often old segments are deleted (5 minutes).")),
+    Setting("cleanup.policy log.cleanup.policy", ANY, Only(&["delete"], "compaction is not modelled")),
+    Setting("compression.type", ANY, Only(&["producer", "uncompressed"], COMPRESSION)),
+    Setting("segment.jitter.ms", ANY, Only(&["0"], "remove it to let segments roll on time")),
+    Setting("remote.storage.enable", ANY, Only(&["false"], "remove it, and give the total retention as retention.ms")),
+    Setting("num.partitions", ANY, Refused("use the topic's partitions key")),
+    Setting("max.message.bytes message.max.bytes", ANY, Modelled("The largest record that the topic takes; a larger record_size is an error.")),
+    Setting("min.insync.replicas replication.factor default.replication.factor unclean.leader.election.enable \
+             flush.messages flush.ms file.delete.delay.ms index.interval.bytes segment.index.bytes preallocate \
+             message.timestamp.type message.timestamp.after.max.ms message.timestamp.before.max.ms \
+             message.timestamp.difference.max.ms message.format.version message.downconversion.enable \
+             delete.retention.ms min.cleanable.dirty.ratio min.compaction.lag.ms max.compaction.lag.ms \
+             local.retention.ms local.retention.bytes leader.replication.throttled.replicas \
+             follower.replication.throttled.replicas compression.gzip.level compression.lz4.level \
+             compression.zstd.level", ANY, Harmless),
+];
+
+/// Of producers and consumers alike. The simulated network never fails.
+#[rustfmt::skip]
+pub const CONNECTION: &[Setting] = &[
+    Setting("bootstrap.servers client.id client.rack client.dns.lookup connections.max.idle.ms \
+             request.timeout.ms retry.backoff.ms retry.backoff.max.ms reconnect.backoff.ms \
+             reconnect.backoff.max.ms enable.metrics.push allow.auto.create.topics metadata.recovery.strategy \
+             metadata.recovery.rebootstrap.trigger.ms security.protocol sasl. ssl. socket. \
+             schema.registry. basic.auth. bearer.auth.", ANY, Harmless),
+    Setting("send.buffer.bytes receive.buffer.bytes interceptor.classes metric.reporters metrics. \
+             security.providers config.providers config.providers. auto.include.jmx.reporter \
+             auto.register.schemas use.latest.version specific.avro.reader", JAVA, Harmless),
+    Setting("metadata.broker.list metadata.max.age.ms debug log_level log. statistics.interval.ms api.version. \
+             broker.address.family broker.address.ttl broker.version.fallback enable.ssl.certificate.verification \
+             receive.message.max.bytes topic.metadata.refresh.fast.interval.ms topic.metadata.refresh.sparse \
+             topic.metadata.propagation.max.ms client.software.name client.software.version", LIBRDKAFKA, Harmless),
+    Setting("topic.metadata.refresh.interval.ms", LIBRDKAFKA, Modelled("librdkafka: how often it looks for new partitions (5 minutes).")),
+    Setting("metadata.max.age.ms", JAVA | SARAMA, Modelled("Java and Sarama: how often it looks for new partitions (5 and 10 minutes).")),
+];
+
+#[rustfmt::skip]
+pub const PRODUCER: &[Setting] = &[
+    Setting("batch.size", JAVA, Modelled("Java: the bytes of keyless records that go to one partition in a row (16384).")),
+    Setting("partitioner.ignore.keys", JAVA, Modelled("Java: places every record as if it had no key (false).")),
+    Setting("partitioner", LIBRDKAFKA, Modelled("librdkafka: the hash (consistent_random).")),
+    Setting("sticky.partitioning.linger.ms", LIBRDKAFKA, Modelled("librdkafka: how long keyless records go to one partition (10).")),
+    Setting("partitioner.class", JAVA, Refused("use client, reserve, or partition_file with your partitioner's results")),
+    Setting("linger.ms queue.buffering.max.ms", ANY, Only(&["0", "1", "2", "3", "4", "5"], DELAY)),
+    Setting("compression.type compression.codec", ANY, Only(&["none"], COMPRESSION)),
+    Setting("transactional.id", ANY, Refused("producers' transactions are not modelled; for a consumer's, use sink = \"transactional\"")),
+    Setting("producer_byte_rate request_percentage", ANY, Refused(QUOTA)),
+    Setting("acks retries enable.idempotence max.in.flight.requests.per.connection delivery.timeout.ms \
+             transaction.timeout.ms", ANY, Harmless),
+    Setting("key.serializer", JAVA, Only(&["StringSerializer", "UUIDSerializer", "ByteArraySerializer", "BytesSerializer"], "keys are hashed as UTF-8 text; for other bytes, give each key's place in partition_file")),
+    Setting("value.serializer buffer.memory max.block.ms max.request.size metadata.max.idle.ms \
+             partitioner.adaptive.partitioning.enable partitioner.availability.timeout.ms \
+             compression.gzip.level compression.lz4.level compression.zstd.level", JAVA, Harmless),
+    Setting("batch.size batch.num.messages queue.buffering.max.messages queue.buffering.max.kbytes \
+             queue.buffering.backpressure.threshold message.max.bytes message.timeout.ms message.send.max.retries \
+             request.required.acks max.in.flight compression.level delivery.report.only.error \
+             enable.gapless.guarantee", LIBRDKAFKA, Harmless),
+];
+
+#[rustfmt::skip]
+pub const GROUP: &[Setting] = &[
+    Setting("group.protocol", ANY, Modelled("classic, or consumer for KIP-848 (classic).")),
+    Setting("partition.assignment.strategy", ANY, Modelled("The assignors of the classic protocol; the first one wins (range).")),
+    Setting("group.remote.assignor group.consumer.assignors", ANY, Modelled("The assignor of the consumer protocol: uniform or range (uniform).")),
+    Setting("group.instance.id", ANY, Modelled("Any value makes the members static.")),
+    Setting("session.timeout.ms", ANY, Modelled("Classic protocol: how long a silent member is kept (45000).")),
+    Setting("heartbeat.interval.ms", ANY, Modelled("Classic protocol: the time between heartbeats (3000).")),
+    Setting("group.consumer.session.timeout.ms consumer.session.timeout.ms", ANY, Modelled("Consumer protocol: how long a silent member is kept (45000).")),
+    Setting("group.consumer.heartbeat.interval.ms consumer.heartbeat.interval.ms", ANY, Modelled("Consumer protocol: the time between heartbeats (5000).")),
+    Setting("group.initial.rebalance.delay.ms", ANY, Modelled("How long an empty classic group waits for more members (3000).")),
+    Setting("max.poll.interval.ms", ANY, Modelled("The longest time between polls before a member is evicted (300000).")),
+    Setting("max.poll.records", JAVA, Modelled("Java: the most records that one poll returns (500).")),
+    Setting("max.partition.fetch.bytes fetch.message.max.bytes", ANY, Modelled("The most bytes of one partition in a fetch (1 MiB).")),
+    Setting("fetch.max.bytes", ANY, Modelled("The most bytes in a fetch (50 MiB).")),
+    Setting("queued.min.messages", LIBRDKAFKA, Modelled("librdkafka: the records that it fetches ahead (100000).")),
+    Setting("queued.max.messages.kbytes", LIBRDKAFKA, Modelled("librdkafka: the KiB that it fetches ahead (65536).")),
+    Setting("fetch.queue.backoff.ms", LIBRDKAFKA, Modelled("librdkafka: the wait before it fetches again once the queue is full (1000).")),
+    Setting("auto.offset.reset", ANY, Modelled("Where to go without a valid offset: earliest or latest (latest).")),
+    Setting("enable.auto.commit", ANY, Modelled("Whether the client commits by itself (true).")),
+    Setting("auto.commit.interval.ms", ANY, Modelled("How often it does (5000).")),
+    Setting("enable.auto.offset.store", LIBRDKAFKA, Modelled("librdkafka: false stores an offset only after the work (true).")),
+    Setting("fetch.min.bytes", ANY, Only(&["0", "1"], DELAY)),
+    Setting("consumer_byte_rate request_percentage", ANY, Refused("use a broker's fetch_limit")),
+    Setting("offsets.retention.minutes", ANY, Only(&["10080"], "committed offsets never expire here")),
+    Setting("group.max.size group.consumer.max.size", ANY, Refused("use consumers, or autoscaler.max")),
+    Setting("group.id check.crcs isolation.level fetch.max.wait.ms", ANY, Harmless),
+    Setting("key.deserializer value.deserializer default.api.timeout.ms exclude.internal.topics", JAVA, Harmless),
+    Setting("fetch.wait.max.ms fetch.error.backoff.ms enable.partition.eof coordinator.query.interval.ms \
+             group.protocol.type message.max.bytes", LIBRDKAFKA, Harmless),
+];

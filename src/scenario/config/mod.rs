@@ -1,0 +1,254 @@
+//! The `config` tables: Kafka's own settings, in Kafka's units.
+
+mod catalogue;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+pub use catalogue::{ANY, JAVA, LIBRDKAFKA, SARAMA};
+use catalogue::{Setting, Treatment};
+
+use super::error::{Problem, closest, suggest};
+use super::item::Item;
+use super::keys::{Measure, Quantity};
+use crate::units::{MILLISECOND, Nanos, SECOND, parse};
+
+/// What a `config` table belongs to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    Topic,
+    Producer,
+    Group,
+}
+
+impl Owner {
+    const ALL: [Owner; 3] = [Owner::Topic, Owner::Producer, Owner::Group];
+
+    fn settings(self) -> impl Iterator<Item = &'static Setting> {
+        let [own, shared] = match self {
+            Owner::Topic => [catalogue::TOPIC, &[]],
+            Owner::Producer => [catalogue::PRODUCER, catalogue::CONNECTION],
+            Owner::Group => [catalogue::GROUP, catalogue::CONNECTION],
+        };
+        own.iter().chain(shared)
+    }
+
+    fn noun(self) -> &'static str {
+        match self {
+            Owner::Topic => "topic",
+            Owner::Producer => "producer",
+            Owner::Group => "group",
+        }
+    }
+}
+
+impl Setting {
+    fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.0.split_whitespace()
+    }
+
+    fn covers(&self, name: &str) -> bool {
+        self.names().any(|known| known == name || (known.ends_with('.') && name.starts_with(known)))
+    }
+}
+
+/// Whether `text` names a setting that may hold a credential, and so must not be shown.
+pub fn mentions_secret(text: &str) -> bool {
+    const WORDS: &[&str] = &[
+        "passw",
+        "secret",
+        "sasl",
+        "jaas",
+        "ssl.",
+        "credential",
+        "auth.",
+        "api.key",
+        "registry.url",
+    ];
+    let text = text.to_ascii_lowercase();
+    WORDS.iter().any(|word| text.contains(word))
+}
+
+/// Whether a setting's value is kept out of the resolved scenario, which people pass around.
+pub fn is_private(name: &str) -> bool {
+    mentions_secret(name)
+        || name.starts_with("config.providers")
+        || name.starts_with("schema.registry")
+}
+
+/// The settings that affect results, with their descriptions.
+pub fn modelled_settings() -> impl Iterator<Item = (&'static str, &'static str)> {
+    Owner::ALL.into_iter().flat_map(Owner::settings).filter_map(|setting| match setting.2 {
+        Treatment::Modelled(about) => Some((setting.names().next()?, about)),
+        _ => None,
+    })
+}
+
+/// Whether `key` is a Kafka setting, or the first word of one written without quotes.
+pub fn starts_a_setting(key: &str, is_table: bool) -> bool {
+    let mut names = Owner::ALL.into_iter().flat_map(Owner::settings).flat_map(Setting::names);
+    key.contains('.') || (is_table && names.any(|name| name.starts_with(&format!("{key}."))))
+}
+
+/// One `config` table. Settings that nothing has read by [`Config::finish`] are named in a notice.
+pub struct Config<'a> {
+    table: Item<'a>,
+    /// Under their first names.
+    modelled: Vec<(&'static str, &'a str, Item<'a>)>,
+    unread: RefCell<BTreeSet<&'a str>>,
+}
+
+impl<'a> Config<'a> {
+    /// `clients` holds the bits of the clients that the table is for.
+    pub fn read(table: Item<'a>, owner: Owner, clients: u8) -> Self {
+        let mut config = Config { table, modelled: Vec::new(), unread: RefCell::default() };
+        for (name, item) in config.table.entries() {
+            let known = || owner.settings().filter(|s| s.1 & clients != 0 && s.covers(name));
+            let modelled = known().find(|setting| matches!(setting.2, Treatment::Modelled(_)));
+            match modelled.or_else(|| known().next()) {
+                Some(setting) => config.take(setting, name, item),
+                None => item.problems.add(|| unknown(name, &item, owner, clients)),
+            }
+        }
+        config
+    }
+
+    fn take(&mut self, setting: &Setting, name: &'a str, item: Item<'a>) {
+        self.unread.get_mut().insert(name);
+        match setting.2 {
+            Treatment::Modelled(_) => {
+                let first_name = setting.names().next().unwrap_or_default();
+                match self.modelled.iter().find(|(known, ..)| *known == first_name) {
+                    Some((.., other)) => item.contradicts(other, "they are one setting: keep one"),
+                    None => self.modelled.push((first_name, name, item)),
+                }
+            }
+            Treatment::Harmless => {}
+            Treatment::Only(values, help) => {
+                let text = item.text().unwrap_or_default();
+                let value = if text.contains("kafka.") { class_name(&text) } else { text.trim() };
+                if !values.iter().any(|known| known.eq_ignore_ascii_case(value)) {
+                    item.refuse("this value would affect results, and is not modelled", help);
+                }
+            }
+            Treatment::Refused(help) => {
+                item.refuse("would affect results, and is not modelled", help)
+            }
+        }
+    }
+
+    /// A modelled setting, with the name under which it was given.
+    fn entry(&self, name: &str) -> Option<(&'a str, &Item<'a>)> {
+        debug_assert!(modelled_settings().any(|(known, _)| known == name), "{name} is not listed");
+        let (_, given_name, item) = self.modelled.iter().find(|(known, ..)| *known == name)?;
+        self.unread.borrow_mut().remove(given_name);
+        Some((given_name, item))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Item<'a>> {
+        self.entry(name).map(|(_, item)| item)
+    }
+
+    /// Where to point for a setting, whether it is given or has its default.
+    pub fn item(&self, name: &str) -> Item<'a> {
+        self.get(name).cloned().unwrap_or_else(|| self.table.get(name))
+    }
+
+    /// Whether the setting is -1, which turns a limit off.
+    pub fn is_off(&self, name: &str) -> bool {
+        self.get(name).and_then(Item::text).is_some_and(|text| text.trim() == "-1")
+    }
+
+    /// A bare number is in the unit that the setting's name ends in.
+    pub fn time(&self, name: &str, min: Nanos) -> Option<Nanos> {
+        let (given_name, item) = self.entry(name)?;
+        let unit = given_name.rsplit('.').next().unwrap_or("ms");
+        let text = single(item)?;
+        let has_unit = parse::duration(&text).is_ok();
+        let quantity = Quantity { measure: Measure::Time, min: min as f64, max: 1e18 };
+        // People write Long.MAX_VALUE for "never".
+        let is_huge =
+            text.parse::<u64>().is_ok_and(|number| number > 1_000_000_000 * (SECOND / MILLISECOND));
+        match quantity.read(&if has_unit { text } else { format!("{text} {unit}") }) {
+            Ok(nanos) => Some(nanos.round() as Nanos),
+            Err(_) if is_huge => Some(quantity.max as Nanos),
+            Err(reason) => {
+                item.refuse(reason, format!("a bare number here counts {unit}"));
+                None
+            }
+        }
+    }
+
+    pub fn whole(&self, name: &str, measure: Measure, min: u64, max: u64) -> Option<u64> {
+        let item = self.get(name)?;
+        let quantity = Quantity { measure, min: min as f64, max: max as f64 };
+        let value = quantity.read(&single(item)?).map_err(|reason| item.refuse(reason, ""));
+        value.ok().map(|value| value.round() as u64)
+    }
+
+    pub fn flag(&self, name: &str) -> Option<bool> {
+        self.word(name, &[("true", true), ("false", false)])
+    }
+
+    pub fn word<T: Clone>(&self, name: &str, meanings: &[(&str, T)]) -> Option<T> {
+        let item = self.get(name)?;
+        meaning(item, &single(item)?, meanings)
+    }
+
+    /// A list, as TOML or with commas. Java classes may leave out their package.
+    pub fn words<T: Clone>(&self, name: &str, meanings: &[(&str, T)]) -> Vec<T> {
+        let Some(item) = self.get(name) else { return Vec::new() };
+        let texts: Vec<String> = item.elements().filter_map(|element| single(&element)).collect();
+        let words = texts.iter().flat_map(|text| text.split(','));
+        words.filter_map(|word| meaning(item, class_name(word), meanings)).collect()
+    }
+
+    pub fn finish(self) {
+        let names = Vec::from_iter(self.unread.into_inner());
+        if !names.is_empty() {
+            let (path, names) = (&self.table.path, names.join(", "));
+            self.table.problems.notice(format!("{path}: no effect on these results from {names}"));
+        }
+    }
+}
+
+fn single(item: &Item) -> Option<String> {
+    if item.is_compound() {
+        item.refuse("expected a single value", "");
+    }
+    item.text()
+}
+
+fn class_name(text: &str) -> &str {
+    text.rsplit('.').next().unwrap_or(text).trim()
+}
+
+fn meaning<T: Clone>(item: &Item, word: &str, meanings: &[(&str, T)]) -> Option<T> {
+    let found = meanings.iter().find(|(known, _)| known.eq_ignore_ascii_case(word.trim()));
+    if found.is_none() {
+        let help = suggest(word, meanings.iter().map(|&(known, _)| known));
+        item.refuse(format!("\"{word}\" is unknown or not modelled"), help);
+    }
+    found.map(|(_, meaning)| meaning.clone())
+}
+
+fn unknown(name: &str, item: &Item, owner: Owner, clients: u8) -> Problem {
+    let problem = |reason: &str| item.at_key(Problem::new(format!("{}: {reason}", item.path)));
+    if let Some(setting) = owner.settings().find(|setting| setting.covers(name)) {
+        let client = if setting.1 & JAVA != 0 { "java" } else { "librdkafka" };
+        let help = format!("it belongs to client = \"{client}\"");
+        return problem("this client has no such setting").help(help);
+    }
+    if let Some(other) = Owner::ALL.into_iter().find(|o| o.settings().any(|s| s.covers(name))) {
+        let help = format!("move it to the config of a {}", other.noun());
+        return problem(&format!("not a setting of a {}", owner.noun())).help(help);
+    }
+    let names =
+        owner.settings().filter(|setting| setting.1 & clients != 0).flat_map(Setting::names);
+    match closest(name, names.filter(|known| !known.ends_with('.'))) {
+        Some(known) => problem("unknown Kafka setting").help(format!("did you mean \"{known}\"?")),
+        None => problem("unknown Kafka setting")
+            .help("remove it if it cannot affect placement, timing or offsets")
+            .without_snippet(),
+    }
+}

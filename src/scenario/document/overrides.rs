@@ -1,0 +1,79 @@
+//! `--set` and `--seed`.
+
+use std::sync::Arc;
+
+use toml::de::DeValue;
+
+use super::{Home, Node, Place, Source, Value, apply_layer, key_text};
+use crate::scenario::Overrides;
+use crate::scenario::error::{Problem, Problems, suggest};
+use crate::scenario::keys::SECTIONS;
+
+/// Files that an override names are relative to the working folder, if `on_disk`.
+pub fn apply_overrides(root: &mut Node, overrides: &Overrides, on_disk: bool, problems: &Problems) {
+    for text in &overrides.set {
+        let home = if on_disk { Home::Folder("".into()) } else { Home::Nowhere };
+        let source = Arc::new(Source { name: "--set".into(), text: text.clone(), home });
+        match layer(root, &source) {
+            Ok(layer) => apply_layer(root, layer, problems),
+            Err(problem) => {
+                problems.add(|| problem.at(Some(&Place { span: 0..text.len(), source })));
+            }
+        }
+    }
+    if let Some(seed) = overrides.seed {
+        // TOML's integers are signed.
+        let value = i64::try_from(seed).map_or(Value::Text(seed.to_string()), Value::Integer);
+        apply_layer(root, Node::new(value, None).nested(&["seed"]), problems);
+    }
+}
+
+fn layer(root: &Node, source: &Arc<Source>) -> Result<Node, Problem> {
+    let (path, value) = split_assignment(&source.text).map_err(Problem::new)?;
+    let keys = parse_path(path).map_err(Problem::new)?;
+    if keys[0] == "extends" {
+        return Err(Problem::new("extends belongs in the file, and cannot be overridden"));
+    }
+    // A slip in a name would otherwise add a new topic, and leave the intended one as it was.
+    if let [section, name, _, ..] = &keys[..]
+        && let Some((_, noun)) = SECTIONS.iter().find(|(key, _)| key == section)
+        && root.get(section).and_then(|table| table.get(name)).is_none()
+    {
+        let names = root.get(section).into_iter().flat_map(Node::entries).map(|(name, _)| name);
+        let whole = format!("{section}.{}={{...}}", key_text(name));
+        return Err(Problem::new(format!("unknown {noun} \"{name}\""))
+            .help(format!("{} (to add one, set its whole table: {whole})", suggest(name, names))));
+    }
+
+    let start = source.text.len() - value.trim_start().len();
+    let place = |span| Some(Place { source: source.clone(), span });
+    let node = match DeValue::parse(value.trim()) {
+        Ok(parsed) => Node::from_parsed(&parsed, source, start),
+        Err(_) => Node::new(Value::Text(value.trim().into()), place(start..source.text.len())),
+    };
+    Ok(Node { key_place: place(0..path.len()), ..node }.nested(&keys))
+}
+
+pub fn parse_path(text: &str) -> Result<Vec<String>, String> {
+    match toml_edit::Key::parse(text.trim()) {
+        Ok(keys) if !keys.is_empty() => Ok(keys.iter().map(|key| key.get().to_owned()).collect()),
+        _ => Err("expected a path such as groups.billing.consumers, with quotes around any name \
+                  that has more than letters, digits, - and _"
+            .into()),
+    }
+}
+
+pub fn split_assignment(text: &str) -> Result<(&str, &str), String> {
+    let (mut quote, mut escaped) = (None, false);
+    for (at, character) in text.char_indices() {
+        match (quote, character) {
+            _ if escaped => escaped = false,
+            (None, '=') => return Ok((&text[..at], &text[at + 1..])),
+            (None, '"' | '\'') => quote = Some(character),
+            (Some('"'), '\\') => escaped = true,
+            (Some(open), _) if open == character => quote = None,
+            _ => {}
+        }
+    }
+    Err("expected PATH=VALUE, as in groups.billing.consumers=48".into())
+}

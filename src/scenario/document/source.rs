@@ -1,0 +1,116 @@
+//! The texts that a scenario is read from.
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::scenario::error::Problem;
+use crate::scenario::{examples, limits};
+use crate::units::format;
+
+/// A file, or one `--set`.
+pub struct Source {
+    pub name: String,
+    pub text: String,
+    pub home: Home,
+}
+
+/// Where the files that a source names are looked for.
+pub enum Home {
+    Folder(PathBuf),
+    BuiltIn,
+    Nowhere,
+}
+
+/// Where something was written.
+#[derive(Clone)]
+pub struct Place {
+    pub source: Arc<Source>,
+    pub span: Range<usize>,
+}
+
+impl Source {
+    pub fn open(path: &Path, most_bytes: u64) -> Result<Self, String> {
+        let name = path.display().to_string();
+        let unreadable = |error: std::io::Error| match error.kind() {
+            std::io::ErrorKind::NotFound => format!("cannot read {name}: there is no such file"),
+            std::io::ErrorKind::InvalidData => format!("cannot read {name}: save it as UTF-8 text"),
+            _ => format!("cannot read {name}: {error}"),
+        };
+        let mut bytes = Vec::new();
+        let file = File::open(path).map_err(unreadable)?;
+        file.take(most_bytes + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        check_size(&name, bytes.len(), most_bytes)?;
+        let mut text = String::new();
+        let mut decoder =
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&bytes[..]);
+        decoder.read_to_string(&mut text).map_err(unreadable)?;
+        if text.contains('\0') {
+            return Err(unreadable(std::io::ErrorKind::InvalidData.into()));
+        }
+        let folder = path.parent().unwrap_or(Path::new("")).to_owned();
+        Ok(Source { name, text, home: Home::Folder(folder) })
+    }
+
+    pub fn from_text(text: &str) -> Result<Self, String> {
+        check_size("the scenario", text.len(), limits::SCENARIO_BYTES)?;
+        let text = text.trim_start_matches('\u{feff}').to_owned();
+        Ok(Source { name: "scenario".into(), text, home: Home::Nowhere })
+    }
+
+    pub fn built_in(file: &include_dir::File) -> Self {
+        let text = String::from_utf8_lossy(file.contents()).into_owned();
+        Source { name: file.path().display().to_string(), text, home: Home::BuiltIn }
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        matches!(self.home, Home::Folder(_))
+    }
+
+    /// The same for every way of spelling one file's path.
+    pub fn identity(&self) -> PathBuf {
+        let path = PathBuf::from(&self.name);
+        if self.is_on_disk() { path.canonicalize().unwrap_or(path) } else { path }
+    }
+
+    /// The scenario that `extends` names: a file, or else a built-in by its bare name.
+    pub fn base(&self, name: &str) -> Result<Source, Problem> {
+        match &self.home {
+            Home::Folder(folder)
+                if name.contains(['.', '/', '\\']) || folder.join(name).is_file() =>
+            {
+                Source::open(&folder.join(name), limits::SCENARIO_BYTES).map_err(|message| {
+                    let built_in = examples::source(name).ok().filter(|_| !name.contains('/'));
+                    Problem::new(message).help(built_in.map_or_else(
+                        || "the path is relative to the file that names it".into(),
+                        |_| {
+                            let bare = name.trim_end_matches(".toml");
+                            format!("for the built-in scenario, write \"{bare}\"")
+                        },
+                    ))
+                })
+            }
+            _ => examples::source(name),
+        }
+    }
+
+    /// The CSV file that this source names.
+    pub fn data_file(&self, name: &str) -> Result<Source, String> {
+        match &self.home {
+            Home::Folder(folder) => Source::open(&folder.join(name), limits::CSV_BYTES),
+            Home::BuiltIn => examples::data_file(name).ok_or(format!("{name} is not built in")),
+            Home::Nowhere => Err("only a scenario that is a file can name other files".into()),
+        }
+    }
+}
+
+fn check_size(name: &str, bytes: usize, most_bytes: u64) -> Result<(), String> {
+    if bytes as u64 > most_bytes {
+        return Err(format!("{name} is over the limit of {} MiB", format::count(most_bytes >> 20)));
+    }
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! The keys of a consumer group.
+
+use super::Kind::{self, *};
+use super::field;
+use super::quantity::{CAPACITY, Measure, RECORDS, SHARE, SPAN, TIME, count, quantity, time_from};
+use crate::scenario::limits;
+
+const ORDERING: Kind = Choice(&["order_id", "tenant_id", "none"]);
+const FACTOR: Kind = quantity(Measure::Number, 1e-3, 1e6);
+const CONSUMERS: Kind = count(0, limits::CONSUMERS);
+const HANDLER_TIME: Kind = quantity(Measure::Time, 1.0, 1e15);
+const STRATEGY: Kind = Choice(&["range", "round_robin", "sticky", "cooperative_sticky", "uniform"]);
+/// For each consumer, its partitions: `3` or `"orders:3"`.
+pub const MANUAL: Kind = Indexed(&List(&Scalar));
+
+#[rustfmt::skip]
+pub const GROUP: Kind = Table(&[
+    field("topics", List(&Text), "The topics that it reads. By default, all."),
+    field("consumers", CONSUMERS, "How many members the group has, such as 24.").required().live(),
+    field("client", Choice(&["java", "librdkafka"]), "Whose fetching, commits and default settings apply.").default("java"),
+    field("assignment", Either(&STRATEGY, &MANUAL), "An assignor, or each consumer's partitions. By default, range."),
+    field("static_members", Flag, "Gives every consumer a group.instance.id.").default("false"),
+    field("capacity", CAPACITY, "One worker's records a second, such as \"8000/s\".").live().clears(&["handler_time"]),
+    field("handler_time", HANDLER_TIME, "One worker's mean time per record, such as \"5ms\".").live().clears(&["capacity"]),
+    field("service", Either(&Choice(&["fixed", "exponential", "lognormal"]), &SERVICE), "The shape of handler times.").default("fixed"),
+    field("batch_time", TIME, "A cost paid once per poll.").default("0s").live(),
+    field("tenant_costs", Named(&FACTOR), "A factor on the handler time of each named tenant's records.").live(),
+    field("slow_consumers", Indexed(&FACTOR), "A factor on the handler time, by consumer.").live(),
+    field("stalls", Switch(&STALLS), "A rare extra wait inside the handler.").live(),
+    field("pauses", Switch(&PAUSES), "Each consumer freezes whole at intervals, as in garbage collection."),
+    field("delivery_delay", TIME, "The time from a record's append until it can be fetched.").default("0s"),
+    field("ordered_by", ORDERING, "What the business needs in order.").default("order_id"),
+    field("workers", count(1, limits::WORKERS), "Handlers per consumer.").default("1").live(),
+    field("max_in_flight", count(1, 100_000_000), "Records that a consumer may hold unfinished.").default("1000").live(),
+    field("max_uncommitted", RECORDS, "A partition pauses this many offsets past its lowest unfinished one."),
+    field("dispatch", Choice(&["ordered", "partition", "locked", "unordered"]), "How workers share records.").default("ordered"),
+    field("dispatch_by", ORDERING, "What ordered and locked dispatch keep apart. By default, ordered_by."),
+    field("commit", Choice(&["auto", "after_batch", "before_batch", "watermark", "highest_done"]), "Which offset is committed. By default, auto with one worker and watermark with several.").live(),
+    field("commit_interval", TIME, "How often offsets are committed; \"0s\" is at every chance.").default("5s").live(),
+    field("sink", Choice(&["plain", "idempotent", "versioned", "transactional"]), "What the handler writes to.").default("plain"),
+    field("effects", Text, "Groups that give the same name write to one place."),
+    field("downstream", Text, "The downstream whose capacity it shares."),
+    field("failures", Switch(&FAILURES), "Handlers that fail, and their retries.").live(),
+    field("merger", Switch(&MERGER), "Puts effects back in sequence after the handlers."),
+    field("random_crashes", Switch(&RANDOM_CRASHES), "Consumers that crash at seeded random times."),
+    field("autoscaler", Switch(&AUTOSCALER), "KEDA's Kafka scaler, driven by committed lag."),
+    field("config", Config, "Kafka's consumer and group settings, such as \"max.poll.records\"."),
+]);
+
+#[rustfmt::skip]
+const SERVICE: Kind = Table(&[
+    field("lognormal", quantity(Measure::Number, 0.01, 3.0), "The sigma of a lognormal shape.").default("1").clears(&["min", "p50", "p75", "p90", "p95", "p99", "p999", "max"]),
+    field("min", TIME, "The shortest measured handler time.").clears(&["lognormal"]),
+    field("p50", HANDLER_TIME, "The measured median.").clears(&["lognormal"]),
+    field("p75", HANDLER_TIME, "The measured 75th percentile.").clears(&["lognormal"]),
+    field("p90", HANDLER_TIME, "The measured 90th percentile.").clears(&["lognormal"]),
+    field("p95", HANDLER_TIME, "The measured 95th percentile.").clears(&["lognormal"]),
+    field("p99", HANDLER_TIME, "The measured 99th percentile.").clears(&["lognormal"]),
+    field("p999", HANDLER_TIME, "The measured 99.9th percentile.").clears(&["lognormal"]),
+    field("max", HANDLER_TIME, "The longest measured handler time.").clears(&["lognormal"]),
+]);
+
+#[rustfmt::skip]
+const STALLS: Kind = Table(&[
+    field("chance", SHARE, "The share of records that stall, such as \"0.1%\".").required(),
+    field("time", TIME, "How long a stall lasts, such as \"2s\".").required(),
+]);
+
+#[rustfmt::skip]
+const PAUSES: Kind = Table(&[
+    field("every", SPAN, "The time from one pause to the next, such as \"1m\".").required(),
+    field("time", time_from(1), "How long a pause lasts, such as \"200ms\".").required(),
+]);
+
+#[rustfmt::skip]
+const FAILURES: Kind = Table(&[
+    field("rate", SHARE, "The chance that an attempt fails.").default("0%"),
+    field("poison", SHARE, "The share of records that fail every time.").default("0%"),
+    field("poison_offsets", List(&Table(&[
+        field("topic", Text, "Needed if the group reads several."),
+        field("partition", count(0, limits::PARTITIONS - 1), "The record's partition, such as 0.").required(),
+        field("offset", count(0, limits::RECORDS), "The record's offset, such as 104.").required(),
+    ])), "Single records that fail every time."),
+    field("retries", Scalar, "Further attempts before a record becomes a dead letter, or \"forever\".").default("forever"),
+    field("backoff", SPAN, "The wait before the first retry.").default("1s"),
+    field("backoff_factor", quantity(Measure::Number, 1.0, 1e3), "Each further retry waits this many times as long.").default("1"),
+    field("max_backoff", SPAN, "The longest wait. By default, 5 minutes, or backoff if that is longer."),
+    field("via", Choice(&["in_place", "topic"]), "Whether a retry holds its place or goes through a retry topic.").default("in_place"),
+]);
+
+#[rustfmt::skip]
+const MERGER: Kind = Table(&[
+    field("buffer", RECORDS, "How many records may wait. By default, any number."),
+    field("timeout", SPAN, "How long a record waits for a gap to fill. By default, for ever."),
+]);
+
+#[rustfmt::skip]
+const RANDOM_CRASHES: Kind = Table(&[
+    field("every", SPAN, "The mean time between crashes in the group, such as \"10m\".").required(),
+    field("restart_after", TIME, "How long a crashed consumer is away.").default("30s"),
+    field("from", TIME, "When crashes begin.").default("0s"),
+    field("until", TIME, "When they stop. By default, never."),
+]);
+
+#[rustfmt::skip]
+const AUTOSCALER: Kind = Table(&[
+    field("min", CONSUMERS, "KEDA's minReplicaCount.").default("0"),
+    field("max", count(1, limits::CONSUMERS), "KEDA's maxReplicaCount.").default("100"),
+    field("lag_threshold", RECORDS, "The committed lag that one consumer is meant to carry.").default("10"),
+    field("activation_lag_threshold", count(0, 1_000_000_000_000), "The lag above which a stopped group starts.").default("0"),
+    field("allow_idle_consumers", Flag, "Scales beyond the number of partitions.").default("false"),
+    field("limit_to_partitions_with_lag", Flag, "Scales only up to the number of lagging partitions.").default("false"),
+    field("ensure_even_distribution", Flag, "Rounds up to a divisor of the number of partitions.").default("false"),
+    field("exclude_persistent_lag", Flag, "Ignores partitions whose commit has not moved.").default("false"),
+    field("startup_time", TIME, "The time from the decision until a new consumer joins.").default("30s"),
+]);

@@ -1,0 +1,95 @@
+//! The keys of a producer.
+
+use super::Kind::{self, *};
+use super::quantity::{Measure, PARTITION, RATE, SHARE, SPAN, TIME, WEIGHT, count, quantity};
+use super::{Field, field};
+use crate::scenario::limits;
+
+const CLIENT: Kind = Choice(&["java", "librdkafka", "sarama"]);
+const SIZE: Kind = quantity(Measure::Bytes, 1.0, 1e9);
+const EVENTS: Kind = count(1, limits::ORDER_EVENTS);
+
+#[rustfmt::skip]
+pub const PRODUCER: Kind = Table(&[
+    field("rate", RATE, "Records a second, such as \"120k/s\".").live(),
+    field("ramp", Switch(&RAMP), "A steady change from rate to another rate.").clears(&["rate_file", "rate_curve"]),
+    field("daily", Switch(&DAILY), "A wave around the rate."),
+    field("bursts", Switch(&List(&BURST)), "Spells at a multiple of the rate."),
+    field("rate_file", Text, "A CSV file of time and rate. A rate beside it scales the curve to that peak.").clears(&["rate", "rate_curve", "ramp"]),
+    field("rate_curve", List(&List(&Scalar)), "Pairs of time and rate. Each rate holds until the next.").clears(&["rate", "rate_file", "ramp"]),
+    field("arrivals", Choice(&["poisson", "steady"]), "Random or evenly paced records.").default("poisson"),
+    field("record_size", SIZE, "The size of a record as stored.").default("200B"),
+    field("tenants", TENANTS, "Who sends the records."),
+    field("orders", ORDERS, "The sequences of events that records belong to."),
+    ROUTE_TOPIC, KEY, SALT, RESERVE, WEIGHTS, PARTITION_FILE, PARTITION_MAP,
+    field("client", CLIENT, "Whose default partitioner and settings apply.").default("java"),
+    field("instances", Either(&count(1, limits::INSTANCES), &List(&Either(&CLIENT, &INSTANCE))), "Running copies: a count, or a list with their clients.").default("1"),
+    field("config", Config, "Kafka's producer settings, such as \"metadata.max.age.ms\"."),
+]);
+
+// The keys of a route, which a migration has too.
+pub const ROUTE_TOPIC: Field = field("topic", Text, "The topic to write to.").live();
+#[rustfmt::skip]
+pub const KEY: Field = field("key", Text, "\"order_id\", \"tenant_id\", \"none\", or a template such as \"{tenant_id}:{order_id}\".").default("order_id").live().clears(&["weights"]);
+#[rustfmt::skip]
+pub const SALT: Field = field("salt", Switch(&Table(&[
+    field("buckets", count(1, limits::SALT_BUCKETS), "How many suffixes there are, such as 8.").required(),
+    field("by", Choice(&["order_id", "random"]), "What picks the suffix.").default("order_id"),
+    field("tenants", List(&Text), "The named tenants to salt. By default, all tenants."),
+])), "Appends :0, :1, ... to the key.").live();
+#[rustfmt::skip]
+pub const RESERVE: Field = field("reserve", Switch(&Named(&PARTITION)), "Gives named tenants partitions of their own, and hashes the others over the rest.").live();
+#[rustfmt::skip]
+pub const WEIGHTS: Field = field("weights", Indexed(&WEIGHT), "Each partition's relative input, where the keys are unknown.").live().clears(&["key"]);
+#[rustfmt::skip]
+pub const PARTITION_FILE: Field = field("partition_file", Text, "A CSV file of key and partition, from your own partitioner.").live().clears(&["partition_map"]);
+#[rustfmt::skip]
+pub const PARTITION_MAP: Field = field("partition_map", Switch(&Named(&PARTITION)), "The partition of each listed key. Other keys are hashed.").live().clears(&["partition_file"]);
+
+#[rustfmt::skip]
+const RAMP: Kind = Table(&[
+    field("to", RATE, "The rate that it reaches and then keeps, such as \"200k/s\".").required(),
+    field("at", TIME, "When it starts.").default("0s"),
+    field("until", SPAN, "When it arrives. By default, at the end of the run."),
+]);
+
+#[rustfmt::skip]
+const DAILY: Kind = Table(&[
+    field("swing", SHARE, "How far the peak is above the rate, and the trough below.").default("50%"),
+    field("peak_at", TIME, "When it peaks. By default, half a period in."),
+    field("period", SPAN, "The time from peak to peak.").default("24h"),
+]);
+
+#[rustfmt::skip]
+const BURST: Kind = Table(&[
+    field("factor", quantity(Measure::Number, 0.0, 1e6), "The multiple of the rate, such as 5.").required(),
+    field("time", SPAN, "How long it lasts, such as \"30s\".").required(),
+    field("at", TIME, "When it first starts. By default, after one every."),
+    field("every", SPAN, "The time from start to start. By default, it happens once."),
+]);
+
+#[rustfmt::skip]
+const TENANTS: Kind = Table(&[
+    field("shares", Named(&SHARE), "Named tenants and their shares of the records.").live(),
+    field("sizes", Named(&SIZE), "The record size of named tenants."),
+    field("count", count(1, limits::TENANTS), "How many tenants, tenant-1 onwards, send the rest.").default("1000").clears(&["keys", "file"]),
+    field("zipf", quantity(Measure::Number, 0.0, 10.0), "Weights them by rank with this exponent; 0 is even.").default("0").clears(&["keys", "file"]),
+    field("keys", Named(&WEIGHT), "Real tenant ids that send the rest, with their relative frequencies.").clears(&["count", "zipf", "file"]),
+    field("file", Text, "A CSV file of key and count, read as keys.").clears(&["count", "zipf", "keys"]),
+]);
+
+#[rustfmt::skip]
+const ORDERS: Kind = Table(&[
+    field("events", Either(&EVENTS, &Table(&[
+        field("min", EVENTS, "The fewest events of an order, such as 2.").required(),
+        field("max", EVENTS, "The most events of an order, such as 10.").required(),
+    ])), "Records per order: a count, or a range to draw from.").default("5"),
+    field("lifetime", TIME, "The mean time from an order's first event to its last.").default("10s"),
+]);
+
+#[rustfmt::skip]
+const INSTANCE: Kind = Table(&[
+    field("client", CLIENT, "By default, the producer's."),
+    field("count", count(1, limits::INSTANCES), "How many such copies run.").default("1"),
+    field("config", Config, "Settings on top of the producer's."),
+]);

@@ -1,0 +1,73 @@
+//! The keys at the top of a file, and those of topics, brokers, downstreams and checks.
+
+use super::Kind::{self, *};
+use super::event::EVENT;
+use super::field;
+use super::group::GROUP;
+use super::producer::PRODUCER;
+use super::quantity::{CAPACITY, CONSUMER, Measure, SPAN, TIME, count, quantity};
+use crate::model::Metric;
+use crate::scenario::limits;
+
+/// The tables that describe the system, each with the word for one of its entries.
+pub const SECTIONS: [(&str, &str); 5] = [
+    ("topics", "topic"),
+    ("producers", "producer"),
+    ("groups", "group"),
+    ("downstreams", "downstream"),
+    ("brokers", "broker"),
+];
+
+#[rustfmt::skip]
+pub const SCENARIO: Kind = Table(&[
+    field("title", Text, "Heads the report. By default, the file's name."),
+    field("description", Text, "What the scenario shows."),
+    field("extends", Text, "A file, relative to this one, or the name of a built-in scenario. Tables merge key by key."),
+    field("remove", List(&Text), "Inherited paths to drop, such as \"events.quota\"."),
+    field("duration", SPAN, "How long the run lasts, such as \"10m\".").required(),
+    field("seed", Scalar, "The same seed gives the same run.").default("1"),
+    field("target_utilisation", quantity(Measure::Share, 0.01, 1.0), "The busy share that explain and plan size for.").default("70%"),
+    field("memory_limit", quantity(Measure::Bytes, 1e3, 1e15), "A run that needs more stops with an error.").default("8GiB"),
+    field("topics", Named(&TOPIC), "Topics by name, such as [topics.orders].").required(),
+    field("producers", Named(&PRODUCER), "Producers by name, such as [producers.checkout].").required(),
+    field("groups", Named(&GROUP), "Consumer groups by name, such as [groups.billing].").required(),
+    field("downstreams", Named(&DOWNSTREAM), "Databases or services that handlers share, by name."),
+    field("brokers", Named(&BROKER), "Brokers by name. Without any, fetching has no limit."),
+    field("events", Named(&EVENT), "What happens and when. The names label the charts."),
+    field("checks", Named(&CHECK), "What must hold for the run to pass, by name."),
+]);
+
+#[rustfmt::skip]
+const TOPIC: Kind = Table(&[
+    field("partitions", count(1, limits::PARTITIONS), "How many partitions the topic has, such as 24.").required().live(),
+    field("backlog", Indexed(&count(0, 1_000_000_000_000_000)), "Records waiting at time zero, by partition."),
+    field("leaders", Indexed(&Text), "The broker that leads each partition. Those left out are dealt to the brokers in turn.").live(),
+    field("config", Config, "Kafka's topic and broker settings, such as \"retention.ms\"."),
+]);
+
+#[rustfmt::skip]
+const DOWNSTREAM: Kind = Table(&[
+    field("capacity", CAPACITY, "Records a second for all its users together, such as \"5000/s\".").required().live(),
+]);
+
+#[rustfmt::skip]
+const BROKER: Kind = Table(&[
+    field("fetch_limit", quantity(Measure::ByteRate, 1.0, 1e15), "What it can serve to all consumers together, such as \"50MB/s\".").live(),
+]);
+
+#[rustfmt::skip]
+const CHECK: Kind = Table(&[
+    field("metric", Choice(Metric::NAMES), "What to measure, such as \"lag\".").required(),
+    field("group", Text, "Only this group."),
+    field("topic", Text, "Only this topic."),
+    field("tenant", Text, "Only this named tenant."),
+    field("consumer", CONSUMER, "Only this consumer, counted from 0."),
+    field("partition", Scalar, "A number, \"hottest\", \"most_lagged\" or \"each\"."),
+    field("at", TIME, "When to measure. By default, at the end.").clears(&["from", "to"]),
+    field("from", TIME, "The start of the window.").clears(&["at"]),
+    field("to", TIME, "The end of the window.").clears(&["at"]),
+    field("min", Scalar, "The lowest value that passes.").clears(&["near", "within"]),
+    field("max", Scalar, "The highest value that passes.").clears(&["near", "within"]),
+    field("near", Scalar, "The expected value.").clears(&["min", "max"]),
+    field("within", Scalar, "How far from near still passes. A percentage is relative to near."),
+]);
