@@ -89,18 +89,26 @@ impl Source {
 
     /// The shell command that does `subcommand` on this scenario with these overrides.
     pub fn command(&self, subcommand: &str, overrides: &Overrides) -> String {
-        let mut words = vec!["skewsim".to_owned(), subcommand.to_owned()];
+        let mut words = vec![subcommand.to_owned()];
         match self {
-            Self::File(path) => {
-                let path = path.display().to_string();
-                words.push(if path.starts_with('-') { format!("./{path}") } else { path });
-            }
+            Self::File(path) => words.push(path_word(path)),
             Self::Example(name) => words.extend(["--example".into(), name.clone()]),
         }
-        words.extend(overrides.set.iter().flat_map(|set| ["--set".into(), set.clone()]));
-        words.extend(overrides.seed.iter().flat_map(|seed| ["--seed".into(), seed.to_string()]));
-        words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+        shell_command(words, overrides)
     }
+}
+
+/// `skewsim` with these words and overrides, for a POSIX shell.
+pub fn shell_command(mut words: Vec<String>, overrides: &Overrides) -> String {
+    words.extend(overrides.set.iter().flat_map(|set| ["--set".into(), set.clone()]));
+    words.extend(overrides.seed.iter().flat_map(|seed| ["--seed".into(), seed.to_string()]));
+    words.iter().fold("skewsim".into(), |command, word| command + " " + &shell_word(word))
+}
+
+/// A path that cannot be taken for an option.
+pub fn path_word(path: &Path) -> String {
+    let path = path.display().to_string();
+    if path.starts_with('-') { format!("./{path}") } else { path }
 }
 
 /// Quoted for a POSIX shell where it needs to be.

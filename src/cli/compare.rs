@@ -9,12 +9,15 @@ use rayon::prelude::*;
 use skewsim::RunResult;
 use skewsim::metrics::{Alternative, Comparison};
 use skewsim::model::Scenario;
+use skewsim::report::chart::{Chart, comparison_charts};
 use skewsim::report::comparison as report;
+use skewsim::report::html::comparison_page;
 use skewsim::report::json::Saved;
 use skewsim::scenario::{self, Overrides};
 use skewsim::units::parse;
 
-use super::args::{OverrideArgs, Source};
+use super::args::{OverrideArgs, Source, path_word, shell_command};
+use super::charts::{self, ChartArgs};
 use super::progress::Progress;
 use super::{Status, console, files};
 
@@ -43,9 +46,12 @@ pub struct Args {
     /// Print Markdown, and write files only with --out
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
+    #[command(flatten)]
+    charts: ChartArgs,
 }
 
 pub fn execute(args: &Args) -> anyhow::Result<Status> {
+    args.charts.check(args.out.is_some() || !(args.json || args.markdown))?;
     let baseline = args.baseline.as_deref().map(read_baseline).transpose()?;
     let files = args.scenarios.iter().map(|path| source(path));
     let examples = args.example.iter().cloned().map(Source::Example).map(Ok);
@@ -59,9 +65,10 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
     let results = run_all(scenarios, &labels)?;
 
     let saved = baseline.as_ref().map(|saved| saved.alternative("baseline".into()));
-    let runs = labels.into_iter().zip(&results).map(|(label, run)| Alternative::new(label, run));
+    let runs: Vec<_> = labels.iter().map(String::as_str).zip(&results).collect();
+    let alternatives = runs.iter().map(|&(label, run)| Alternative::new(label.into(), run));
     let comparison = Comparison {
-        alternatives: saved.into_iter().chain(runs).collect(),
+        alternatives: saved.into_iter().chain(alternatives).collect(),
         tolerance: baseline.map(|_| args.tolerance),
     };
     let mut folder = args.out.clone();
@@ -75,19 +82,41 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
         folder.get_or_insert_with(|| Path::new("output").join("compare"));
     }
     if let Some(folder) = folder {
-        write_files(&folder, &comparison)?;
+        write_files(&folder, args, &comparison, &runs)?;
     }
     Ok(Status::of(comparison.passed()))
 }
 
-fn write_files(folder: &Path, comparison: &Comparison) -> anyhow::Result<()> {
-    let contents = vec![
-        ("comparison.md".into(), report::document(comparison, &[]).markdown().into_bytes()),
+fn write_files(
+    folder: &Path,
+    args: &Args,
+    comparison: &Comparison,
+    runs: &[(&str, &RunResult)],
+) -> anyhow::Result<()> {
+    let charts: Vec<_> = comparison_charts(runs).iter().map(Chart::draw).collect();
+    let page = comparison_page(comparison, runs, &charts, &command(args));
+    let markdown = report::document(comparison, &charts::images(&charts)).markdown();
+    let mut contents = vec![
+        ("comparison.html".into(), page.into_bytes()),
+        ("comparison.md".into(), markdown.into_bytes()),
         ("comparison.json".into(), format!("{:#}\n", report::json(comparison)).into_bytes()),
     ];
+    contents.extend(args.charts.files(&charts));
     files::write_folder(folder, "compare", &contents)?;
     console::tell_written(folder, &contents);
     Ok(())
+}
+
+/// The shell command that makes this comparison again.
+fn command(args: &Args) -> String {
+    let mut words = vec!["compare".to_owned()];
+    words.extend(args.scenarios.iter().map(|path| path_word(path)));
+    words.extend(args.example.iter().flat_map(|name| ["--example".into(), name.clone()]));
+    if let Some(baseline) = &args.baseline {
+        let tolerance = format!("{}%", (args.tolerance * 100.0) as f32);
+        words.extend(["--baseline".into(), path_word(baseline), "--tolerance".into(), tolerance]);
+    }
+    shell_command(words, &args.overrides.get())
 }
 
 /// A bare word that names no file is a built-in scenario.

@@ -1,6 +1,7 @@
 //! Arguments, files and exit codes: the only part that prints or reads the wall clock.
 
 mod args;
+mod charts;
 mod compare;
 mod completions;
 mod console;

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use skewsim::RunResult;
+use skewsim::report::chart::{Chart, run_charts};
 use skewsim::report::document::Block;
-use skewsim::report::{self, csv, json};
+use skewsim::report::{self, csv, html, json};
 
 use super::args::ScenarioArgs;
+use super::charts::{self, ChartArgs};
 use super::progress::Progress;
 use super::{Status, console, files};
 
@@ -23,9 +25,12 @@ pub struct Args {
     /// Print the report as Markdown, and write files only with --out
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
+    #[command(flatten)]
+    charts: ChartArgs,
 }
 
 pub fn execute(args: &Args) -> anyhow::Result<Status> {
+    args.charts.check(args.out.is_some() || !(args.json || args.markdown))?;
     let scenario = args.scenario.load()?;
     let result = Progress::new(1).run(scenario)?;
     let command = args.scenario.command("run");
@@ -40,17 +45,25 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
         folder.get_or_insert_with(|| args.scenario.source().output_folder());
     }
     if let Some(folder) = folder {
-        write_files(&folder, &result, &command)?;
+        write_files(&folder, &result, &command, &args.charts)?;
     }
     Ok(Status::of(result.passed()))
 }
 
-fn write_files(folder: &Path, result: &RunResult, command: &str) -> anyhow::Result<()> {
+fn write_files(
+    folder: &Path,
+    result: &RunResult,
+    command: &str,
+    formats: &ChartArgs,
+) -> anyhow::Result<()> {
+    let charts: Vec<_> = run_charts(result).iter().map(Chart::draw).collect();
     let mut contents = vec![
-        ("report.md".into(), markdown(result, &[], command).into_bytes()),
+        ("report.html".into(), html::run_page(result, &charts, command).into_bytes()),
+        ("report.md".into(), markdown(result, &charts::images(&charts), command).into_bytes()),
         ("summary.json".into(), format!("{:#}\n", json::result(result)).into_bytes()),
     ];
     contents.extend(csv::files(result));
+    contents.extend(formats.files(&charts));
     files::write_folder(folder, "run", &contents)?;
     console::tell_written(folder, &contents);
     Ok(())

@@ -61,7 +61,8 @@ impl RunResult {
         let dead_letters = self.total_curve(|counts| &counts.dead_letters);
         self.curve(|sample| {
             let throttled = [&all.dropped, &all.deferred, &all.coalesced, &all.diverted];
-            throttled.iter().map(|count| count.at(sample) as f64).sum::<f64>() + dead_letters[sample].1
+            throttled.iter().map(|count| count.at(sample) as f64).sum::<f64>()
+                + dead_letters[sample].1
         })
     }
 

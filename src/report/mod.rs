@@ -1,9 +1,11 @@
 //! Results as text, Markdown, JSON, CSV, XML, charts and pages. It formats figures and does no I/O.
 
+pub mod chart;
 pub mod checks;
 pub mod comparison;
 pub mod csv;
 pub mod document;
+pub mod html;
 pub mod json;
 pub mod run;
 pub mod suite;

@@ -74,7 +74,9 @@ fn outcome(result: &RunResult) -> String {
         Some(_) => {
             let drain = Column::DrainTime.measure(result);
             match (drain.get(), drain.forecast()) {
-                (Some(_), _) | (_, Some(Forecast::After(_))) => format!("drains in {}", drain.text()),
+                (Some(_), _) | (_, Some(Forecast::After(_))) => {
+                    format!("drains in {}", drain.text())
+                }
                 _ => "does not drain".into(),
             }
         }
@@ -98,7 +100,11 @@ fn latency(runs: &[(&str, &RunResult)]) -> Chart {
     tails.sort_by(|a, b| a.1.get().partial_cmp(&b.1.get()).expect("latencies are numbers"));
     let title = match tails.as_slice() {
         [(best, low), .., (worst, high)] if low.text() != high.text() => {
-            format!("p99 latency runs from {} with {best} to {} with {worst}", low.text(), high.text())
+            format!(
+                "p99 latency runs from {} with {best} to {} with {worst}",
+                low.text(),
+                high.text()
+            )
         }
         [(_, tail), ..] => format!("p99 latency is {}", tail.text()),
         [] => "No record is handled".into(),

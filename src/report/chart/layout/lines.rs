@@ -210,7 +210,9 @@ fn hover(chart: &Lines, plot: Area, x: &Scale) -> HoverZone {
     });
     let mut zone = HoverZone::new((plot.top, plot.bottom), columns);
     let text = |line: &Line, at| match line.value_at(at) {
-        Some((value, true)) if value.is_finite() => format!("≈ {}", chart.y.unit.format_short(value)),
+        Some((value, true)) if value.is_finite() => {
+            format!("≈ {}", chart.y.unit.format_short(value))
+        }
         Some((value, _)) => exact(chart.y.unit, value),
         None => String::new(),
     };

@@ -22,10 +22,12 @@ const MARGIN: f64 = 20.0;
 /// A chart that is ready to paint.
 #[derive(Clone, Debug)]
 pub struct Drawing {
+    /// As the [`Chart`]'s.
+    pub name: String,
+    pub title: String,
     pub width: f64,
     pub height: f64,
     pub hover: Vec<HoverZone>,
-    pub(super) title: String,
     pub(super) shapes: Vec<Shape>,
     /// Painted over the shapes.
     pub(super) labels: Vec<Label>,
@@ -105,8 +107,9 @@ pub(super) enum Align {
 impl Chart {
     pub fn draw(&self) -> Drawing {
         let (hover, shapes, labels) = Default::default();
-        let title = self.title.clone();
-        let mut drawing = Drawing { width: WIDTH, height: 14.0, hover, title, shapes, labels };
+        let (name, title) = (self.name.clone(), self.title.clone());
+        let mut drawing =
+            Drawing { name, title, width: WIDTH, height: 14.0, hover, shapes, labels };
         drawing.paragraph(&self.title, Face::TITLE, Colour::INK);
         drawing.paragraph(&self.subtitle, Face::SUBTITLE, Colour::SOFT_INK);
         drawing.height += 6.0;

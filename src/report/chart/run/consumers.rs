@@ -24,8 +24,10 @@ pub fn utilisation(run: &Run) -> Option<Chart> {
     }
 
     let target = result.scenario.target_utilisation;
-    let bar = |name, share: f64, text| {
-        Bar { name, values: if share > target { vec![share, 0.0] } else { vec![0.0, share] }, text }
+    let bar = |name, share: f64, text| Bar {
+        name,
+        values: if share > target { vec![share, 0.0] } else { vec![0.0, share] },
+        text,
     };
     let (working, idle) = consumers.split_at(consumers.partition_point(|(share, _)| *share > 0.0));
     let alone = if working.len() > MOST_BARS { MOST_BARS - 2 } else { working.len() };
@@ -65,7 +67,8 @@ pub fn utilisation(run: &Run) -> Option<Chart> {
         bars,
         markers: vec![Marker { at: target, label: format!("target, {}", format::percent(target)) }],
     };
-    let subtitle = "Share of their time that a consumer's workers spent handling, over the whole run";
+    let subtitle =
+        "Share of their time that a consumer's workers spent handling, over the whole run";
     Some(Chart::new("utilisation", title, subtitle, plot))
 }
 

@@ -15,9 +15,13 @@ pub fn to_records(run: &Run) -> Option<Chart> {
         ("out of order", "overtaken", Colour::RED, |counts| &counts.order_violations),
         ("duplicates", "handled again", Colour::BLUE, |counts| &counts.duplicates),
         ("dead letters", "given up on", Colour::GREEN, |counts| &counts.dead_letters),
-        ("refused effects", "refused by the sink", Colour::PURPLE, |counts| &counts.refused_effects),
+        ("refused effects", "refused by the sink", Colour::PURPLE, |counts| {
+            &counts.refused_effects
+        }),
         ("duplicate effects", "applied twice", Colour::SKY, |counts| &counts.duplicate_effects),
-        ("stale effects", "applied over a later one", Colour::ORANGE, |counts| &counts.stale_effects),
+        ("stale effects", "applied over a later one", Colour::ORANGE, |counts| {
+            &counts.stale_effects
+        }),
     ];
     let curves = counts.map(|(name, fate, colour, count)| {
         (Line::new(name, colour, run.result.total_curve(count)), fate)
@@ -48,7 +52,8 @@ fn tally(run: &Run, mut curves: Vec<(Line, &str)>) -> Option<(Lines, String)> {
     curves.retain(|(line, _)| highest(&line.points) > 0.0);
     let (first, fate) = curves.first()?;
     let count = highest(&first.points);
-    let mut title = format!("{} {} {fate}", records(count), if count == 1.0 { "is" } else { "are" });
+    let mut title =
+        format!("{} {} {fate}", records(count), if count == 1.0 { "is" } else { "are" });
     if let Some((second, fate)) = curves.get(1) {
         title += &format!(", and {} {fate}", amount(highest(&second.points)));
     }
@@ -75,7 +80,8 @@ pub fn merge_buffer(run: &Run) -> Option<Chart> {
     let mut lines = run.over_time(Axis::new(Unit::Count));
     lines.lines.push(Line::new("waiting in the merger", Colour::BLUE, held));
     if history.merge_gaps.last() > 0 {
-        title += &format!(", and gives up on {}", format::counted(history.merge_gaps.last(), "gap"));
+        title +=
+            &format!(", and gives up on {}", format::counted(history.merge_gaps.last(), "gap"));
         let gaps = result.curve(|sample| history.merge_gaps.at(sample) as f64);
         lines.lines.push(Line::new("gaps given up on", Colour::RED, gaps).stroke(Stroke::Dashed));
     }

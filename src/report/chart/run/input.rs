@@ -18,7 +18,8 @@ pub fn against_capacity(run: &Run) -> Option<Chart> {
         .collect();
     let beside = |stretch| -> f64 {
         let Some(owner) = result.owner_in(run.focus, stretch) else { return 0.0 };
-        let same_owner = others.iter().filter(|&&lane| result.owner_in(lane, stretch) == Some(owner));
+        let same_owner =
+            others.iter().filter(|&&lane| result.owner_in(lane, stretch) == Some(owner));
         same_owner.map(|&lane| input(lane, stretch)).sum()
     };
     let ends = |&(first, last): &Stretch| [first, last].map(|at| seconds(observations.times[at]));
@@ -130,7 +131,8 @@ pub fn top_keys(run: &Run) -> Option<Chart> {
         ..=MOST_BARS => "each partition".into(),
         count => format!("the {MOST_BARS} busiest of {} partitions", format::count(count as u64)),
     };
-    let subtitle = format!("Expected input of {which} at {}, by key", format::duration(seconds(at)));
+    let subtitle =
+        format!("Expected input of {which} at {}, by key", format::duration(seconds(at)));
     Some(Chart::new("keys", title, subtitle, bars))
 }
 

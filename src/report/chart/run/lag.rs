@@ -3,7 +3,9 @@
 use super::{Run, amount, event_markers, extent, muted_band, records};
 use crate::metrics::{Backlog, Course, Curve, Forecast};
 use crate::model::Unit;
-use crate::report::chart::{Axis, Cell, Chart, Colour, Columns, HeatMap, Line, Lines, Note, Stroke};
+use crate::report::chart::{
+    Axis, Cell, Chart, Colour, Columns, HeatMap, Line, Lines, Note, Stroke,
+};
 use crate::units::{format, seconds};
 
 const MOST_ROWS: usize = 48;
@@ -41,14 +43,16 @@ fn backlog_finding(run: &Run, backlog: &Backlog) -> String {
     let lag = format!("Lag on {}", run.result.lane_name(backlog.lane));
     let peak = records(backlog.peak as f64);
     // Less than a twentieth of the peak over the whole stretch is a level line.
-    let growth = backlog.climb.filter(|climb| {
-        climb.slope * seconds(climb.to - climb.from) > backlog.peak as f64 / 20.0
-    });
+    let growth = backlog
+        .climb
+        .filter(|climb| climb.slope * seconds(climb.to - climb.from) > backlog.peak as f64 / 20.0);
     match (backlog.course, growth) {
         (Course::Drained(time), _) => {
             format!("{lag} peaks at {peak} and drains in {}", format::duration(time))
         }
-        (Course::Lost(lost), _) => format!("{lag} peaks at {peak}, and {} are lost", amount(lost as f64)),
+        (Course::Lost(lost), _) => {
+            format!("{lag} peaks at {peak}, and {} are lost", amount(lost as f64))
+        }
         _ if !run.finished() => format!("{lag} has reached {peak} so far"),
         (Course::Left(Forecast::Never), Some(climb)) => {
             format!("{lag} grows by {} to {peak}, and never drains", format::rate(climb.slope))
@@ -75,7 +79,8 @@ fn by_lane(
     for (index, &lane) in run.named.iter().enumerate() {
         lines.lines.push(Line::new(run.result.lane_name(lane), Colour::series(index), curve(lane)));
     }
-    let others: Vec<usize> = (0..run.peaks.len()).filter(|lane| !run.named.contains(lane)).collect();
+    let others: Vec<usize> =
+        (0..run.peaks.len()).filter(|lane| !run.named.contains(lane)).collect();
     let points = run.result.observations.times.iter().enumerate().map(|(sample, &time)| {
         let (low, high) = extent(others.iter().map(|&lane| level(lane, sample)));
         (seconds(time), low, high)
@@ -101,7 +106,8 @@ pub fn heat_map(run: &Run) -> Option<Chart> {
         });
         let mut name = run.lane_label(row[0]);
         if let [_, .., last] = row {
-            name += &format!("–{}", result.observations.partitions[lanes[*last].partition].partition);
+            name +=
+                &format!("–{}", result.observations.partitions[lanes[*last].partition].partition);
         }
         (name, cells.collect())
     });
@@ -176,7 +182,11 @@ pub fn committed(run: &Run) -> Option<Chart> {
     let committed = result.curve(|at| observations.lanes[lane].committed_lag.at(at) as f64);
     lines.lines = vec![
         Line::new("past the committed offset", Colour::PURPLE, committed),
-        Line::new("still to be processed", Colour::RED, result.curve(|at| counts.lag.at(at) as f64)),
+        Line::new(
+            "still to be processed",
+            Colour::RED,
+            result.curve(|at| counts.lag.at(at) as f64),
+        ),
     ];
     let name = result.lane_name(lane);
     let title = format!("Commits on {name} trail the work by up to {}", records(trail as f64));

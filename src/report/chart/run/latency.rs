@@ -15,7 +15,8 @@ pub fn percentiles(run: &Run) -> Option<Chart> {
     if high.is_nan() || high < low * 1.05 {
         return None;
     }
-    let mut lines = run.over_time(Axis { logarithmic: high > 30.0 * low, ..Axis::new(Unit::Seconds) });
+    let mut lines =
+        run.over_time(Axis { logarithmic: high > 30.0 * low, ..Axis::new(Unit::Seconds) });
     lines.lines = curves.into();
 
     let [median, tail] = [Metric::LatencyP50, Metric::LatencyP99].map(|metric| {

@@ -50,11 +50,13 @@ impl<'a> Run<'a> {
         let observations = &result.observations;
         let last = observations.times.len().checked_sub(1).filter(|last| *last > 0)?;
         let lanes = 0..observations.lanes.len();
-        let input = |lane: &usize| observations.all.produced[observations.lanes[*lane].partition].last();
+        let input =
+            |lane: &usize| observations.all.produced[observations.lanes[*lane].partition].last();
         let busiest = lanes.clone().rev().max_by_key(input)?;
         let backlog = result.worst_backlog();
         let focus = backlog.as_ref().map_or(busiest, |backlog| backlog.lane);
-        let peaks: Vec<u64> = lanes.clone().map(|lane| result.peak_lag_in(lane, (0, last))).collect();
+        let peaks: Vec<u64> =
+            lanes.clone().map(|lane| result.peak_lag_in(lane, (0, last))).collect();
 
         let mut named: Vec<usize> = lanes.collect();
         named.sort_by_key(|&lane| (lane != focus, std::cmp::Reverse(peaks[lane])));
@@ -87,8 +89,10 @@ impl<'a> Run<'a> {
         let (setup, observations) = (&self.result.scenario.setup, &self.result.observations);
         let lane = &observations.lanes[lane];
         let partition = observations.partitions[lane.partition];
-        let group = (setup.groups.len() > 1).then(|| format!("{}: ", setup.groups[lane.group].name));
-        let topic = (setup.topics.len() > 1).then(|| format!("{} ", setup.topics[partition.topic].name));
+        let group =
+            (setup.groups.len() > 1).then(|| format!("{}: ", setup.groups[lane.group].name));
+        let topic =
+            (setup.topics.len() > 1).then(|| format!("{} ", setup.topics[partition.topic].name));
         format!("{}{}{}", group.unwrap_or_default(), topic.unwrap_or_default(), partition.partition)
     }
 

@@ -1,0 +1,161 @@
+//! What a run takes for granted, defaults included, for a reviewer to hold against the real system.
+
+use maud::{Markup, html};
+
+use super::list;
+use crate::model::*;
+use crate::units::format::{self, exact_duration, one_line};
+
+pub fn of(scenario: &Scenario) -> Markup {
+    let setup = &scenario.setup;
+    html! {
+        @for one in &setup.producers {
+            h3 { "Producer " (one_line(&one.name)) ", at the start" }
+            (list(&producer(one)))
+        }
+        @for one in &setup.groups {
+            h3 { "Group " (one_line(&one.name)) ", at the start" }
+            (list(&group(one)))
+        }
+        h3 { "The model" }
+        (general())
+        (list(&scenario.notices))
+    }
+}
+
+pub fn general() -> Markup {
+    html! { ul {
+        li { "Every record is simulated. Counts are exact for the seed, and latencies are within 1%." }
+        li { "At time zero each group is formed and assigned." }
+        li { "Brokers never fail, and every record that a producer sends is appended once." }
+        li { "Delivery from producer to consumer takes no time, unless the scenario says so." }
+        li { "A forecast carries the closing rates forward. It is not simulated." }
+    } }
+}
+
+fn producer(producer: &Producer) -> Vec<String> {
+    let pace = match producer.arrivals {
+        Arrivals::Poisson => "at random (Poisson)",
+        Arrivals::Steady => "evenly paced",
+    };
+    let shaped = if producer.profile.is_empty() { "" } else { ", times its profile" };
+    let size = format::bytes(producer.record_bytes.into());
+    let rest = match &producer.tenants.rest {
+        Rest::Numbered { count, zipf } => {
+            let tenants = format::counted((*count).into(), "numbered tenant");
+            if *zipf == 0.0 {
+                format!("{tenants}, evenly")
+            } else {
+                format!("{tenants}, by Zipf {zipf}")
+            }
+        }
+        Rest::Listed(keys) => format::counted(keys.len() as u64, "listed key"),
+    };
+    let Orders { min_events, max_events, lifetime } = producer.orders;
+    let orders = match (min_events, max_events, exact_duration(lifetime)) {
+        (_, 1, _) => "Every record is a new order.".into(),
+        (min, max, life) if min == max => {
+            format!("An order has {min} events over {life} on average.")
+        }
+        (min, max, life) => format!("An order has {min} to {max} events over {life} on average."),
+    };
+    vec![
+        format!("Records of {size} arrive {pace}, {}{shaped}.", format::rate(producer.rate)),
+        format!("{} of them come from {rest}.", format::percent(producer.tenants.rest_share())),
+        orders,
+        placement(producer),
+    ]
+}
+
+fn placement(producer: &Producer) -> String {
+    let parts = match &producer.route.key {
+        Key::None => return "Records have no key, and the client spreads them.".into(),
+        Key::Weights(_) => return "Each order draws its partition by the given weights.".into(),
+        Key::Template(parts) => parts.iter().map(|part| match part {
+            KeyPart::Text(text) => text.as_str(),
+            KeyPart::Tenant => "{tenant_id}",
+            KeyPart::Order => "{order_id}",
+        }),
+    };
+    let hashes = [
+        (ProducerClient::Java, "murmur2 (Java)"),
+        (ProducerClient::Librdkafka, "CRC32 (librdkafka)"),
+        (ProducerClient::Sarama, "FNV-1a (Sarama)"),
+    ];
+    let used =
+        hashes.iter().filter(|hash| producer.instances.iter().any(|one| one.client == hash.0));
+    let hash = used.map(|hash| hash.1).collect::<Vec<_>>().join(" or ");
+    let salt = if producer.route.salt.is_some() { ", with a salt" } else { "" };
+    let custom = producer.route.partitioner.is_some() || !producer.route.reserve.is_empty();
+    let custom = if custom { "a custom partitioner, or else by " } else { "" };
+    format!("The key is {}{salt}, placed by {custom}{hash}.", String::from_iter(parts))
+}
+
+fn group(group: &Group) -> Vec<String> {
+    let shape = match group.handler.service {
+        Service::Fixed => "fixed",
+        Service::Exponential => "on average, exponential",
+        Service::Lognormal { .. } => "on average, lognormal",
+        Service::Percentiles(_) => "on average, by the given percentiles",
+    };
+    let every = |interval| match interval {
+        0 => "at every chance".into(),
+        _ => format!("every {}", exact_duration(interval)),
+    };
+    let commit = match group.commit {
+        Commit::Auto { interval } => format!("automatically, {}", every(interval)),
+        Commit::AfterBatch => "after each batch is handled".into(),
+        Commit::BeforeBatch => "before each batch is handled".into(),
+        Commit::Watermark { interval } => {
+            format!("up to the lowest unfinished, {}", every(interval))
+        }
+        Commit::HighestDone { interval } => {
+            format!("up to the highest finished, {}", every(interval))
+        }
+    };
+    let order = match group.ordered_by {
+        OrderedBy::Order => "The records of one order must stay in sequence.",
+        OrderedBy::Tenant => "The records of one tenant must stay in sequence.",
+        OrderedBy::None => "Records need no sequence.",
+    };
+    vec![
+        format!(
+            "{} with {} each; a record takes {} ({shape}).",
+            format::counted(group.consumers.into(), "consumer"),
+            format::counted(group.pool.workers.into(), "worker"),
+            format::duration(group.handler.mean_ns / 1e9),
+        ),
+        membership(&group.membership),
+        format!(
+            "A poll returns up to {}. Offsets are committed {commit}.",
+            format::counted(group.fetch.max_poll_records.into(), "record"),
+        ),
+        order.into(),
+    ]
+}
+
+fn membership(membership: &Membership) -> String {
+    let (protocol, assignor) = match &membership.protocol {
+        Protocol::Eager(assignor) => ("eager", assignor),
+        Protocol::Cooperative(assignor) => ("cooperative", assignor),
+        Protocol::Consumer(assignor) => ("consumer (KIP-848)", assignor),
+        Protocol::Manual(_) => {
+            return "Partitions are assigned by hand, with no rebalances.".into();
+        }
+    };
+    let assignor = match assignor {
+        Assignor::Range => "range",
+        Assignor::RoundRobin => "round-robin",
+        Assignor::Sticky => "sticky",
+        Assignor::Uniform => "uniform",
+        Assignor::Custom(_) => "custom",
+    };
+    format!(
+        "The {protocol} protocol with the {assignor} assignor{}. Heartbeats are {} apart, a session \
+         times out after {}, and a poll is overdue after {}.",
+        if membership.static_members { " and static members" } else { "" },
+        exact_duration(membership.heartbeat_interval),
+        exact_duration(membership.session_timeout),
+        exact_duration(membership.max_poll_interval),
+    )
+}
