@@ -274,13 +274,17 @@ impl RunResult {
 }
 
 fn flow(climb: &Climb) -> String {
+    let trend = match climb.slope {
+        0.01.. => format!("grows by {}", format::rate(climb.slope)),
+        ..-0.01 => format!("falls by {}", format::rate(-climb.slope)),
+        _ => "stays level".into(),
+    };
     format!(
-        "From {} to {}, {} come in and {} are handled, so lag changes by {}.",
+        "From {} to {}, {} come in and {} are handled, so lag {trend}.",
         format::duration(seconds(climb.from)),
         format::duration(seconds(climb.to)),
         format::rate(climb.input_rate),
         format::rate(climb.output_rate),
-        format::signed_rate(climb.slope),
     )
 }
 

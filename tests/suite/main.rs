@@ -1,1 +1,9 @@
 //! The integration tests, as one binary because linking is slow.
+
+mod acceptance;
+mod commands;
+mod compare;
+mod files;
+mod library;
+mod metrics;
+mod sandbox;

@@ -1,0 +1,102 @@
+//! What a command leaves on the disk, also when it is stopped or the disk refuses.
+
+use crate::sandbox::{HOT, Ran, Sandbox};
+
+fn hot() -> Sandbox {
+    Sandbox::with(&[("hot.toml", HOT)])
+}
+
+#[test]
+fn the_series_are_csv_with_no_live_formula() {
+    let sandbox = Sandbox::with(&[("hot.toml", &HOT.replace("billing", "'=1+1,x'"))]);
+    sandbox.run("run hot.toml --out out").exits(0);
+    let mut reader = csv::Reader::from_path(sandbox.path("out/partitions.csv")).unwrap();
+    let rows = reader.deserialize::<std::collections::HashMap<String, String>>();
+    let last = rows.map(Result::unwrap).filter(|row| row["partition"] == "2").last().unwrap();
+    assert_eq!([&last["time_s"], &last["group"], &last["lag_records"]], ["60.0", "'=1+1,x", "18000"]);
+    assert!(sandbox.read("out/totals.csv").lines().last().unwrap().starts_with("60.0,48000,48000,"));
+}
+
+#[test]
+fn a_rerun_removes_only_what_it_wrote_and_nobody_has_changed() {
+    let sandbox = hot();
+    sandbox.write("out/mine.svg", "mine");
+    sandbox.run("run hot.toml --out out").exits(0);
+    let fresh = sandbox.list("out");
+
+    // As if an earlier run had drawn two more charts, one of which was then edited.
+    let mut manifest: serde_json::Value =
+        serde_json::from_str(&sandbox.read("out/.skewsim-files.json")).unwrap();
+    for name in ["stale.svg", "edited.svg", "../hot.toml"] {
+        manifest[name] = serde_json::json!({ "command": "run", "crc32": crc32fast::hash(HOT.as_bytes()) });
+    }
+    sandbox.write("out/.skewsim-files.json", manifest.to_string());
+    sandbox.write("out/stale.svg", HOT);
+    sandbox.write("out/edited.svg", "edited");
+    sandbox.run("run hot.toml --out out").exits(0);
+
+    let extra: Vec<_> = sandbox.list("out").into_iter().filter(|name| !fresh.contains(name)).collect();
+    assert_eq!(extra, ["edited.svg"]);
+    assert_eq!((sandbox.read("out/mine.svg"), sandbox.read("hot.toml")), ("mine".into(), HOT.into()));
+}
+
+#[test]
+fn a_file_that_is_not_ours_is_not_overwritten() {
+    let sandbox = hot();
+    sandbox.write("docs/report.md", "mine");
+    sandbox.run("run hot.toml --out docs").exits(2).tells("report.md is there");
+    assert_eq!(sandbox.list("docs"), ["report.md"]);
+    assert_eq!(sandbox.read("docs/report.md"), "mine");
+}
+
+#[test]
+fn a_folder_that_cannot_be_made_still_shows_the_result() {
+    let ran = hot().run("run hot.toml --out hot.toml/out").exits(2);
+    ran.prints("never drains").tells("cannot write to hot.toml/out");
+}
+
+#[test]
+fn a_closed_pipe_keeps_the_exit_status_of_the_checks() {
+    let sandbox = hot();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = sandbox.command("test hot.toml --set groups.billing.capacity=100");
+    Ran::from(command.stdout(writer).output().unwrap()).exits(1).tells("output was closed");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_disk_that_fills_leaves_the_earlier_run_whole() {
+    let sandbox = hot();
+    sandbox.run("run hot.toml --out out").exits(0);
+    let contents = || -> Vec<_> {
+        let read = |name: String| (sandbox.read(&format!("out/{name}")), name);
+        sandbox.list("out").into_iter().map(read).collect()
+    };
+    let before = contents();
+    // A limit on file size fails a write midway, as a full disk does.
+    let script = r#"trap "" XFSZ; ulimit -f 16; exec "$0" run hot.toml --out out --seed 2"#;
+    let mut shell = std::process::Command::new("sh");
+    shell.current_dir(sandbox.path(".")).args(["-c", script, env!("CARGO_BIN_EXE_skewsim")]);
+    Ran::from(shell.output().unwrap()).exits(2).tells("cannot write to out");
+    assert!(contents() == before);
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_says_so_and_writes_nothing() {
+    use std::io::{BufRead, BufReader, read_to_string};
+    use std::process::{Command, Stdio};
+
+    // The notice about the idle setting shows that the program is under way.
+    let long = "duration = '10h'\ntopics.t.partitions = 1\ngroups.g = { consumers = 1, capacity = '2M' }
+        producers.p = { rate = '1M', config.'client.id' = 'shop' }";
+    let sandbox = Sandbox::with(&[("long.toml", long)]);
+    let mut child = sandbox.command("run long.toml").stderr(Stdio::piped()).spawn().unwrap();
+    let mut stderr = BufReader::new(child.stderr.take().unwrap());
+    stderr.read_line(&mut String::new()).unwrap();
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert!(read_to_string(stderr).unwrap().contains("interrupted"));
+    assert_eq!(sandbox.list("."), ["long.toml"]);
+}
