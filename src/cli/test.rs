@@ -36,11 +36,11 @@ pub struct Args {
 pub fn execute(args: &Args) -> anyhow::Result<Status> {
     let overrides = args.overrides.get();
     let paths = find_files(&args.paths)?;
-    let extended: BTreeSet<PathBuf> = paths.iter().filter_map(|path| base_of(path)).collect();
-    let (bases, loaded): (Vec<_>, Vec<_>) =
-        paths.iter().map(|path| (path, load(path, &overrides))).partition(|(path, scenario)| {
-            scenario.is_err() && path.canonicalize().is_ok_and(|path| extended.contains(&path))
-        });
+    let mere_bases = scenario::mere_bases(&paths);
+    // One that inherits checks is a scenario in its own right.
+    let (bases, loaded): (Vec<_>, Vec<_>) = (paths.iter())
+        .map(|path| (path, load(path, &overrides)))
+        .partition(|(path, scenario)| scenario.is_err() && mere_bases.contains(path));
 
     let progress = Progress::new(loaded.len() * args.seeds as usize);
     let tested = loaded.into_par_iter().with_max_len(1).map(|(path, scenario)| {
@@ -99,10 +99,6 @@ fn find_files(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
     let mut seen = BTreeSet::new();
     found.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
     Ok(found)
-}
-
-fn base_of(_path: &Path) -> Option<PathBuf> {
-    None
 }
 
 fn load(path: &Path, overrides: &Overrides) -> anyhow::Result<Scenario> {

@@ -13,7 +13,8 @@ mod item;
 mod keys;
 pub mod limits;
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 pub use config::mentions_secret;
 pub use document::to_toml;
@@ -52,6 +53,18 @@ pub fn example(name: &str, overrides: &Overrides) -> Result<Scenario, Error> {
 /// Reads `scenario.resolved` again with further overrides. It never touches the disk.
 pub fn with_overrides(scenario: &Scenario, overrides: &Overrides) -> Result<Scenario, Error> {
     finish(Node::from_table(&scenario.resolved), overrides, false, Problems::default())
+}
+
+/// Those of `paths` that only serve as the base of another: extended, and without checks of their
+/// own. Such a file need not be a whole scenario.
+pub fn mere_bases(paths: &[PathBuf]) -> Vec<&PathBuf> {
+    let outline = |path| document::outline(Source::open(path, limits::SCENARIO_BYTES).ok()?);
+    let outlines: Vec<_> = paths.iter().filter_map(|path| Some((path, outline(path)?))).collect();
+    let extended: BTreeSet<_> =
+        outlines.iter().filter_map(|(_, (base, _))| base.as_ref()).collect();
+    let is_extended = |path: &Path| path.canonicalize().is_ok_and(|path| extended.contains(&path));
+    let bases = outlines.iter().filter(|(path, (_, has_checks))| !has_checks && is_extended(path));
+    bases.map(|&(path, _)| path).collect()
 }
 
 /// The keys of a dotted path such as `topics."orders.v1".partitions`.

@@ -44,7 +44,9 @@ fn a_drain_time_never_stands_without_what_was_shed() {
         checks.backlog = { metric = 'drain_time', max = '1h' }";
     let sandbox = Sandbox::with(&[("hot.toml", HOT), ("quota.toml", quota)]);
     let ran = sandbox.run("run quota.toml").exits(1).prints("would take 2 minutes to release");
-    ran.prints("the forecast is 89").prints("in the same run 1").prints("still deferred at the end");
+    ran.prints("the forecast is 89")
+        .prints("in the same run 1")
+        .prints("still deferred at the end");
 }
 
 #[test]
@@ -142,7 +144,10 @@ fn a_printed_example_runs_as_a_file() {
 fn locate_gives_the_partitions_of_both_incidents() {
     let sandbox = Sandbox::with(&[]);
     let placed = |line| sandbox.run(line).exits(0).json();
-    assert_eq!(placed("locate acme --partitions 24 --json"), json!({ "placements": { "acme": 12 } }));
+    assert_eq!(
+        placed("locate acme --partitions 24 --json"),
+        json!({ "placements": { "acme": 12 } })
+    );
     assert_eq!(placed("locate buyer-30 --partitions 16 --json")["placements"]["buyer-30"], 7);
     // CRC-32's check value is 0xCBF43926, or 3,421,780,262.
     let crc = placed("locate 123456789 --partitions 1000 --client librdkafka --json");

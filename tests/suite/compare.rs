@@ -4,7 +4,8 @@ use serde_json::json;
 
 use crate::sandbox::{HOT, Sandbox};
 
-const FASTER: &str = "extends = 'hot.toml'\nseed = 9\nremove = ['checks']\ngroups.billing.capacity = 600";
+const FASTER: &str =
+    "extends = 'hot.toml'\nseed = 9\nremove = ['checks']\ngroups.billing.capacity = 600";
 
 /// What version 0.1.0 saved for [`HOT`]. Every later version must still read it.
 const SAVED: &str = include_str!("../fixtures/result-format-1.json");
@@ -27,7 +28,8 @@ fn alternatives_meet_the_same_traffic() {
 #[test]
 fn other_traffic_gets_a_warning() {
     let sandbox = sandbox();
-    let other = |line: &str| sandbox.write("other.toml", format!("{FASTER}\nproducers.shop.{line}"));
+    let other =
+        |line: &str| sandbox.write("other.toml", format!("{FASTER}\nproducers.shop.{line}"));
     other("rate = 400");
     let ran = sandbox.run("compare hot.toml other.toml --markdown").prints("| hot | +300/s |");
     ran.prints("differs from that of hot: 24,000 records in 60 s against 48,000");

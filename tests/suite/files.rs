@@ -13,8 +13,13 @@ fn the_series_are_csv_with_no_live_formula() {
     let mut reader = csv::Reader::from_path(sandbox.path("out/partitions.csv")).unwrap();
     let rows = reader.deserialize::<std::collections::HashMap<String, String>>();
     let last = rows.map(Result::unwrap).filter(|row| row["partition"] == "2").last().unwrap();
-    assert_eq!([&last["time_s"], &last["group"], &last["lag_records"]], ["60.0", "'=1+1,x", "18000"]);
-    assert!(sandbox.read("out/totals.csv").lines().last().unwrap().starts_with("60.0,48000,48000,"));
+    assert_eq!(
+        [&last["time_s"], &last["group"], &last["lag_records"]],
+        ["60.0", "'=1+1,x", "18000"]
+    );
+    assert!(
+        sandbox.read("out/totals.csv").lines().last().unwrap().starts_with("60.0,48000,48000,")
+    );
 }
 
 #[test]
@@ -28,16 +33,21 @@ fn a_rerun_removes_only_what_it_wrote_and_nobody_has_changed() {
     let mut manifest: serde_json::Value =
         serde_json::from_str(&sandbox.read("out/.skewsim-files.json")).unwrap();
     for name in ["stale.svg", "edited.svg", "../hot.toml"] {
-        manifest[name] = serde_json::json!({ "command": "run", "crc32": crc32fast::hash(HOT.as_bytes()) });
+        manifest[name] =
+            serde_json::json!({ "command": "run", "crc32": crc32fast::hash(HOT.as_bytes()) });
     }
     sandbox.write("out/.skewsim-files.json", manifest.to_string());
     sandbox.write("out/stale.svg", HOT);
     sandbox.write("out/edited.svg", "edited");
     sandbox.run("run hot.toml --out out").exits(0);
 
-    let extra: Vec<_> = sandbox.list("out").into_iter().filter(|name| !fresh.contains(name)).collect();
+    let extra: Vec<_> =
+        sandbox.list("out").into_iter().filter(|name| !fresh.contains(name)).collect();
     assert_eq!(extra, ["edited.svg"]);
-    assert_eq!((sandbox.read("out/mine.svg"), sandbox.read("hot.toml")), ("mine".into(), HOT.into()));
+    assert_eq!(
+        (sandbox.read("out/mine.svg"), sandbox.read("hot.toml")),
+        ("mine".into(), HOT.into())
+    );
 }
 
 #[test]
@@ -89,7 +99,8 @@ fn ctrl_c_says_so_and_writes_nothing() {
     use std::process::{Command, Stdio};
 
     // The notice about the idle setting shows that the program is under way.
-    let long = "duration = '10h'\ntopics.t.partitions = 1\ngroups.g = { consumers = 1, capacity = '2M' }
+    let long =
+        "duration = '10h'\ntopics.t.partitions = 1\ngroups.g = { consumers = 1, capacity = '2M' }
         producers.p = { rate = '1M', config.'client.id' = 'shop' }";
     let sandbox = Sandbox::with(&[("long.toml", long)]);
     let mut child = sandbox.command("run long.toml").stderr(Stdio::piped()).spawn().unwrap();

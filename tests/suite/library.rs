@@ -31,7 +31,11 @@ impl Partitioner for Always {
 struct AllToTheFirst;
 
 impl Assign for AllToTheFirst {
-    fn assign(&self, all: &[TopicPartition], owned: &[Vec<TopicPartition>]) -> Vec<Vec<TopicPartition>> {
+    fn assign(
+        &self,
+        all: &[TopicPartition],
+        owned: &[Vec<TopicPartition>],
+    ) -> Vec<Vec<TopicPartition>> {
         let mut shares = vec![Vec::new(); owned.len()];
         shares[0] = all.to_vec();
         shares

@@ -24,7 +24,8 @@ fn draw(times: Vec<Nanos>, lanes: &[Drawn]) -> Observations {
     let sampled = |value: &dyn Fn(f64) -> f64| -> Series {
         times.iter().map(|&time| value(seconds(time)).round() as u64).collect()
     };
-    let mut group = GroupHistory { members: sampled(&|_| lanes.len() as f64), ..Default::default() };
+    let mut group =
+        GroupHistory { members: sampled(&|_| lanes.len() as f64), ..Default::default() };
     for (number, &(input, points)) in (0..).zip(lanes) {
         let lag = sampled(&|time| {
             let line = points.windows(2).find(|line| time <= line[1].0 as f64).unwrap();
@@ -33,7 +34,10 @@ fn draw(times: Vec<Nanos>, lanes: &[Drawn]) -> Observations {
         });
         let produced = sampled(&|time| input as f64 * time);
         let processed: Series = (0..times.len()).map(|at| produced.at(at) - lag.at(at)).collect();
-        drawn.all.lanes.push(LaneCounts { processed: processed.clone(), ..between(&times, lag, input) });
+        drawn
+            .all
+            .lanes
+            .push(LaneCounts { processed: processed.clone(), ..between(&times, lag, input) });
         drawn.all.produced.push(produced);
         drawn.bytes.push(sampled(&|time| 200.0 * input as f64 * time));
         drawn.partitions.push(TopicPartition { topic: 0, partition: number });
@@ -42,7 +46,12 @@ fn draw(times: Vec<Nanos>, lanes: &[Drawn]) -> Observations {
         // Each record takes a millisecond.
         let busy_us = (0..times.len()).map(|at| processed.at(at) * 1000).collect();
         let available_us = sampled(&|time| time * 1e6);
-        group.consumers.push(ConsumerHistory { processed, busy_us, available_us, ..Default::default() });
+        group.consumers.push(ConsumerHistory {
+            processed,
+            busy_us,
+            available_us,
+            ..Default::default()
+        });
     }
     drawn.all.offered = sampled(&|time| lanes.iter().map(|lane| lane.0 as f64 * time).sum());
     drawn.groups.push(group);
@@ -79,7 +88,8 @@ fn judged(mut observations: Observations, check: &str) -> RunResult {
 }
 
 fn measure(observations: &Observations, question: &str) -> Measurement {
-    let unit = if question.contains("_time") || question.contains("latency") { "'1s'" } else { "1" };
+    let unit =
+        if question.contains("_time") || question.contains("latency") { "'1s'" } else { "1" };
     judged(observations.clone(), &format!("{question}, max = {unit}")).checks.remove(0).measurement
 }
 
@@ -87,7 +97,10 @@ fn measure(observations: &Observations, question: &str) -> Measurement {
 fn expect(observations: &Observations, cases: &[(&str, f64)]) {
     for &(question, expected) in cases {
         let value = measure(observations, question).value;
-        assert!(value.as_ref().is_ok_and(|value| (value - expected).abs() < 1e-6), "{question}: {value:?}");
+        assert!(
+            value.as_ref().is_ok_and(|value| (value - expected).abs() < 1e-6),
+            "{question}: {value:?}"
+        );
     }
 }
 
@@ -222,7 +235,10 @@ fn latency_is_a_lower_bound_where_waiting_records_could_move_it() {
     let marked = |metric: &str| measure(&drawn, &format!("metric = '{metric}'")).lower_bound;
     assert_eq!(["latency_p50", "latency_p95", "latency_mean"].map(marked), [false, true, true]);
     expect(&drawn, &[("metric = 'latency_mean'", 1.24), ("metric = 'latency_max'", 9.0)]);
-    assert_eq!(measure(&drawn, "metric = 'latency_p99', partition = 1").value, Err(Absent::NoRecords));
+    assert_eq!(
+        measure(&drawn, "metric = 'latency_p99', partition = 1").value,
+        Err(Absent::NoRecords)
+    );
 }
 
 #[test]

@@ -34,6 +34,17 @@ pub fn read(source: Source, problems: &Problems) -> Option<Node> {
     Some(root)
 }
 
+/// The file that a source extends, and whether the source itself has checks.
+pub fn outline(source: Source) -> Option<(Option<PathBuf>, bool)> {
+    let source = Arc::new(source);
+    let mut layer = Node::parse(&source, &Problems::default())?;
+    let base = layer.take("extends").and_then(|extends| base_of(&source, &extends, &[]).ok());
+    Some((
+        base.filter(Source::is_on_disk).map(|base| base.identity()),
+        layer.take("checks").is_some(),
+    ))
+}
+
 fn read_chain(source: Source, chain: &mut Vec<PathBuf>, problems: &Problems) -> Option<Node> {
     chain.push(source.identity());
     let source = Arc::new(source);
