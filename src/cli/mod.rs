@@ -6,6 +6,7 @@ mod compare;
 mod completions;
 mod console;
 mod example;
+mod explain;
 mod files;
 mod locate;
 mod progress;
@@ -41,6 +42,8 @@ enum Command {
     Example(example::Args),
     /// Show the partition that each key lands on
     Locate(locate::Args),
+    /// Work out the arithmetic, phase by phase, at once and for any horizon
+    Explain(explain::Args),
     /// Run alternatives on identical traffic, side by side or against a saved result
     Compare(compare::Args),
     /// Print the JSON Schema of scenario files, for editors
@@ -80,6 +83,7 @@ fn execute(command: Command) -> anyhow::Result<Status> {
         Command::Test(args) => test::execute(&args),
         Command::Example(args) => example::execute(&args),
         Command::Locate(args) => locate::execute(&args),
+        Command::Explain(args) => explain::execute(&args),
         Command::Compare(args) => compare::execute(&args),
         Command::Schema => schema::execute(),
         Command::Completions(args) => completions::execute(&args),

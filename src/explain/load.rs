@@ -44,9 +44,10 @@ pub fn load(scenario: &Scenario, at: Nanos) -> Result<Load, String> {
     let senders = senders(scenario);
     let supplies = supplies(scenario, &senders, &phases);
     let (phase, supply) = (&phases[phases.len() - 1], &supplies[phases.len() - 1]);
-    let span = supply.ends.partition_point(|&end| end <= seconds(at)).min(supply.ends.len() - 1);
+    let ends = &supply.spans.ends;
+    let span = ends.partition_point(|&end| end <= seconds(at)).min(ends.len() - 1);
     let mut spreads = Spreads::new(scenario, &senders);
-    Load::of(&phase.setup, &supply.feeds, supply.rates(span), &senders, &mut spreads)
+    Load::of(&phase.setup, &supply.feeds, supply.spans.rates(span), &senders, &mut spreads)
 }
 
 impl Load {

@@ -29,6 +29,8 @@ pub struct Crowd {
     weight: f64,
     /// The parts of the crowd that the leading tenants send, by rank; 0 for one who was picked.
     pub leading: Vec<f64>,
+    /// The largest of them.
+    pub heaviest: f64,
 }
 
 impl Sender {
@@ -86,7 +88,8 @@ pub fn senders(scenario: &Scenario) -> Vec<Sender> {
         }
         if left > total * 1e-12 {
             leading.iter_mut().for_each(|weight| *weight /= left);
-            add(Who::Crowd(Crowd { weight: left / total, leading }));
+            let heaviest = leading.iter().copied().fold(0.0, f64::max);
+            add(Who::Crowd(Crowd { weight: left / total, leading, heaviest }));
         }
     }
     senders

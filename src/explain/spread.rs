@@ -88,8 +88,7 @@ fn spread(
     let producer = &setup.producers[sender.producer];
     let tenant = sender.tenant().unwrap_or_default();
     let mut tally = Tally::new(producer, case);
-    let salted = |salt: &&Salt| salt.tenants.is_empty() || salt.tenants.iter().any(|t| t == tenant);
-    let salt = case.route.salt.as_ref().filter(salted);
+    let salt = case.route.salt.as_ref().filter(|salt| salt.applies_to(tenant));
     let buckets: Vec<Option<u32>> = match salt {
         Some(salt) => (0..salt.buckets).map(Some).collect(),
         None => vec![None],

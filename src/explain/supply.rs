@@ -12,10 +12,9 @@ const FADE_STEPS: u64 = 16;
 #[derive(Default)]
 pub struct Supply {
     pub feeds: Vec<Feed>,
-    /// Where each span of constant rates ends, in seconds of the run.
-    pub ends: Vec<f64>,
-    /// Records a second, by span and then feed.
-    rates: Vec<f64>,
+    pub spans: Spans,
+    /// Each producer's records, before throttles.
+    pub offered: Vec<f64>,
     /// As `Phase::throttles`.
     pub throttles: Vec<Throttled>,
 }
@@ -42,10 +41,52 @@ pub struct Throttled {
     pub held: f64,
 }
 
-impl Supply {
+/// The feeds' rates over time.
+#[derive(Default)]
+pub struct Spans {
+    /// Where each span of constant rates ends, in seconds of the run.
+    pub ends: Vec<f64>,
+    /// Records a second, by span and then feed.
+    rates: Vec<f64>,
+}
+
+impl Spans {
     /// Each feed's records a second in this span.
     pub fn rates(&self, span: usize) -> &[f64] {
-        &self.rates[span * self.feeds.len()..][..self.feeds.len()]
+        let feeds = self.rates.len() / self.ends.len();
+        &self.rates[span * feeds..][..feeds]
+    }
+
+    /// Each feed's highest rate.
+    pub fn peaks(&self) -> Vec<f64> {
+        let mut peaks = self.rates(0).to_vec();
+        for span in 1..self.ends.len() {
+            peaks.iter_mut().zip(self.rates(span)).for_each(|(peak, rate)| *peak = peak.max(*rate));
+        }
+        peaks
+    }
+
+    /// Whether no rate changes.
+    pub fn is_steady(&self) -> bool {
+        (1..self.ends.len()).all(|span| self.rates(span) == self.rates(0))
+    }
+
+    /// With every `count` spans made one.
+    pub fn averaged(&self, mut now: f64, count: usize) -> Spans {
+        let mut averaged = Spans::default();
+        for (chunk, ends) in self.ends.chunks(count).enumerate() {
+            let length = ends[ends.len() - 1] - now;
+            let mut means = vec![0.0; self.rates(0).len()];
+            for (span, &end) in (chunk * count..).zip(ends) {
+                for (mean, rate) in means.iter_mut().zip(self.rates(span)) {
+                    *mean += rate * (end - now) / length;
+                }
+                now = end;
+            }
+            averaged.ends.push(now);
+            averaged.rates.extend(means);
+        }
+        averaged
     }
 }
 
@@ -98,7 +139,7 @@ fn supply(phase: &Phase, senders: &[Sender], lines: &mut [Line], end: Nanos) -> 
     let setup = &phase.setup;
     let share = |&id: &SenderId| senders[id].share(setup);
     let shares: Vec<f64> = lines.iter().map(|line| line.senders.iter().map(share).sum()).collect();
-    let mut supply = Supply::default();
+    let mut supply = Supply { offered: vec![0.0; setup.producers.len()], ..Supply::default() };
     let mut add_feed = |line: usize, route: Route| {
         let ids = &lines[line].senders;
         let part = |id| match shares[line] {
@@ -155,6 +196,9 @@ fn supply(phase: &Phase, senders: &[Sender], lines: &mut [Line], end: Nanos) -> 
     for pair in cuts.windows(2) {
         let (at, middle, until) =
             (pair[0].min(end - 1), pair[0].midpoint(pair[1]), seconds(pair[1]));
+        for (offered, producer) in supply.offered.iter_mut().zip(&setup.producers) {
+            *offered += producer.rate_at(at) * (until - now);
+        }
         while now < until {
             rates.fill(0.0);
             for (line, share) in shares.iter().enumerate() {
@@ -177,8 +221,8 @@ fn supply(phase: &Phase, senders: &[Sender], lines: &mut [Line], end: Nanos) -> 
             for (feed, rate) in supply.feeds.iter_mut().zip(&rates) {
                 feed.records += rate * (next - now);
             }
-            supply.ends.push(next);
-            supply.rates.extend(&rates);
+            supply.spans.ends.push(next);
+            supply.spans.rates.extend(&rates);
             now = next;
         }
     }

@@ -80,20 +80,13 @@ impl RunResult {
 
     /// `partition 12`, or `orders partition 12` where there are several topics.
     pub fn partition_name(&self, partition: TopicPartition) -> String {
-        match self.scenario.setup.topics.as_slice() {
-            [_] => format!("partition {}", partition.partition),
-            topics => format!("{} partition {}", topics[partition.topic].name, partition.partition),
-        }
+        self.scenario.setup.partition_name(partition)
     }
 
     /// A lane's partition, with its group where there are several.
     pub fn lane_name(&self, lane: usize) -> String {
         let lane = &self.observations.lanes[lane];
-        let partition = self.partition_name(self.observations.partitions[lane.partition]);
-        match self.scenario.setup.groups.as_slice() {
-            [_] => partition,
-            groups => format!("{partition} (group {})", groups[lane.group].name),
-        }
+        self.scenario.setup.lane_name(lane.group, self.observations.partitions[lane.partition])
     }
 }
 

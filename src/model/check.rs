@@ -24,6 +24,16 @@ pub enum Bounds {
     },
 }
 
+impl Bounds {
+    /// The highest value that passes, if there is one.
+    pub fn most(self) -> Option<f64> {
+        match self {
+            Bounds::Range { max, .. } => max,
+            Bounds::Near { target, within } => Some(target + within),
+        }
+    }
+}
+
 /// A metric over a scope and a time.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Query {

@@ -79,6 +79,24 @@ pub struct Setup {
     pub brokers: Vec<Broker>,
 }
 
+impl Setup {
+    /// `partition 12`, or `orders partition 12` where there are several topics.
+    pub fn partition_name(&self, at: TopicPartition) -> String {
+        match self.topics.as_slice() {
+            [_] => format!("partition {}", at.partition),
+            topics => format!("{} partition {}", topics[at.topic].name, at.partition),
+        }
+    }
+
+    /// A partition, with the group that reads it where there are several.
+    pub fn lane_name(&self, group: GroupId, at: TopicPartition) -> String {
+        match self.groups.as_slice() {
+            [_] => self.partition_name(at),
+            groups => format!("{} (group {})", self.partition_name(at), groups[group].name),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Topic {
     pub name: String,

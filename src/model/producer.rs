@@ -131,6 +131,12 @@ pub struct Salt {
     pub tenants: Vec<String>,
 }
 
+impl Salt {
+    pub fn applies_to(&self, tenant: &str) -> bool {
+        self.tenants.is_empty() || self.tenants.iter().any(|listed| listed == tenant)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SaltBy {
     Order,

@@ -5,6 +5,7 @@ pub mod checks;
 pub mod comparison;
 pub mod csv;
 pub mod document;
+pub mod explanation;
 pub mod html;
 pub mod json;
 pub mod run;

@@ -1,0 +1,285 @@
+//! Checks that no run can pass, told without one.
+//!
+//! A search skips a value on this word, so each bound is a floor with room for chance, and none is
+//! given where the arithmetic leaves something out. Floors are taken over whole consumers, since
+//! how one divides its time among its partitions depends on its fetches.
+
+use std::collections::BTreeMap;
+
+use super::fluid::{Fluid, LaneStage, Stage};
+use super::omissions;
+use crate::model::*;
+use crate::units::{Nanos, seconds};
+
+/// Standard deviations of room.
+const DEVIATIONS: f64 = 6.0;
+/// Further room, as a share of the records.
+const MARGIN: f64 = 0.01;
+
+/// A check that fails by a wide margin.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Miss {
+    /// Index into `Scenario::checks`.
+    pub check: usize,
+    /// What its metric is at least; infinite for a backlog that does not drain in time.
+    pub at_least: f64,
+}
+
+/// The first check that the arithmetic shows must fail.
+pub fn certain_miss(scenario: &Scenario) -> Option<Miss> {
+    let times = |check: &Check| [check.query.from, check.query.to, deadline(check)];
+    let cuts: Vec<Nanos> = scenario.checks.iter().flat_map(times).flatten().collect();
+    let fluid = Fluid::new(scenario, &cuts).ok()?;
+    let is_plain = |group: &Group| {
+        let Handler { tenant_costs, slow_consumers, stalls, .. } = &group.handler;
+        tenant_costs.is_empty()
+            && slow_consumers.is_empty()
+            && stalls.is_none()
+            && group.pauses.is_none()
+    };
+    // A custom partitioner's spread of orders is only sampled.
+    let is_hashed =
+        |stage: &Stage| stage.phase.routes.iter().all(|one| one.route.partitioner.is_none());
+    let all_plain = scenario.setups().all(|(_, setup)| setup.groups.iter().all(is_plain))
+        && fluid.stages.iter().all(is_hashed);
+    if !all_plain || !omissions::particular(scenario, &fluid).is_empty() {
+        return None;
+    }
+    scenario.checks.iter().enumerate().find_map(|(index, check)| {
+        let most = check.bounds.most()?;
+        let at_least = Window::new(scenario, &fluid, &check.query)?.floor(check, most)?;
+        (at_least > most).then_some(Miss { check: index, at_least })
+    })
+}
+
+/// When a backlog must have drained to pass.
+fn deadline(check: &Check) -> Option<Nanos> {
+    let from = check.query.from.filter(|_| check.query.metric == Metric::DrainTime)?;
+    Some(from.saturating_add((check.bounds.most()? * 1e9).ceil() as Nanos))
+}
+
+struct Window<'a> {
+    scenario: &'a Scenario,
+    query: &'a Query,
+    /// From the start of the run to the end of the window.
+    stages: &'a [Stage],
+    /// Index of the first stage in the window.
+    first: usize,
+    /// The lanes of each consumer whose lanes are all in scope.
+    consumers: Vec<Vec<usize>>,
+    /// Whether those are all the lanes in scope.
+    is_whole: bool,
+    /// The variance of a count of records, over its mean.
+    clumping: f64,
+}
+
+impl<'a> Window<'a> {
+    fn new(scenario: &'a Scenario, fluid: &'a Fluid, query: &'a Query) -> Option<Self> {
+        let scope = &query.scope;
+        if scope.tenant.is_some() || scope.consumer.is_some() {
+            return None;
+        }
+        let run = fluid.run();
+        let stages =
+            &run[..run.partition_point(|stage| query.to.is_none_or(|to| stage.phase.to <= to))];
+        let in_scope = |&lane: &usize| {
+            let lane = fluid.lanes[lane];
+            scope.group.is_none_or(|group| group == lane.group)
+                && scope.topic.is_none_or(|topic| topic == lane.at.topic)
+                && !matches!(scope.partition, Some(Which::Number(n)) if n != lane.at.partition)
+        };
+        let mut by_owner: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (index, (lane, figures)) in fluid.lanes.iter().zip(&stages.last()?.lanes).enumerate() {
+            by_owner.entry((lane.group, figures.owner)).or_default().push(index);
+        }
+        let consumers: Vec<_> =
+            by_owner.into_values().filter(|lanes| lanes.iter().all(in_scope)).collect();
+        let events =
+            scenario.setup.producers.iter().map(|producer| producer.orders.max_events).max()?;
+        let handling = scenario
+            .setups()
+            .flat_map(|(_, setup)| &setup.groups)
+            .map(variance)
+            .fold(0.0, f64::max);
+        Some(Window {
+            scenario,
+            query,
+            stages,
+            first: stages.partition_point(|stage| stage.phase.from < query.from.unwrap_or(0)),
+            is_whole: consumers.concat().len() == (0..fluid.lanes.len()).filter(in_scope).count(),
+            consumers,
+            clumping: f64::from(events) + handling,
+        })
+    }
+
+    fn floor(&self, check: &Check, most: f64) -> Option<f64> {
+        use Metric::*;
+        let last = self.stages.len() - 1;
+        match (self.query.metric, self.query.scope.partition) {
+            (_, Some(Which::Hottest)) if !self.has_clear_hottest() => None,
+            (Lag | CommittedLag, _) => self.combined(|lanes| self.lag(lanes, last)),
+            (PeakLag, _) => (self.first..=last)
+                .filter_map(|stage| self.combined(|lanes| self.lag(lanes, stage)))
+                .reduce(f64::max),
+            (LagSlope, _) if self.is_whole => self.slope(),
+            (Utilisation, None | Some(Which::Each)) => self.utilisation(),
+            (DrainTime, None | Some(Which::Each | Which::Number(_))) => self.drain(deadline(check)),
+            (LagAge | LatencyMax, None) => self.latency(most, 0.0),
+            (LatencyP99, None) => self.latency(most, 0.01),
+            (LatencyP95, None) => self.latency(most, 0.05),
+            (LatencyP50, None) => self.latency(most, 0.5),
+            _ => None,
+        }
+    }
+
+    fn sum(&self, lanes: &[usize], stage: usize, figure: impl Fn(&LaneStage) -> f64) -> f64 {
+        lanes.iter().map(|&lane| figure(&self.stages[stage].lanes[lane])).sum()
+    }
+
+    /// All records that reach these lanes by the end of the window.
+    fn records(&self, lanes: &[usize]) -> f64 {
+        let of_stage = |(index, stage): (usize, &Stage)| {
+            let before =
+                index.checked_sub(1).map_or(0.0, |last| self.sum(lanes, last, |l| l.outcome.lag));
+            self.sum(lanes, index, |lane| lane.input * stage.length() + lane.outcome.lag_before)
+                - before
+        };
+        self.stages.iter().enumerate().map(of_stage).sum()
+    }
+
+    /// By how many records chance may put a run off the arithmetic.
+    fn room(&self, lanes: &[usize]) -> f64 {
+        let records = self.records(lanes);
+        DEVIATIONS * (records * self.clumping).sqrt() + MARGIN * records + self.clumping
+    }
+
+    fn lag(&self, lanes: &[usize], stage: usize) -> f64 {
+        (self.sum(lanes, stage, |lane| lane.outcome.lag) - self.room(lanes)).max(0.0)
+    }
+
+    fn hottest(&self) -> Option<&Vec<usize>> {
+        self.consumers.iter().max_by(|a, b| self.records(a).total_cmp(&self.records(b)))
+    }
+
+    /// Whether one consumer of one partition takes the most records, whatever the seed.
+    fn has_clear_hottest(&self) -> bool {
+        let has_backlog = self.scenario.setup.topics.iter().any(|topic| !topic.backlog.is_empty());
+        self.hottest()
+            .filter(|lanes| lanes.len() == 1 && self.is_whole && !has_backlog)
+            .is_some_and(|hottest| {
+                let mut others = self.consumers.iter().filter(|lanes| *lanes != hottest);
+                let least = self.records(hottest) - self.room(hottest);
+                others.all(|lanes| self.records(lanes) + self.room(lanes) < least)
+            })
+    }
+
+    /// The floor over the scope, from each consumer's floor of a figure that adds up.
+    fn combined(&self, floor: impl Fn(&[usize]) -> f64) -> Option<f64> {
+        let consumers = self.consumers.iter();
+        match self.query.scope.partition {
+            None | Some(Which::Number(_)) => Some(consumers.map(|lanes| floor(lanes)).sum()),
+            Some(Which::Hottest) => self.hottest().map(|lanes| floor(lanes)),
+            Some(Which::MostLagged) if self.query.metric != Metric::PeakLag => None,
+            Some(Which::Each | Which::MostLagged) => {
+                // Several groups add up on one partition, and one group's fall may hide another's rise.
+                let adds_up =
+                    self.query.scope.group.is_none() && self.scenario.setup.groups.len() > 1;
+                let means = consumers.map(|lanes| floor(lanes) / lanes.len() as f64);
+                means.reduce(f64::max).filter(|_| !adds_up || self.query.metric != Metric::LagSlope)
+            }
+        }
+    }
+
+    /// Only for straight lines, whose least-squares slope is their rise over their length.
+    fn slope(&self) -> Option<f64> {
+        let [stage] = &self.stages[self.first..] else { return None };
+        let rise =
+            |lanes: &[usize]| self.sum(lanes, self.first, |l| l.outcome.lag - l.outcome.lag_before);
+        let is_straight =
+            stage.supply.spans.is_steady() && self.consumers.iter().all(|lanes| rise(lanes) >= 0.0);
+        // Noise within the room tilts the fitted line by at most three times the room.
+        self.combined(|lanes| (rise(lanes) - 3.0 * self.room(lanes)) / stage.length())
+            .filter(|_| is_straight)
+    }
+
+    /// Only for single workers: a pool can idle while records wait.
+    fn utilisation(&self) -> Option<f64> {
+        let groups = self.scenario.setups().flat_map(|(_, setup)| &setup.groups);
+        if groups.into_iter().any(|group| group.pool.workers > 1) {
+            return None;
+        }
+        let stages = self.first..self.stages.len();
+        let length: f64 = stages.clone().map(|stage| self.stages[stage].length()).sum();
+        let busy = |lanes: &Vec<usize>| {
+            let busy_s: f64 =
+                stages.clone().map(|stage| self.sum(lanes, stage, |l| l.outcome.busy_s)).sum();
+            let record_s =
+                self.stages.iter().map(|stage| stage.lanes[lanes[0]].record_s).fold(0.0, f64::max);
+            // An overloaded worker is busy whatever the chance of its input, so handled records count.
+            let handled =
+                self.records(lanes) - self.sum(lanes, self.stages.len() - 1, |l| l.outcome.lag);
+            let room = self.room(lanes) * (handled / self.records(lanes)).sqrt();
+            (busy_s - room * record_s) / length
+        };
+        self.consumers.iter().map(busy).reduce(f64::max)
+    }
+
+    fn drain(&self, deadline: Option<Nanos>) -> Option<f64> {
+        let in_time = |&stage: &usize| deadline.is_none_or(|at| self.stages[stage].phase.to <= at);
+        let stages: Vec<usize> = (self.first..self.stages.len()).filter(in_time).collect();
+        let stays_behind = |lanes: &Vec<usize>| {
+            let is_behind = |&stage: &usize| {
+                let one_second = self.sum(lanes, stage, |lane| lane.peak_input).max(10.0);
+                let in_hand = self.stages[stage]
+                    .phase
+                    .setup
+                    .groups
+                    .iter()
+                    .map(|group| group.pool.workers)
+                    .max();
+                let drained = 2.0 * one_second + f64::from(in_hand.unwrap_or(1));
+                self.stages[stage].supply.spans.is_steady()
+                    && self.lag(lanes, stage) > drained * lanes.len() as f64
+            };
+            (lanes.len() == 1 || stages.len() == 1)
+                && !stages.is_empty()
+                && stages.iter().all(is_behind)
+        };
+        self.consumers.iter().any(stays_behind).then_some(f64::INFINITY)
+    }
+
+    /// Fails if more than `share` of all records still wait at the end, well older than `most`.
+    fn latency(&self, most: f64, share: f64) -> Option<f64> {
+        let has_backlog = self.scenario.setup.topics.iter().any(|topic| !topic.backlog.is_empty());
+        let was_released =
+            self.stages.iter().flat_map(|stage| &stage.supply.feeds).any(|feed| feed.burst > 0.0);
+        let end = self.stages[self.stages.len() - 1].phase.to;
+        if has_backlog
+            || was_released
+            || !self.is_whole
+            || self.first > 0
+            || end < self.scenario.duration
+        {
+            return None;
+        }
+        let age = (most * 1.05).max(seconds(1));
+        let older = |lanes: &Vec<usize>| {
+            let peaks =
+                (0..self.stages.len()).map(|stage| self.sum(lanes, stage, |lane| lane.peak_input));
+            (self.lag(lanes, self.stages.len() - 1) - peaks.fold(0.0, f64::max) * age).max(0.0)
+        };
+        let all = self.consumers.concat();
+        let late: f64 = self.consumers.iter().map(older).sum();
+        (late > share * (self.records(&all) + self.room(&all))).then_some(age)
+    }
+}
+
+/// At least the variance of a handler time with a mean of 1.
+fn variance(group: &Group) -> f64 {
+    match &group.handler.service {
+        Service::Fixed => 0.0,
+        Service::Exponential => 1.0,
+        Service::Lognormal { sigma } => libm::exp(sigma * sigma),
+        Service::Percentiles(points) => points.last().map_or(1.0, |&(_, longest)| longest),
+    }
+}

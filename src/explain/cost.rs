@@ -1,0 +1,165 @@
+//! What a partition's records are made of, and what handling one of them takes.
+
+use super::load::PartitionLoad;
+use super::senders::{Sender, SenderId, Who};
+use crate::model::*;
+use crate::units::seconds;
+
+/// The make-up of the records that a partition took in one phase.
+#[derive(Debug, PartialEq)]
+pub struct Mix {
+    pub record_bytes: f64,
+    parts: Vec<Part>,
+    /// The tenant of the heaviest lasting key, with that key's share.
+    top_tenant: Option<(String, f64)>,
+}
+
+#[derive(Debug, PartialEq)]
+struct Part {
+    sender: SenderId,
+    share: f64,
+    /// The share of one of its open orders.
+    order_share: f64,
+}
+
+/// What a pool handles one at a time.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Serial {
+    Partition,
+    /// The name is empty for the heaviest of a crowd.
+    Tenant(String),
+    Order,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Cost {
+    /// Of one worker, for each record, with retries and its part of the poll.
+    pub seconds: f64,
+    pub attempts: f64,
+    /// The longest chain that must go one at a time, and the seconds that it takes of each record.
+    pub serial: Option<(Serial, f64)>,
+}
+
+impl Mix {
+    /// `order_rates` holds the records a second of one open order of each sender.
+    pub fn of(load: &PartitionLoad, order_rates: &[f64], usual_bytes: f64) -> Mix {
+        let total = load.records_per_s;
+        let part = |&(sender, rate): &(SenderId, f64)| Part {
+            sender,
+            share: rate / total,
+            order_share: order_rates[sender].min(rate) / total,
+        };
+        let top_key = load.top_keys.first().filter(|key| !key.tenant.is_empty());
+        Mix {
+            record_bytes: if total > 0.0 { load.bytes_per_s / total } else { usual_bytes },
+            parts: load.senders.iter().map(part).collect(),
+            top_tenant: top_key.map(|key| (key.tenant.clone(), key.records_per_s / total)),
+        }
+    }
+
+    /// On a consumer whose handler takes `slowness` times as long as it should.
+    pub fn cost(&self, setup: &Setup, group: &Group, slowness: f64, senders: &[Sender]) -> Cost {
+        let time_of = |tenant: Option<&str>| record_time(group, slowness * factor(group, tenant));
+        let extra = |part: &Part| part.share * (factor(group, senders[part.sender].tenant()) - 1.0);
+        let time = record_time(group, slowness * (1.0 + self.parts.iter().map(extra).sum::<f64>()));
+        let chains: Vec<(Serial, f64)> = match (group.pool.dispatch, group.pool.dispatch_by) {
+            _ if workers(group) <= 1 => Vec::new(),
+            (Dispatch::Partition, _) => vec![(Serial::Partition, time)],
+            (Dispatch::Unordered, _) | (_, OrderedBy::None) => Vec::new(),
+            (_, OrderedBy::Tenant) => {
+                let whole = self.parts.iter().map(|part| match &senders[part.sender].who {
+                    Who::Named(name, _) | Who::Picked(name, _) => (name.as_str(), part.share),
+                    Who::Crowd(crowd) => ("", part.share * crowd.heaviest),
+                });
+                let keyed = self.top_tenant.iter().map(|(name, share)| (name.as_str(), *share));
+                let chain = |(name, share): (&str, f64)| {
+                    (Serial::Tenant(name.to_owned()), share * time_of(Some(name)))
+                };
+                whole.chain(keyed).map(chain).collect()
+            }
+            (_, OrderedBy::Order) => {
+                let chain = |part: &Part| {
+                    // Short orders follow one another, so a full pool holds many of them.
+                    let sender = &senders[part.sender];
+                    let events = setup.producers[sender.producer].orders.mean_events();
+                    let share = part.order_share.min(events / f64::from(group.pool.max_in_flight));
+                    (Serial::Order, share * time_of(sender.tenant()))
+                };
+                self.parts.iter().map(chain).collect()
+            }
+        };
+        Cost {
+            seconds: with_polls(group, time),
+            attempts: group.failures.as_ref().map_or(1.0, |failures| retries(failures).0),
+            serial: chains.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)),
+        }
+    }
+}
+
+/// The workers of one consumer that can be busy at once.
+pub fn workers(group: &Group) -> u32 {
+    group.pool.workers.min(group.pool.max_in_flight)
+}
+
+/// The share of the time in which a consumer is not frozen.
+pub fn uptime(group: &Group) -> f64 {
+    group.pauses.map_or(1.0, |pauses| 1.0 - pauses.time as f64 / pauses.every as f64)
+}
+
+/// The workers of one consumer that are at hand on average.
+pub fn working(group: &Group) -> f64 {
+    f64::from(workers(group)) * uptime(group)
+}
+
+pub fn slowness(group: &Group, consumer: u32) -> f64 {
+    let slow = group.handler.slow_consumers.iter().find(|&&(slow, _)| slow == consumer);
+    slow.map_or(1.0, |&(_, factor)| factor)
+}
+
+/// The seconds of a worker that one of this tenant's records takes on a healthy consumer.
+pub fn tenant_seconds(group: &Group, tenant: Option<&str>) -> f64 {
+    with_polls(group, record_time(group, factor(group, tenant)))
+}
+
+fn factor(group: &Group, tenant: Option<&str>) -> f64 {
+    let cost = group.handler.tenant_costs.iter().find(|(name, _)| Some(name.as_str()) == tenant);
+    cost.map_or(1.0, |&(_, factor)| factor)
+}
+
+fn record_time(group: &Group, factor: f64) -> f64 {
+    let stall = group.handler.stalls.map_or(0.0, |stalls| stalls.chance * seconds(stalls.time));
+    let attempt = group.handler.mean_ns / 1e9 * factor + stall;
+    let Some(failures) = &group.failures else { return attempt };
+    let (attempts, waits) = retries(failures);
+    let worker_waits = failures.via == RetryVia::InPlace;
+    attempt * attempts + if worker_waits { waits } else { 0.0 }
+}
+
+/// Adds a record's part of a full poll: its fixed cost, and the workers that idle at its end.
+fn with_polls(group: &Group, time: f64) -> f64 {
+    let workers = workers(group);
+    if workers > 1 && group.commit != Commit::AfterBatch {
+        return time;
+    }
+    let records = group.fetch.max_poll_records;
+    let poll = f64::from(records.div_ceil(workers)) * time + seconds(group.handler.batch_time);
+    poll * f64::from(workers) / f64::from(records)
+}
+
+/// A record's mean number of attempts, and its mean seconds of back-off. Poison that is retried
+/// for ever has no mean and is left out.
+fn retries(failures: &Failures) -> (f64, f64) {
+    const FOLLOWED: u32 = 1000;
+    let poison = if failures.retries.is_some() { failures.poison } else { 0.0 };
+    let limit = failures.retries.unwrap_or(FOLLOWED);
+    let (mut attempts, mut waits) = (1.0, 0.0);
+    let (mut unlucky, mut wait) = (1.0 - poison, seconds(failures.backoff));
+    for _ in 0..limit.min(FOLLOWED) {
+        unlucky *= failures.rate;
+        attempts += unlucky + poison;
+        waits += (unlucky + poison) * wait;
+        wait = (wait * failures.backoff_factor).min(seconds(failures.max_backoff));
+    }
+    let later = (unlucky + poison) * f64::from(limit.saturating_sub(FOLLOWED));
+    (attempts + later, waits + later * wait)
+}

@@ -1,0 +1,312 @@
+//! Every backlog through every phase, with records as a fluid.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::cluster::{Cluster, Outcome, Station};
+use super::cost::{self, Mix};
+use super::load::Load;
+use super::phases::{Phase, phases};
+use super::queue::Queue;
+use super::senders::{Sender, senders};
+use super::spread::Spreads;
+use super::supply::{Supply, supplies};
+use crate::model::{GroupId, Scenario, Setup, TopicPartition};
+use crate::units::{Nanos, seconds};
+
+/// Beyond this many steps of all backlogs together, a rate curve is averaged over longer spans.
+const STEP_BUDGET: usize = 400_000;
+
+pub struct Fluid {
+    pub senders: Vec<Sender>,
+    /// Each group with each partition that it reads by the end.
+    pub lanes: Vec<Lane>,
+    /// The last is the forecast beyond the end.
+    pub stages: Vec<Stage>,
+    /// The longest span, in seconds, over which a rate curve was averaged.
+    pub averaged_over: Option<f64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Lane {
+    pub group: GroupId,
+    pub at: TopicPartition,
+}
+
+/// A phase, worked out.
+pub struct Stage {
+    pub phase: Phase,
+    pub supply: Supply,
+    /// At the phase's mean rates.
+    pub load: Load,
+    /// As `Fluid::lanes`.
+    pub lanes: Vec<LaneStage>,
+}
+
+#[derive(Clone)]
+pub struct LaneStage {
+    pub owner: Option<u32>,
+    /// Records a second.
+    pub input: f64,
+    pub peak_input: f64,
+    /// The seconds of a worker that one of the phase's new records takes.
+    pub record_s: f64,
+    pub outcome: Outcome,
+}
+
+impl Lane {
+    pub fn name(&self, setup: &Setup) -> String {
+        setup.lane_name(self.group, self.at)
+    }
+}
+
+impl Stage {
+    /// The sender's mean records a second, before throttles.
+    pub fn offered(&self, sender: &Sender) -> f64 {
+        self.supply.offered[sender.producer] / self.length() * sender.share(&self.phase.setup)
+    }
+
+    pub fn length(&self) -> f64 {
+        seconds(self.phase.to - self.phase.from)
+    }
+}
+
+impl Fluid {
+    /// Also ends a stage at each of `cuts`.
+    pub fn new(scenario: &Scenario, cuts: &[Nanos]) -> Result<Fluid, String> {
+        let phases = phases(scenario, cuts)?;
+        let senders = senders(scenario);
+        let supplies = supplies(scenario, &senders, &phases);
+        let mut lanes = Vec::new();
+        for (group, rules) in scenario.setup.groups.iter().enumerate() {
+            for &topic in &rules.topics {
+                let lane = |partition| Lane { group, at: TopicPartition { topic, partition } };
+                lanes.extend((0..scenario.final_partitions(topic)).map(lane));
+            }
+        }
+        lanes.sort();
+        let mut solver = Solver {
+            senders: &senders,
+            spreads: Spreads::new(scenario, &senders),
+            lanes: &lanes,
+            queues: vec![Rc::default(); lanes.len()],
+            spans: supplies.iter().map(|supply| supply.spans.ends.len()).sum(),
+            averaged_over: None,
+        };
+        let stages =
+            phases.into_iter().zip(supplies).map(|(phase, supply)| solver.stage(phase, supply));
+        let stages = stages.collect::<Result<_, _>>()?;
+        let averaged_over = solver.averaged_over;
+        Ok(Fluid { senders, lanes, stages, averaged_over })
+    }
+
+    /// The stages up to the end of the run.
+    pub fn run(&self) -> &[Stage] {
+        &self.stages[..self.stages.len() - 1]
+    }
+
+    pub fn forecast(&self) -> &Stage {
+        &self.stages[self.stages.len() - 1]
+    }
+
+    /// The lanes that have the same owner as this one, itself included.
+    pub fn owned_with(&self, stage: &Stage, lane: usize) -> impl Iterator<Item = usize> {
+        let lanes = self.lanes_of(self.lanes[lane].group);
+        lanes.filter(move |&other| stage.lanes[other].owner == stage.lanes[lane].owner)
+    }
+
+    /// The indices of a group's lanes.
+    pub fn lanes_of(&self, group: GroupId) -> std::ops::Range<usize> {
+        let first = |group| self.lanes.partition_point(|lane| lane.group < group);
+        first(group)..first(group + 1)
+    }
+}
+
+struct Solver<'a> {
+    senders: &'a [Sender],
+    spreads: Spreads<'a>,
+    lanes: &'a [Lane],
+    queues: Vec<Rc<Queue>>,
+    /// Of all phases together.
+    spans: usize,
+    averaged_over: Option<f64>,
+}
+
+/// Something for each partition, by topic and then number.
+type ByPartition<T> = Vec<Vec<T>>;
+
+impl Solver<'_> {
+    fn stage(&mut self, phase: Phase, supply: Supply) -> Result<Stage, String> {
+        let (from, length) = (seconds(phase.from), seconds(phase.to - phase.from));
+        let means: Vec<f64> = supply.feeds.iter().map(|feed| feed.records / length).collect();
+        let load = Load::of(&phase.setup, &supply.feeds, &means, self.senders, &mut self.spreads)?;
+        let owners = self.owners(&phase);
+        let (mut stations, groups) = self.stations(&phase, &supply, &load, &owners)?;
+        self.add_waiting(&phase, &supply, &mut stations)?;
+
+        let peaks = supply.spans.peaks();
+        let lane_stage = |(station, &owner): (&Station, &Option<u32>)| {
+            let group = &phase.setup.groups[station.group];
+            let slowness = owner.map_or(1.0, |owner| cost::slowness(group, owner));
+            let record_s = station.mix.cost(&phase.setup, group, slowness, self.senders).seconds;
+            let input = station.input(&means);
+            let outcome = Outcome { busy_s: input * length * record_s, ..Outcome::default() };
+            LaneStage { owner, input, peak_input: station.input(&peaks), record_s, outcome }
+        };
+        let mut lanes: Vec<_> = stations.iter().zip(&owners).map(lane_stage).collect();
+
+        // An even spread makes thousands of clusters alike, and each is followed only once.
+        let mut busy: Vec<(Cluster, Vec<Vec<usize>>)> = Vec::new();
+        for members in groups {
+            let stations: Vec<_> = members.iter().map(|&lane| stations[lane].clone()).collect();
+            match busy.last_mut() {
+                Some((last, alike)) if last.stations == stations => alike.push(members),
+                _ => {
+                    let mut cluster = Cluster::new(&phase.setup, self.senders, stations, from);
+                    if !cluster.keeps_up(&peaks) {
+                        busy.push((cluster, vec![members]));
+                    }
+                }
+            }
+        }
+        let followed: usize = busy.iter().map(|(cluster, _)| cluster.stations.len()).sum();
+        let merged = (followed * self.spans).div_ceil(STEP_BUDGET).min(supply.spans.ends.len());
+        let averaged = (merged > 1).then(|| supply.spans.averaged(from, merged));
+        if let Some(spans) = &averaged {
+            let span = length / spans.ends.len() as f64;
+            self.averaged_over = Some(self.averaged_over.map_or(span, |other| other.max(span)));
+        }
+        for (mut cluster, alike) in busy {
+            cluster.run(averaged.as_ref().unwrap_or(&supply.spans), from);
+            for (place, &lane) in alike.iter().flat_map(|members| members.iter().enumerate()) {
+                self.queues[lane] = cluster.stations[place].queue.clone();
+                lanes[lane].outcome = cluster.outcomes[place].clone();
+            }
+        }
+        Ok(Stage { phase, supply, load, lanes })
+    }
+
+    fn owners(&self, phase: &Phase) -> Vec<Option<u32>> {
+        let mut owners = vec![None; self.lanes.len()];
+        for (group, members) in phase.groups.iter().enumerate() {
+            for (consumer, hand) in (0..).zip(members.hands.iter()) {
+                let lanes = hand
+                    .iter()
+                    .filter_map(|&at| self.lanes.binary_search(&Lane { group, at }).ok());
+                lanes.for_each(|lane| owners[lane] = Some(consumer));
+            }
+        }
+        owners
+    }
+
+    /// Each lane's station, and the lanes of each cluster.
+    fn stations(
+        &mut self,
+        phase: &Phase,
+        supply: &Supply,
+        load: &Load,
+        owners: &[Option<u32>],
+    ) -> Result<(Vec<Station>, Vec<Vec<usize>>), String> {
+        let setup = &phase.setup;
+        let mixes = self.mixes(phase, load);
+        let mut feeds: ByPartition<Vec<(usize, f64)>> =
+            load.topics.iter().map(|topic| vec![Vec::new(); topic.len()]).collect();
+        for (index, feed) in supply.feeds.iter().enumerate().filter(|(_, feed)| feed.records > 0.0)
+        {
+            for &(sender, share) in &feed.senders {
+                for portion in self.spreads.of(sender, setup, &feed.route)?.iter() {
+                    let feeds = &mut feeds[feed.route.topic][portion.partition as usize];
+                    match feeds.last_mut() {
+                        Some((last, part)) if *last == index => *part += share * portion.share,
+                        _ => feeds.push((index, share * portion.share)),
+                    }
+                }
+            }
+        }
+        let limits_fetches = setup.brokers.iter().any(|broker| broker.fetch_limit.is_some());
+        let mut clusters: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        let mut places = BTreeMap::new();
+        let mut stations = Vec::with_capacity(self.lanes.len());
+        for (index, (&Lane { group, at }, owner)) in self.lanes.iter().zip(owners).enumerate() {
+            let (rules, partition) = (&setup.groups[group], at.partition as usize);
+            let worker = owner.filter(|&owner| phase.groups[group].is_working(owner));
+            let is_coupled = limits_fetches || rules.downstream.is_some();
+            let (cluster, place) = match worker {
+                None => (Some(Err(index)), 0),
+                Some(worker) if !is_coupled => (Some(Ok((group, worker))), 0),
+                Some(worker) => {
+                    let next = places.len();
+                    (None, *places.entry((group, worker)).or_insert(next))
+                }
+            };
+            clusters.entry(cluster).or_default().push(index);
+            stations.push(Station {
+                group,
+                topic: at.topic,
+                consumer: worker.map(|worker| (place, cost::slowness(rules, worker))),
+                broker: setup.topics[at.topic]
+                    .leaders
+                    .get(partition)
+                    .copied()
+                    .filter(|_| limits_fetches),
+                feeds: feeds[at.topic].get(partition).cloned().unwrap_or_default(),
+                mix: mixes[at.topic].get(partition).unwrap_or(&mixes[at.topic][0]).clone(),
+                queue: self.queues[index].clone(),
+            });
+        }
+        Ok((stations, clusters.into_values().collect()))
+    }
+
+    fn mixes(&self, phase: &Phase, load: &Load) -> ByPartition<Rc<Mix>> {
+        let mut order_rates = vec![0.0; self.senders.len()];
+        for &(sender, rate) in load.topics.iter().flatten().flat_map(|load| &load.senders) {
+            order_rates[sender] += rate;
+        }
+        for (rate, sender) in order_rates.iter_mut().zip(self.senders) {
+            *rate /= sender.open_orders(&phase.setup) as f64;
+        }
+        let of_topic = |(topic, loads): (usize, &Vec<_>)| {
+            let producers = || phase.setup.producers.iter();
+            let producer = producers().find(|one| one.route.topic == topic).or(producers().next());
+            let bytes = producer.map_or(1.0, |producer| f64::from(producer.record_bytes));
+            loads.iter().map(|load| Rc::new(Mix::of(load, &order_rates, bytes))).collect()
+        };
+        load.topics.iter().enumerate().map(of_topic).collect()
+    }
+
+    /// Adds the starting backlog, and deferred records that are let go.
+    fn add_waiting(
+        &mut self,
+        phase: &Phase,
+        supply: &Supply,
+        stations: &mut [Station],
+    ) -> Result<(), String> {
+        let (setup, now) = (&phase.setup, seconds(phase.from));
+        let add = |station: &mut Station, mix: &Rc<Mix>, records: f64| {
+            let retention_s = station.retention_s(setup);
+            Rc::make_mut(&mut station.queue).push(mix, records, (now, now), retention_s);
+        };
+        for (topic, rules) in setup.topics.iter().enumerate().filter(|_| phase.from == 0) {
+            for &(partition, records) in &rules.backlog {
+                let at = TopicPartition { topic, partition };
+                for group in 0..setup.groups.len() {
+                    if let Ok(lane) = self.lanes.binary_search(&Lane { group, at }) {
+                        let mix = stations[lane].mix.clone();
+                        add(&mut stations[lane], &mix, records as f64);
+                    }
+                }
+            }
+        }
+        let bursts: Vec<f64> = supply.feeds.iter().map(|feed| feed.burst).collect();
+        if bursts.iter().any(|&burst| burst > 0.0) {
+            let load = Load::of(setup, &supply.feeds, &bursts, self.senders, &mut self.spreads)?;
+            let mixes = self.mixes(phase, &load);
+            for (station, Lane { at, .. }) in stations.iter_mut().zip(self.lanes) {
+                if let Some(burst) = load.partition(*at) {
+                    add(station, &mixes[at.topic][at.partition as usize], burst.records_per_s);
+                }
+            }
+        }
+        Ok(())
+    }
+}

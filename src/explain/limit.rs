@@ -1,0 +1,208 @@
+//! Why a backlog grows, and so which kind of remedy can help.
+
+use serde::Serialize;
+
+use super::cluster::Bind;
+use super::cost::{self, Serial};
+use super::fluid::{Fluid, Lane, LaneStage, Stage};
+use super::load::PartitionLoad;
+use super::spread::lasting_orders;
+use crate::model::{Group, OrderedBy, Setup};
+use crate::units::format::{self, rate};
+use crate::units::seconds;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Limit {
+    pub kind: LimitKind,
+    /// A sentence without its full stop.
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LimitKind {
+    /// One order is more than a worker can handle.
+    Order,
+    /// One key is more than a consumer can handle, or one tenant more than a worker.
+    Key,
+    /// A partition's keys together are more than a consumer can handle.
+    Partition,
+    /// A consumer has too many partitions, is slow, or is not there.
+    Consumer,
+    Downstream,
+    Broker,
+}
+
+/// What makes the lane's backlog grow in this stage, if it does.
+pub fn limit(fluid: &Fluid, stage: &Stage, lane: usize) -> Option<Limit> {
+    let (Lane { group, at }, figures) = (fluid.lanes[lane], &stage.lanes[lane]);
+    let grows = figures.outcome.peak > figures.outcome.lag_before;
+    let bind = figures.outcome.bind.as_ref().filter(|_| grows)?;
+    let setup = &stage.phase.setup;
+    let load = stage.load.partition(at)?;
+    let case = Case { fluid, stage, setup, lane, group: &setup.groups[group], figures, load };
+    let (kind, text) = match bind {
+        Bind::NoConsumer => {
+            (LimitKind::Consumer, format!("no working consumer has {}", setup.partition_name(at)))
+        }
+        &Bind::Downstream(id) => (LimitKind::Downstream, case.downstream(id)),
+        &Bind::Broker(id) => (LimitKind::Broker, case.broker(id)),
+        Bind::Serial(serial) => case.order().unwrap_or_else(|| case.serial(serial)),
+        Bind::Workers => case.order().or_else(|| case.key()).unwrap_or_else(|| case.workers()),
+    };
+    Some(Limit { kind, text })
+}
+
+struct Case<'a> {
+    fluid: &'a Fluid,
+    stage: &'a Stage,
+    setup: &'a Setup,
+    lane: usize,
+    group: &'a Group,
+    figures: &'a LaneStage,
+    load: &'a PartitionLoad,
+}
+
+impl Case<'_> {
+    /// A mean rate of the lane at the height of the phase.
+    fn at_peak(&self, rate: f64) -> f64 {
+        rate * self.figures.peak_input / self.figures.input
+    }
+
+    fn worker_rate(&self, tenant: Option<&str>) -> f64 {
+        cost::uptime(self.group) / cost::tenant_seconds(self.group, tenant)
+    }
+
+    fn one_consumer(&self, capacity: f64) -> String {
+        match cost::workers(self.group) {
+            1 => format!("one worker handles {}", rate(capacity)),
+            workers => format!("one consumer's {workers} workers handle {}", rate(capacity)),
+        }
+    }
+
+    fn partition(&self) -> String {
+        self.setup.partition_name(self.fluid.lanes[self.lane].at)
+    }
+
+    fn order(&self) -> Option<(LimitKind, String)> {
+        let duration_s = seconds(self.fluid.forecast().phase.from);
+        let overload = |&(id, on_lane): &(usize, f64)| {
+            let sender = &self.fluid.senders[id];
+            let open = lasting_orders(sender, self.setup, duration_s)?;
+            let offered = self.stage.offered(sender);
+            let sent = self.at_peak(on_lane.min(offered / open as f64));
+            let handled = self.worker_rate(sender.tenant());
+            (sent > handled).then(|| {
+                let whose = sender.tenant().map_or(String::new(), |name| format!(" of {name}"));
+                format!(
+                    "one order{whose} alone sends {} and one worker handles {}; while it must stay \
+                     in order, only a faster handler or a throttle helps",
+                    rate(sent),
+                    rate(handled)
+                )
+            })
+        };
+        let text = self.load.senders.iter().find_map(overload);
+        text.filter(|_| self.group.ordered_by != OrderedBy::None)
+            .map(|text| (LimitKind::Order, text))
+    }
+
+    fn key(&self) -> Option<(LimitKind, String)> {
+        let key = self.load.top_keys.first()?;
+        let sent = self.at_peak(key.records_per_s);
+        let capacity = self.worker_rate(Some(&key.tenant)) * f64::from(cost::workers(self.group));
+        let who = if key.key == key.tenant { key.key.clone() } else { format!("key {}", key.key) };
+        let text = format!(
+            "{who} alone sends {} and {}; no number of consumers helps",
+            rate(sent),
+            self.one_consumer(capacity)
+        );
+        (sent > capacity).then_some((LimitKind::Key, text))
+    }
+
+    fn workers(&self) -> (LimitKind, String) {
+        let owner = self.figures.owner.unwrap_or_default();
+        let owned =
+            || self.fluid.owned_with(self.stage, self.lane).map(|lane| &self.stage.lanes[lane]);
+        let input: f64 = owned().map(|lane| lane.peak_input).sum();
+        let work: f64 = owned().map(|lane| lane.peak_input * lane.record_s).sum();
+        let workers = cost::working(self.group);
+        let slowness = cost::slowness(self.group, owner);
+        let alone = self.figures.peak_input * self.figures.record_s;
+        if slowness > 1.0 && work / slowness <= workers {
+            let text = format!(
+                "consumer {owner} is {} slower than the others, and handles {} of its {}",
+                format::ratio(slowness),
+                rate(workers * input / work),
+                rate(input)
+            );
+            (LimitKind::Consumer, text)
+        } else if alone > workers {
+            let text = format!(
+                "{} takes {} and {}; a partition has one consumer, so no number of consumers helps",
+                self.partition(),
+                rate(self.figures.peak_input),
+                self.one_consumer(workers / self.figures.record_s)
+            );
+            (LimitKind::Partition, text)
+        } else if work > workers {
+            let text = format!(
+                "consumer {owner}'s {} take {} and it handles {}; more consumers help",
+                format::counted(owned().count() as u64, "partition"),
+                rate(input),
+                rate(workers * input / work)
+            );
+            (LimitKind::Consumer, text)
+        } else {
+            (LimitKind::Consumer, format!("consumer {owner} is still busy with an older backlog"))
+        }
+    }
+
+    fn serial(&self, serial: &Serial) -> (LimitKind, String) {
+        let (kind, whose, tenant) = match serial {
+            Serial::Partition => (LimitKind::Partition, self.partition(), None),
+            Serial::Order => (LimitKind::Order, "one order".into(), None),
+            Serial::Tenant(name) if name.is_empty() => (LimitKind::Key, "one tenant".into(), None),
+            Serial::Tenant(name) => (LimitKind::Key, name.clone(), Some(name.as_str())),
+        };
+        let most = rate(self.worker_rate(tenant));
+        (
+            kind,
+            format!(
+                "{whose}'s records go one at a time, {most} at most; no number of workers helps"
+            ),
+        )
+    }
+
+    fn downstream(&self, id: usize) -> String {
+        let uses = |lane: &Lane| self.setup.groups[lane.group].downstream == Some(id);
+        let lanes = self.fluid.lanes.iter().zip(&self.stage.lanes).filter(|(lane, _)| uses(lane));
+        let downstream = &self.setup.downstreams[id];
+        format!(
+            "the handlers bring {} to {}, which takes {}; no number of consumers or workers helps",
+            rate(lanes.map(|(_, figures)| figures.peak_input).sum()),
+            downstream.name,
+            rate(downstream.capacity)
+        )
+    }
+
+    fn broker(&self, id: usize) -> String {
+        let led = |Lane { at, .. }: &&Lane| {
+            self.setup.topics[at.topic].leaders.get(at.partition as usize) == Some(&id)
+        };
+        let loads = self
+            .fluid
+            .lanes
+            .iter()
+            .filter(led)
+            .filter_map(|lane| self.stage.load.partition(lane.at));
+        let broker = &self.setup.brokers[id];
+        format!(
+            "the partitions that broker {} leads need {}/s and it serves {}/s; moving a leader \
+             helps, more consumers do not",
+            broker.name,
+            format::bytes(self.at_peak(loads.map(|load| load.bytes_per_s).sum())),
+            format::bytes(broker.fetch_limit.unwrap_or_default())
+        )
+    }
+}

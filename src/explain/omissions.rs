@@ -1,0 +1,163 @@
+//! What the arithmetic does not see in a scenario, so that nobody takes it for the whole story.
+
+use super::cluster::Bind;
+use super::fluid::Fluid;
+use super::spread::lasting_orders;
+use super::{cost, senders};
+use crate::model::*;
+use crate::units::format::{self, rate};
+use crate::units::seconds;
+
+const ALWAYS: [&str; 2] = [
+    "Queueing: chance bursts and fetches in turn make records wait even on a partition that keeps up.",
+    "Order, duplicates and loss: only a run can count them.",
+];
+
+pub fn omissions(scenario: &Scenario, fluid: &Fluid) -> Vec<String> {
+    let mut omissions = particular(scenario, fluid);
+    omissions.extend(ALWAYS.map(String::from));
+    omissions
+}
+
+/// What could make a run's lag differ from the arithmetic's by more than chance.
+pub fn particular(scenario: &Scenario, fluid: &Fluid) -> Vec<String> {
+    let mut found = Vec::new();
+    let mut add = |text: String| {
+        if !found.contains(&text) {
+            found.push(text);
+        }
+    };
+    let mut before = &scenario.setup;
+    for step in &scenario.timeline {
+        of_action(&step.action, before).into_iter().for_each(|text| add(text.into()));
+        if let Action::Set(setup) = &step.action {
+            before = setup;
+        }
+    }
+    for (_, setup) in scenario.setups() {
+        setup.groups.iter().flat_map(of_group).for_each(&mut add);
+        for sender in fluid.senders.iter().filter(|sender| sender.share(setup) > 0.0) {
+            of_sender(sender, setup, seconds(scenario.duration)).into_iter().for_each(&mut add);
+        }
+    }
+    for outcome in fluid.run().iter().flat_map(|stage| &stage.lanes).map(|lane| &lane.outcome) {
+        if let Some(Bind::Serial(_)) = outcome.bind {
+            add("A full pool: records that wait for their turn can hold up the consumer's other partitions.".into());
+        }
+        if let Some(Bind::Downstream(_) | Bind::Broker(_)) = outcome.bind {
+            add("Who gets what of a full downstream or broker: partitions are taken to share it equally.".into());
+        }
+        if outcome.first_loss.is_some() {
+            add("Deletion by retention: the lag here still counts the deleted records.".into());
+        }
+    }
+    if let Some(span) = fluid.averaged_over {
+        add(format!("Swings of the rate within {}, which are averaged.", format::duration(span)));
+    }
+    found
+}
+
+const REBALANCES: &str =
+    "Rebalances: partitions change hands at once here, with no pause and no replay.";
+
+fn of_action(action: &Action, before: &Setup) -> Vec<&'static str> {
+    match action {
+        Action::Set(setup) => {
+            let mut topics = setup.topics.iter().zip(&before.topics);
+            let mut groups = setup.groups.iter().zip(&before.groups);
+            if topics.any(|(now, before)| now.partitions != before.partitions) {
+                vec![
+                    REBALANCES,
+                    "Metadata refresh: producers and groups use new partitions at once here.",
+                ]
+            } else if groups.any(|(now, before)| now.consumers != before.consumers) {
+                vec![REBALANCES]
+            } else {
+                Vec::new()
+            }
+        }
+        Action::Crash { .. } | Action::Pause { .. } | Action::Reassign { .. } => vec![REBALANCES],
+        Action::RollingRestart { .. } => vec!["The rolling restart, with its rebalances."],
+        Action::Throttle(Throttle { excess: Excess::Coalesce, .. }) => {
+            vec!["Coalescing is an estimate: each order that waits is taken to end as one record."]
+        }
+        Action::Migrate(Migration { strategy: Strategy::Barrier, .. }) => {
+            vec!["The barrier: the events that it holds back go straight to the new route here."]
+        }
+        Action::Migrate(Migration {
+            strategy: Strategy::NewOrders | Strategy::LocalClock { .. },
+            ..
+        }) => {
+            vec!["The migration's course: the old route's share is taken to fall evenly."]
+        }
+        Action::Throttle(_) | Action::Unthrottle | Action::Migrate(_) => Vec::new(),
+    }
+}
+
+fn of_group(group: &Group) -> Vec<String> {
+    let is_pool = cost::workers(group) > 1;
+    let poll_s = cost::tenant_seconds(group, None) * f64::from(group.fetch.max_poll_records)
+        / f64::from(cost::workers(group));
+    let slowest = group.handler.slow_consumers.iter().map(|slow| slow.1).fold(1.0, f64::max);
+    let dearest = group.handler.tenant_costs.iter().map(|cost| cost.1).fold(1.0, f64::max);
+    let overruns = poll_s * slowest * dearest > seconds(group.membership.max_poll_interval)
+        && (!is_pool || group.commit == Commit::AfterBatch);
+    let is_stuck = |failures: &Failures| {
+        failures.retries.is_none() && (failures.poison > 0.0 || !failures.poison_offsets.is_empty())
+    };
+    let findings = [
+        (
+            overruns,
+            "A rebalance loop: a full poll can outlast max.poll.interval.ms, and then the group may get nothing done",
+        ),
+        (group.autoscaler.is_some(), "The autoscaler: the number of consumers stays as written"),
+        (group.random_crashes.is_some(), "Random crashes, with their rebalances"),
+        (
+            group.failures.as_ref().is_some_and(is_stuck),
+            "Poison that is retried for ever, which stops its partition or key for good",
+        ),
+        (group.failures.is_some(), "Runs of failures: retries count at their mean cost"),
+        (
+            is_pool && group.pool.dispatch == Dispatch::Locked,
+            "Locks: a worker that waits for one is held, so the pool does less than shown",
+        ),
+        (
+            is_pool && group.pool.max_uncommitted.is_some(),
+            "Pauses at the limit on uncommitted records",
+        ),
+        (group.merger.is_some(), "Waiting in the merger"),
+    ];
+    let found = findings.into_iter().filter(|(applies, _)| *applies);
+    found.map(|(_, text)| format!("{text} (group {}).", group.name)).collect()
+}
+
+fn of_sender(sender: &senders::Sender, setup: &Setup, duration_s: f64) -> Option<String> {
+    let producer = &setup.producers[sender.producer];
+    let by_order = match &producer.route.key {
+        Key::None => {
+            return Some("Stickiness: records without a key reach the partitions in bursts, and are even only on average.".into());
+        }
+        Key::Weights(_) => true,
+        Key::Template(parts) => {
+            parts.contains(&KeyPart::Order)
+                || sender.tenant().is_none()
+                || producer.route.salt.as_ref().is_some_and(|salt| salt.by == SaltBy::Order)
+        }
+    };
+    if !by_order {
+        return None;
+    }
+    if lasting_orders(sender, setup, duration_s).is_some() {
+        return Some("Where long orders land: that depends on their numbers and tenants, so a run may put them on other partitions.".into());
+    }
+    let each = producer.rate * sender.share(setup) / sender.open_orders(setup) as f64;
+    let lasts_s = producer.orders.mean_events() / each;
+    let is_heavy = |group: &Group| each * cost::tenant_seconds(group, sender.tenant()) > 0.1;
+    (lasts_s >= 1.0 && setup.groups.iter().any(is_heavy)).then(|| {
+        format!(
+            "Large orders: one sends {} for {}, all to one partition, but here they spread evenly.",
+            rate(each),
+            format::duration(lasts_s)
+        )
+    })
+}

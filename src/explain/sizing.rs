@@ -1,0 +1,105 @@
+//! What a group needs to stay at the target utilisation when its traffic is highest.
+
+use std::collections::BTreeMap;
+
+use super::fluid::{Fluid, Stage};
+use super::limit::{LimitKind, limit};
+use super::working::{highest, sentence_case};
+use super::{Section, Step, cost};
+use crate::model::{GroupId, OrderedBy, Unit};
+use crate::units::format::{self, number, rate};
+
+pub fn sizing(fluid: &Fluid, target: f64) -> Vec<Section> {
+    let groups = 0..fluid.forecast().phase.groups.len();
+    groups.filter_map(|group| section(fluid, group, target)).collect()
+}
+
+pub fn peak_load(fluid: &Fluid) -> f64 {
+    let of_stage = |stage: &Stage| {
+        let mut loads = BTreeMap::new();
+        for (lane, figures) in fluid.lanes.iter().zip(&stage.lanes) {
+            let Some(owner) = figures.owner else { continue };
+            let workers = cost::working(&stage.phase.setup.groups[lane.group]);
+            *loads.entry((lane.group, owner)).or_insert(0.0) +=
+                figures.peak_input * figures.record_s / workers;
+        }
+        loads.into_values()
+    };
+    fluid.run().iter().flat_map(of_stage).fold(0.0, f64::max)
+}
+
+/// A group's highest input in a stage, and the seconds of a healthy worker that a record takes.
+fn demand(fluid: &Fluid, stage: &Stage, id: GroupId) -> (f64, f64) {
+    let (group, supply) = (&stage.phase.setup.groups[id], &stage.supply);
+    let read: Vec<bool> =
+        supply.feeds.iter().map(|feed| group.topics.contains(&feed.route.topic)).collect();
+    let input = |span| {
+        supply
+            .spans
+            .rates(span)
+            .iter()
+            .zip(&read)
+            .filter(|(_, read)| **read)
+            .map(|(rate, _)| rate)
+            .sum()
+    };
+    let peak = (0..supply.spans.ends.len()).map(input).fold(0.0, f64::max);
+    let (mut records, mut work) = (0.0, 0.0);
+    for lane in &stage.lanes[fluid.lanes_of(id)] {
+        records += lane.input;
+        work += lane.input * lane.record_s
+            / lane.owner.map_or(1.0, |owner| cost::slowness(group, owner));
+    }
+    (peak, if records > 0.0 { work / records } else { 0.0 })
+}
+
+fn section(fluid: &Fluid, id: GroupId, target: f64) -> Option<Section> {
+    let demands: Vec<_> =
+        fluid.run().iter().map(|stage| (stage, demand(fluid, stage, id))).collect();
+    let &(stage, (input, record_s)) =
+        highest(demands.iter(), |(_, (input, record_s))| input * record_s)?;
+    if input == 0.0 {
+        return None;
+    }
+    let setup = &stage.phase.setup;
+    let group = &setup.groups[id];
+    let worker = cost::uptime(group) / record_s;
+    let consumer = worker * f64::from(cost::workers(group));
+    let busy = format::percent(target);
+    let count = |name, label: String, input: f64, capacity: f64, noun: &str| {
+        let exact = input / (capacity * target);
+        let whole = (exact * (1.0 - 1e-9)).ceil();
+        let (input, capacity, needed) =
+            (rate(input), rate(capacity), format::counted(whole as u64, noun));
+        let working = format!("{input} ÷ ({capacity} × {busy}) = {}, so {needed}", number(exact));
+        Step::new(name, Unit::Count, label, working, whole)
+    };
+    let mut steps = vec![count("partitions", "Spread evenly".into(), input, consumer, "partition")];
+    steps[0].working += ", with a consumer each";
+
+    let lane = highest(fluid.lanes_of(id), |lane| {
+        stage.lanes[lane].peak_input * stage.lanes[lane].record_s
+    })?;
+    let figures = &stage.lanes[lane];
+    let worker = cost::uptime(group) / figures.record_s;
+    let top_key = stage.load.partition(fluid.lanes[lane].at).and_then(|load| load.top_keys.first());
+    let is_one_tenant = group.ordered_by == OrderedBy::Tenant
+        && top_key.is_some_and(|key| key.records_per_s > worker * target);
+    let is_one_order =
+        limit(fluid, stage, lane).is_some_and(|limit| limit.kind == LimitKind::Order);
+    let workers_help = !is_one_tenant && !is_one_order;
+    if workers_help && figures.peak_input > worker * f64::from(cost::workers(group)) * target {
+        let name = sentence_case(&setup.partition_name(fluid.lanes[lane].at), setup);
+        let mut step =
+            count("workers", format!("{name} as it is"), figures.peak_input, worker, "worker");
+        step.working += " on its consumer";
+        steps.push(step);
+    }
+    if let Some(downstream) = group.downstream {
+        let needed = input / target;
+        let label = format!("Of {}", setup.downstreams[downstream].name);
+        let working = format!("{} ÷ {busy} = {}", rate(input), rate(needed));
+        steps.push(Step::new("downstream_capacity", Unit::PerSecond, label, working, needed));
+    }
+    Some(Section { group: group.name.clone(), steps, limit: None })
+}
