@@ -13,6 +13,8 @@ use crate::units::format::one_line;
 
 /// More problems than this would bury the first ones.
 const MOST_PROBLEMS: usize = 30;
+/// In bytes. A message may quote a value of any length.
+const LONGEST_MESSAGE: usize = 600;
 
 /// Why a scenario was refused. `Display` gives each problem as `error: ...` with its snippet.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -50,7 +52,11 @@ pub struct Problem {
 
 impl Problem {
     pub(super) fn new(message: impl AsRef<str>) -> Self {
-        let message = one_line(message.as_ref());
+        let mut message = one_line(message.as_ref());
+        if message.len() > LONGEST_MESSAGE {
+            message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+            message += "...";
+        }
         Problem { message, help: None, file: None, line: None, column: None, snippet: None }
     }
 
@@ -66,8 +72,8 @@ impl Problem {
         let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
         let line_end = text[start..].find(['\r', '\n']).map_or(text.len(), |end| start + end);
         let end = text.floor_char_boundary(span.end).clamp(start, line_end);
-        let [before, marked, after] =
-            [line_start..start, start..end, end..line_end].map(|part| one_line(&text[part]));
+        let [before, marked, after] = [line_start..start, start..end, end..line_end]
+            .map(|part| one_line(&text[part].replace('\t', " ")));
         let underline = before.len()..before.len() + marked.len();
         let line = before + &marked + &after;
         Problem {

@@ -1,7 +1,7 @@
 //! What a scenario may ask for. Each limit is well above real use; `docs/scenario.md` lists them.
 
 use super::error::{Error, Problem};
-use crate::model::{Producer, Scenario};
+use crate::model::{Group, Producer, RetryVia, Scenario};
 use crate::units::{Nanos, SECOND, format, seconds};
 
 pub const SCENARIO_BYTES: u64 = 16 << 20;
@@ -27,6 +27,7 @@ pub const SALT_BUCKETS: u64 = 10_000;
 pub const ORDER_EVENTS: u64 = 1_000_000_000;
 /// Of one producer.
 pub const PROFILE_STEPS: u64 = 200_000;
+pub const NAME_BYTES: usize = 1_000;
 pub const KEY_TEMPLATE_BYTES: usize = 200;
 
 pub const GROUPS: u64 = 256;
@@ -37,6 +38,9 @@ pub const CONSUMERS: u64 = 10_000;
 pub const WORKERS: u64 = 10_000;
 /// Over all consumers.
 pub const ALL_WORKERS: u64 = 1_000_000;
+
+/// Of one record, with every factor on it.
+pub const HANDLER_TIME: Nanos = 10 * 86_400 * SECOND;
 
 pub const EVENTS: u64 = 1_000;
 /// The system is kept whole after each `set`: its partitions, tenants and so on, over all copies.
@@ -68,8 +72,13 @@ pub fn check_run_size(scenario: &Scenario) -> Result<(), Error> {
         open_orders = open_orders.max(open);
     }
 
+    let groups = scenario.setups().flat_map(|(_, setup)| &setup.groups);
+    let retries =
+        groups.map(|group| most_retries(group, records, scenario.duration)).fold(0.0, f64::max);
+
     let sizes = [
         (records, RECORDS, "records", "shorten duration or lower rate"),
+        (retries, RECORDS, "retries", "limit failures.retries or lengthen failures.backoff"),
         (open_orders, OPEN_ORDERS, "open orders", "shorten orders.lifetime or lower rate"),
     ];
     let problems: Vec<Problem> = sizes
@@ -96,4 +105,21 @@ fn traffic(producer: &Producer, from: Nanos, to: Nanos) -> (f64, f64) {
         start = end;
     }
     (records, peak_rate)
+}
+
+/// An upper estimate: records that keep failing can cost far more than the traffic does.
+fn most_retries(group: &Group, records: f64, duration: Nanos) -> f64 {
+    let Some(failures) = &group.failures else { return 0.0 };
+    let of_one = (duration / failures.backoff) as f64;
+    let each = failures.retries.map_or(of_one, |retries| of_one.min(retries.into()));
+    let wanted =
+        records * (failures.poison * each + each.min(failures.rate / (1.0 - failures.rate)));
+    let consumers = f64::from(group.consumers);
+    let handled =
+        consumers * f64::from(group.pool.workers) * duration as f64 / group.handler.mean_ns;
+    let held = match failures.via {
+        RetryVia::InPlace => consumers * f64::from(group.pool.max_in_flight) * of_one,
+        RetryVia::Topic => f64::INFINITY,
+    };
+    wanted.min(handled).min(held)
 }

@@ -7,3 +7,4 @@ mod files;
 mod library;
 mod metrics;
 mod sandbox;
+mod scenario;

@@ -6,7 +6,7 @@ use crate::model::{Action, Excess, GroupId, Producer, Setup, Strategy, Throttle,
 use crate::scenario::item::Item;
 use crate::units::format;
 
-pub fn throttle(item: &Item, names: &Names, setup: &Setup) -> Option<Action> {
+pub fn throttle(item: &Item, names: &Names, setup: &Setup) -> Option<Throttle> {
     let producer = item.get("producer").pick("producer", &names.producers)?;
     let tenant = item.get("tenant");
     let tenant = tenant.text().map(|name| names.tenant(&tenant, &name, Some(producer)));
@@ -29,7 +29,7 @@ pub fn throttle(item: &Item, names: &Names, setup: &Setup) -> Option<Action> {
         _ => to.unused("unless excess = \"divert\""),
     }
     let (limit, share) = (item.get("limit").amount(), item.get("share").amount());
-    Some(Action::Throttle(Throttle { producer, tenant, limit, excess, share }))
+    Some(Throttle { producer, tenant, limit, excess, share })
 }
 
 /// `described` is the group's table as it stands at the time.

@@ -39,7 +39,9 @@ pub fn manual(item: &Item, consumers: &Item, topics: &[Topic], read: &[TopicId])
                     "a partition has one owner",
                 );
             }
-            assignment.get_mut(consumer as usize).map(|owned| owned.push(place));
+            if let Some(owned) = assignment.get_mut(consumer as usize) {
+                owned.push(place);
+            }
         }
     }
     if let Some(place) =

@@ -91,9 +91,8 @@ fn scope(item: &Item, context: &Context, scenario: &Scenario) -> Scope {
     if let Some(consumer) = scope.consumer
         && let Some(group) = item.get("group").pick("group", &names.groups)
     {
-        let most =
-            scenario.setups().map(|(_, setup)| setup::most_consumers(&setup.groups[group])).max();
-        if let Some(most) = most.filter(|&most| consumer >= most) {
+        let most = setup::most_consumers_ever(scenario, group);
+        if consumer >= most {
             let help = format!(
                 "it has at most {}, counted from 0",
                 format::counted(most.into(), "consumer")

@@ -55,6 +55,10 @@ pub fn read(name: &str, item: &Item, context: &Context, all_topics: &[Topic]) ->
         autoscaler: item.get("autoscaler").given().map(|item| autoscaler(&item)),
         topics,
     };
+    if let Some(setting) = config.get("max.poll.interval.ms") {
+        // A group that always overruns it rebalances that often.
+        context.limit_ticks(setting, group.membership.max_poll_interval, 1, limits::TIMER_TICKS);
+    }
     config.finish();
     check_combinations(item, &group, context);
     group

@@ -37,7 +37,7 @@ pub fn read(group: &Item, context: &Context) -> Handler {
     }
     let costs = group.get("tenant_costs").entries();
     let slow_consumers = group.get("slow_consumers").indexed().into_iter();
-    Handler {
+    let handler = Handler {
         mean_ns: given_mean.or(measured_mean).unwrap_or(1.0).max(1.0),
         service,
         batch_time: group.get("batch_time").time(),
@@ -51,7 +51,17 @@ pub fn read(group: &Item, context: &Context) -> Handler {
             chance: item.get("chance").amount(),
             time: item.get("time").time(),
         }),
+    };
+    let costliest = handler.tenant_costs.iter().map(|&(_, factor)| factor).fold(1.0, f64::max);
+    let slowest = handler.slow_consumers.iter().map(|&(_, factor)| factor).fold(1.0, f64::max);
+    if handler.mean_ns * costliest * slowest > limits::HANDLER_TIME as f64 {
+        let limit = format::exact_duration(limits::HANDLER_TIME);
+        group.refuse(
+            format!("one record would take longer than the limit of {limit}"),
+            "lower the handler time, tenant_costs or slow_consumers",
+        );
     }
+    handler
 }
 
 /// The shape, and the mean in nanoseconds if percentiles give one.

@@ -2,9 +2,11 @@
 
 mod action;
 mod assignment;
+mod change;
 mod check;
 mod group;
 mod handler;
+mod loose_ends;
 mod membership;
 mod names;
 mod producer;
@@ -30,6 +32,7 @@ struct Context<'a> {
     names: Names<'a>,
     /// `None` if it is missing or invalid.
     duration: Option<Nanos>,
+    partitioners: route::Partitioners,
 }
 
 impl Context<'_> {
@@ -73,7 +76,11 @@ fn within_limit(item: &Item, count: u64, limit: u64, what: &str) -> bool {
 pub fn scenario(tree: &Node, problems: &Problems) -> Option<Scenario> {
     let root = Item::root(tree, problems);
     root.validate();
-    let context = Context { names: Names::read(&root)?, duration: root.get("duration").whole() };
+    let context = Context {
+        names: Names::read(&root)?,
+        duration: root.get("duration").whole(),
+        partitioners: Default::default(),
+    };
     let setup = Arc::new(setup::read(&root, &context, None)?);
     let mut scenario = Scenario {
         title: root.get("title").text().unwrap_or_default(),
@@ -88,9 +95,9 @@ pub fn scenario(tree: &Node, problems: &Problems) -> Option<Scenario> {
         notices: Vec::new(),
         resolved: tree.to_table(),
     };
-    timeline::read(&root, &context, &mut scenario);
+    timeline::read(&root, &context, &mut scenario)?;
     scenario.checks = check::read_all(&root.get("checks"), &context, &scenario);
-    setup::notice_loose_ends(&scenario, problems);
+    loose_ends::report(&root, &scenario);
     scenario.notices = problems.notices();
     Some(scenario)
 }

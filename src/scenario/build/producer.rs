@@ -33,7 +33,7 @@ pub fn read(
             |earlier| earlier.tenants.rest.clone(),
         ),
     };
-    let mut route = route::read(id, item, context, topics, earlier.map(|earlier| &earlier.route));
+    let mut route = route::read(id, item, context, topics);
     let instances = instances(item, &mut route.key);
     Producer {
         name: context.names.producers[id].to_owned(),
@@ -132,24 +132,18 @@ fn client_bit(client: &str) -> u8 {
 }
 
 /// Clears `key` if the clients are told to ignore it.
-fn instances(producer: &Item, key: &mut Key) -> Vec<Instance> {
+fn instances<'a>(producer: &Item<'a>, key: &mut Key) -> Vec<Instance> {
     let (list, usual_client) = (producer.get("instances"), producer.get("client").choice());
-    let kinds: Vec<(u8, u32, Option<Item>)> = match list
-        .node
-        .and_then(|_| list.is_compound().then_some(()))
-    {
-        None => vec![(client_bit(usual_client), list.count(), None)],
-        Some(()) => list
-            .elements()
-            .map(|entry| match entry.is_compound() {
-                false => (client_bit(entry.choice()), 1, None),
-                true => {
-                    let client =
-                        entry.get("client").given().map_or(usual_client, |client| client.choice());
-                    (client_bit(client), entry.get("count").count(), entry.get("config").given())
-                }
-            })
-            .collect(),
+    let kind = |entry: Item<'a>| match entry.is_compound() {
+        false => (client_bit(entry.choice()), 1, None),
+        true => {
+            let client = entry.get("client").given().map_or(usual_client, |client| client.choice());
+            (client_bit(client), entry.get("count").count(), entry.get("config").given())
+        }
+    };
+    let kinds: Vec<_> = match list.is_compound() {
+        true => list.elements().map(kind).collect(),
+        false => vec![(client_bit(usual_client), list.count(), None)],
     };
     if kinds.is_empty() {
         list.refuse("a producer needs at least one instance", "");
@@ -181,7 +175,9 @@ fn instances(producer: &Item, key: &mut Key) -> Vec<Instance> {
         let config =
             |name: &str| own.as_ref().filter(|own| own.get(name).is_some()).unwrap_or(&shared);
         instances.extend(std::iter::repeat_n(instance(client, config, key), count as usize));
-        own.map(Config::finish);
+        if let Some(own) = own {
+            own.finish();
+        }
     }
     shared.finish();
     instances

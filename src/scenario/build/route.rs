@@ -1,5 +1,6 @@
 //! Where a producer's records go: topic, key, salt and custom placement.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use super::names::has_partition;
 use crate::model::{
     CustomPartitioner, Key, KeyPart, Partitioner, ProducerId, Route, Salt, SaltBy, Topic,
 };
+use crate::scenario::document::{Table, Value};
 use crate::scenario::error::{closest, suggest};
 use crate::scenario::item::Item;
 use crate::scenario::limits;
@@ -26,13 +28,7 @@ impl Partitioner for PartitionMap {
     }
 }
 
-pub fn read(
-    id: ProducerId,
-    producer: &Item,
-    context: &Context,
-    topics: &[Topic],
-    earlier: Option<&Route>,
-) -> Route {
+pub fn read(id: ProducerId, producer: &Item, context: &Context, topics: &[Topic]) -> Route {
     let topic_id = producer.get("topic").pick("topic", &context.names.topics);
     let topic = topic_id.map(|id| &topics[id]);
     let tenant = |item: &Item, name: &str| context.names.tenant(item, name, Some(id));
@@ -69,8 +65,7 @@ pub fn read(
     }) {
         reserved.refuse("every partition is reserved", "leave one for the other tenants");
     }
-    let partitioner =
-        producer.get("partition_map").given().map(|map| partitioner(&map, topic, earlier));
+    let partitioner = context.partitioners.get(&producer.get("partition_map"), topic);
     Route { topic: topic_id.unwrap_or(0), key, salt, reserve, partitioner }
 }
 
@@ -82,16 +77,25 @@ fn partition_in(item: &Item, topic: Option<&Topic>) -> u32 {
     partition
 }
 
-/// The earlier route's partitioner if it places these keys alike, so that the route stays equal.
-fn partitioner(item: &Item, topic: Option<&Topic>, earlier: Option<&Route>) -> CustomPartitioner {
-    let places =
-        item.entries().map(|(key, item)| (key.as_bytes().into(), partition_in(&item, topic)));
-    let map = PartitionMap(places.collect());
-    let is_same = |earlier: &CustomPartitioner| format!("{:?}", earlier.0) == format!("{map:?}");
-    earlier
-        .and_then(|route| route.partitioner.clone())
-        .filter(is_same)
-        .unwrap_or_else(|| CustomPartitioner(Arc::new(map)))
+/// The partitioners made so far, by the table that each came from. One table always gives the same
+/// one, so that a route stays equal to itself from one setup to the next.
+#[derive(Default)]
+pub struct Partitioners(RefCell<Vec<(Arc<Table>, CustomPartitioner)>>);
+
+impl Partitioners {
+    fn get(&self, item: &Item, topic: Option<&Topic>) -> Option<CustomPartitioner> {
+        let Value::Table(table) = &item.node?.value else { return None };
+        let places =
+            item.entries().map(|(key, item)| (key.as_bytes().into(), partition_in(&item, topic)));
+        let map = PartitionMap(places.collect());
+        let mut made = self.0.borrow_mut();
+        if let Some((_, partitioner)) = made.iter().find(|(known, _)| Arc::ptr_eq(known, table)) {
+            return Some(partitioner.clone());
+        }
+        let partitioner = CustomPartitioner(Arc::new(map));
+        made.push((table.clone(), partitioner.clone()));
+        Some(partitioner)
+    }
 }
 
 fn key(producer: &Item, topic: Option<&Topic>) -> Key {

@@ -1,9 +1,7 @@
 //! The whole system at one time.
 
 use super::{Context, group, producer, topic, within_limit};
-use crate::model::{Action, Broker, Downstream, Excess, Group, Rest, Scenario, Setup};
-use crate::scenario::document::key_text;
-use crate::scenario::error::Problems;
+use crate::model::{Broker, Downstream, Group, GroupId, Rest, Scenario, Setup};
 use crate::scenario::item::Item;
 use crate::scenario::limits;
 
@@ -44,8 +42,7 @@ pub fn most_consumers(group: &Group) -> u32 {
     group.consumers.max(group.autoscaler.as_ref().map_or(0, |autoscaler| autoscaler.max))
 }
 
-/// The partitions of each group, added up.
-pub fn group_partitions(setup: &Setup) -> u64 {
+fn group_partitions(setup: &Setup) -> u64 {
     let read = setup.groups.iter().flat_map(|group| &group.topics);
     read.map(|&topic| u64::from(setup.topics[topic].partitions)).sum()
 }
@@ -87,36 +84,7 @@ fn check_shared_effects(section: &Item, groups: &[Group]) {
     }
 }
 
-/// Names what is defined and never used, which is often a slip in a name.
-pub fn notice_loose_ends(scenario: &Scenario, problems: &Problems) {
-    let setup = &scenario.setup;
-    let mut is_written: Vec<bool> =
-        setup.topics.iter().map(|topic| !topic.backlog.is_empty()).collect();
-    for producer in scenario.setups().flat_map(|(_, setup)| &setup.producers) {
-        is_written[producer.route.topic] = true;
-    }
-    for step in &scenario.timeline {
-        match &step.action {
-            Action::Migrate(migration) => is_written[migration.to.topic] = true,
-            Action::Throttle(throttle) => {
-                if let Excess::Divert(topic) = throttle.excess {
-                    is_written[topic] = true;
-                }
-            }
-            _ => {}
-        }
-    }
-    for (id, topic) in setup.topics.iter().enumerate() {
-        let path = format!("topics.{}", key_text(&topic.name));
-        if !is_written[id] {
-            problems.notice(format!("nothing writes to {path}"));
-        } else if !setup.groups.iter().any(|group| group.topics.contains(&id)) {
-            problems.notice(format!("no group reads {path}, so its records count in no lag"));
-        }
-    }
-    for (id, downstream) in setup.downstreams.iter().enumerate() {
-        if !setup.groups.iter().any(|group| group.downstream == Some(id)) {
-            problems.notice(format!("no group uses downstreams.{}", key_text(&downstream.name)));
-        }
-    }
+/// The most consumers that a group has at any time.
+pub fn most_consumers_ever(scenario: &Scenario, group: GroupId) -> u32 {
+    scenario.setups().map(|(_, setup)| most_consumers(&setup.groups[group])).max().unwrap_or(0)
 }

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use super::{Context, action, group, profile, setup, within_limit};
+use super::{Context, action, change, group, setup, within_limit};
 use crate::model::{
-    Action, GroupId, Merger, Migration, OrderedBy, Scenario, Setup, Step, Strategy,
+    Action, GroupId, Merger, Migration, OrderedBy, Scenario, Setup, Step, Strategy, Throttle,
 };
-use crate::scenario::document::{Node, Table, Value, merge};
-use crate::scenario::error::{Problem, suggest};
+use crate::scenario::document::Node;
 use crate::scenario::item::Item;
-use crate::scenario::keys::{ACTIONS, SCENARIO, SECTIONS};
+use crate::scenario::keys::ACTIONS;
 use crate::scenario::limits;
 use crate::units::Nanos;
 
-const ROUTE_KEYS: [&str; 6] = ["topic", "key", "weights", "salt", "reserve", "partition_map"];
+/// Once a scenario is known to be wrong, looking for more is worth only this much.
+const PARTS_AFTER_A_PROBLEM: u64 = 100_000;
 
 /// The start of an event, or its `until`.
 struct Moment<'a> {
@@ -35,11 +35,18 @@ struct Replay<'a> {
     /// Groups that a `reassign` has taken from their coordinator.
     reassigned: Vec<(GroupId, Item<'a>)>,
     mergers: Vec<(GroupId, Merger)>,
+    /// Those not yet undone, oldest first, by event.
+    throttles: Vec<(&'a str, Throttle)>,
     /// How much all the setups hold together.
     parts: u64,
 }
 
-pub fn read<'a>(root: &'a Item<'a>, context: &'a Context<'a>, scenario: &mut Scenario) {
+/// `None` if it gave up part of the way, after a problem.
+pub fn read<'a>(
+    root: &'a Item<'a>,
+    context: &'a Context<'a>,
+    scenario: &mut Scenario,
+) -> Option<()> {
     let mut replay = Replay {
         root,
         context,
@@ -48,13 +55,14 @@ pub fn read<'a>(root: &'a Item<'a>, context: &'a Context<'a>, scenario: &mut Sce
         setup: scenario.setup.clone(),
         reassigned: Vec::new(),
         mergers: Vec::new(),
+        throttles: Vec::new(),
         parts: 0,
     };
     for moment in moments(&root.get("events"), context) {
-        if let Some(action) = replay.apply(&moment) {
-            let Moment { at, undoes, name, .. } = moment;
-            scenario.timeline.push(Step { at, name: name.to_owned(), undoes, action });
+        if replay.parts > PARTS_AFTER_A_PROBLEM && !root.problems.is_empty() {
+            return None;
         }
+        scenario.timeline.extend(replay.step(&moment));
     }
 
     // A merger must see every record from the start, so all setups have it.
@@ -67,6 +75,7 @@ pub fn read<'a>(root: &'a Item<'a>, context: &'a Context<'a>, scenario: &mut Sce
             Arc::make_mut(setup).groups[group].merger = Some(merger);
         }
     }
+    Some(())
 }
 
 /// At one time, what ends comes before what starts, and then the order is that of the file.
@@ -112,16 +121,20 @@ fn moments<'a>(events: &Item<'a>, context: &Context) -> Vec<Moment<'a>> {
 }
 
 impl<'a> Replay<'a> {
-    fn apply(&mut self, moment: &Moment<'a>) -> Option<Action> {
+    fn step(&mut self, moment: &Moment<'a>) -> Option<Step> {
         let item = moment.event.get(moment.action);
-        item.node?.table()?;
         let names = &self.context.names;
-        match moment.action {
-            "set" if moment.undoes => self.undo(moment).map(Action::Set),
-            "set" => self.set(moment, &item).map(Action::Set),
-            "throttle" if moment.undoes => Some(Action::Unthrottle),
-            "throttle" => action::throttle(&item, names, &self.setup),
-            "migrate" => self.migrate(moment, &item).map(Action::Migrate),
+        item.node?.table()?;
+        let action = match moment.action {
+            "set" if moment.undoes => Action::Set(self.undo(moment)?),
+            "set" => Action::Set(self.set(moment, &item)?),
+            "throttle" if moment.undoes => return self.end_throttle(moment),
+            "throttle" => {
+                let throttle = action::throttle(&item, names, &self.setup)?;
+                self.throttles.push((moment.name, throttle.clone()));
+                Action::Throttle(throttle)
+            }
+            "migrate" => Action::Migrate(self.migrate(moment, &item)?),
             kind => {
                 let id = item.get("group").pick("group", &names.groups)?;
                 let group =
@@ -129,16 +142,41 @@ impl<'a> Replay<'a> {
                 if kind == "reassign" {
                     self.reassigned.push((id, item.clone()));
                 }
-                action::on_group(kind, &item, id, &group, &self.setup)
+                let action = action::on_group(kind, &item, id, &group, &self.setup)?;
+                if let Action::Reassign { assignment, .. } = &action {
+                    self.parts +=
+                        assignment.iter().map(|owned| 1 + owned.len() as u64).sum::<u64>();
+                    self.is_within_limit(moment).then_some(())?;
+                }
+                action
             }
-        }
+        };
+        Some(Step { at: moment.at, name: moment.name.to_owned(), undoes: moment.undoes, action })
+    }
+
+    /// A throttle that this one replaced comes back, if its own time is not over.
+    fn end_throttle(&mut self, moment: &Moment) -> Option<Step> {
+        let position = self.throttles.iter().position(|(name, _)| *name == moment.name)?;
+        let (_, ended) = self.throttles.remove(position);
+        let latest = self.throttles.iter().rposition(|(_, other)| {
+            (other.producer, &other.tenant) == (ended.producer, &ended.tenant)
+        });
+        let (name, undoes, action) = match latest.filter(|&latest| latest < position) {
+            Some(latest) => (
+                self.throttles[latest].0,
+                false,
+                Action::Throttle(self.throttles[latest].1.clone()),
+            ),
+            None => (moment.name, true, Action::Unthrottle),
+        };
+        Some(Step { at: moment.at, name: name.to_owned(), undoes, action })
     }
 
     fn set(&mut self, moment: &Moment<'a>, item: &Item) -> Option<Arc<Setup>> {
         let mut after = self.tree.clone();
-        merge(&mut after, item.node?, SCENARIO);
+        change::apply(&mut after, item.node?);
         let [before, merged] = [&self.tree, &after].map(|tree| Item::root(tree, item.problems));
-        if !can_change(item, &before, &merged) {
+        if !change::can_change(item, &before, &merged) {
             return None;
         }
         self.changes.push((moment.name, item.node?.clone()));
@@ -150,21 +188,23 @@ impl<'a> Replay<'a> {
         self.changes.remove(self.changes.iter().position(|(name, _)| *name == moment.name)?);
         self.tree = self.root.node?.clone();
         for (_, change) in &self.changes {
-            merge(&mut self.tree, change, SCENARIO);
+            change::apply(&mut self.tree, change);
+            self.parts += change::size(change);
         }
         self.read_again(moment, &moment.event.get("until"))
+    }
+
+    fn is_within_limit(&self, moment: &Moment) -> bool {
+        let what = "values of the system, counted once for each change,";
+        within_limit(&moment.event, self.parts, limits::CHANGED_PARTS, what)
     }
 
     /// Reads the system from the changed tree, and makes it the one in force.
     fn read_again(&mut self, moment: &Moment, cause: &Item) -> Option<Arc<Setup>> {
         let problems = self.root.problems;
-        if self.parts > limits::CHANGED_PARTS || problems.is_full() {
-            return None;
-        }
         let root = Item::root(&self.tree, problems);
-        self.parts += parts(&root, &self.setup);
-        let what = "partitions, tenants and keys, counted once for each set,";
-        within_limit(&moment.event, self.parts, limits::CHANGED_PARTS, what).then_some(())?;
+        self.parts += change::cost_of_reading(&self.tree, &self.setup);
+        self.is_within_limit(moment).then_some(())?;
         let after = problems
             .after_event(&cause.path, || setup::read(&root, self.context, Some(&self.setup)))?;
 
@@ -199,9 +239,9 @@ impl<'a> Replay<'a> {
     fn migrate(&mut self, moment: &Moment<'a>, item: &Item) -> Option<Migration> {
         let names = &self.context.names;
         let producer = item.get("producer").pick("producer", &names.producers)?;
-        let change = route_change(item)?.nested(&["producers", names.producers[producer]]);
+        let change = change::route_change(item)?.nested(&["producers", names.producers[producer]]);
         let before = self.setup.producers[producer].route.clone();
-        merge(&mut self.tree, &change, SCENARIO);
+        change::apply(&mut self.tree, &change);
         self.changes.push((moment.name, change));
         let to = self.read_again(moment, item)?.producers[producer].route.clone();
         if to == before {
@@ -233,90 +273,4 @@ impl<'a> Replay<'a> {
             }
         }
     }
-}
-
-/// The keys of `migrate` that describe the new route. A new key starts from a plain route.
-fn route_change(migrate: &Item) -> Option<Node> {
-    let node = migrate.node?;
-    let given = ROUTE_KEYS.iter().filter_map(|&key| Some((key.to_owned(), node.get(key)?.clone())));
-    let mut change: Table = given.collect();
-    if change.is_empty() && node.get("partition_file").is_none() {
-        migrate.refuse("a migration needs somewhere to go", "give a topic, a key or a salt");
-        return None;
-    }
-    let mut cleared = Table::new();
-    if change.contains_key("key") || change.contains_key("weights") {
-        let off = Node::new(Value::Flag(false), node.place.clone());
-        cleared.extend(ROUTE_KEYS[3..].iter().map(|&key| (key.to_owned(), off.clone())));
-    }
-    cleared.append(&mut change);
-    Some(Node::new(Value::Table(Arc::new(cleared)), node.place.clone()))
-}
-
-/// Whether `change` touches only what can change in a running system. It is also validated.
-fn can_change(change: &Item, before: &Item, after: &Item) -> bool {
-    if change.node.and_then(Node::table).is_none_or(Table::is_empty) {
-        change.refuse("expected keys to change", "write set.groups.NAME.capacity = \"12000/s\"");
-        return false;
-    }
-    let noun = SECTIONS.iter().find(|(section, _)| *section == before.path).map(|&(_, noun)| noun);
-    let mut can = true;
-    for key in change.keys() {
-        if let Some(noun) = noun {
-            let names: Vec<&str> = before.keys().collect();
-            can &= change.get(key).find(noun, key, &names).is_some()
-                && can_change(&change.get(key), &before.get(key), &after.get(key));
-            continue;
-        }
-        let Some(field) = change.fields().iter().find(|field| field.name == key) else {
-            change.refuse_unknown(key);
-            can = false;
-            continue;
-        };
-        let item = change.get(key);
-        if field.kind.has_live_field() {
-            can &= can_change(&item, &before.get(key), &after.get(key));
-        } else if !field.is_live {
-            let live =
-                change.fields().iter().filter(|field| field.is_live || field.kind.has_live_field());
-            let help = suggest("", live.map(|field| field.name));
-            let problem = Problem::new(format!("{}: cannot change in a running system", item.path));
-            item.problems.add(|| item.at_key(problem.help(help)));
-            can = false;
-        } else if let Some(shape) =
-            (key == "rate").then(|| profile::sets_the_rate(before)).flatten()
-        {
-            item.contradicts(
-                &shape,
-                "that gives the rate for the whole run; for a step on top of it, use bursts",
-            );
-        } else {
-            // Only the merged value can tell whether a required key is missing.
-            after.get(key).renamed(&item.path).validate();
-            item.refuse_alternatives(change, field);
-        }
-    }
-    can
-}
-
-/// A measure of the time and memory that reading the system once takes.
-fn parts(root: &Item, setup: &Setup) -> u64 {
-    let size = |node: &Node| node.table().map_or(node.elements().len(), Table::len);
-    let sections = SECTIONS.iter().flat_map(|(section, _)| root.get(section).entries());
-    let written: usize = sections
-        .flat_map(|(_, entry)| entry.node.into_iter().flat_map(Node::entries))
-        .filter(|(key, _)| *key != "rate_curve")
-        .map(|(_, node)| 10 + size(node))
-        .sum();
-    let tenants: usize = setup
-        .producers
-        .iter()
-        .map(|producer| producer.tenants.named.len() + producer.instances.len())
-        .sum();
-    let leaders: usize = setup.topics.iter().map(|topic| topic.leaders.len()).sum();
-    let assigned = setup
-        .groups
-        .iter()
-        .any(|group| matches!(group.membership.protocol, crate::model::Protocol::Manual(_)));
-    (written + tenants + leaders) as u64 + if assigned { setup::group_partitions(setup) } else { 0 }
 }

@@ -117,7 +117,10 @@ pub const GROUP: &[Setting] = &[
     Setting("consumer_byte_rate request_percentage", ANY, Refused("use a broker's fetch_limit")),
     Setting("offsets.retention.minutes", ANY, Only(&["10080"], "committed offsets never expire here")),
     Setting("group.max.size group.consumer.max.size", ANY, Refused("use consumers, or autoscaler.max")),
-    Setting("group.id check.crcs isolation.level fetch.max.wait.ms", ANY, Harmless),
+    Setting("group.id check.crcs isolation.level fetch.max.wait.ms group.min.session.timeout.ms \
+             group.max.session.timeout.ms group.consumer.min.session.timeout.ms \
+             group.consumer.max.session.timeout.ms group.consumer.min.heartbeat.interval.ms \
+             group.consumer.max.heartbeat.interval.ms", ANY, Harmless),
     Setting("key.deserializer value.deserializer default.api.timeout.ms exclude.internal.topics", JAVA, Harmless),
     Setting("fetch.wait.max.ms fetch.error.backoff.ms enable.partition.eof coordinator.query.interval.ms \
              group.protocol.type message.max.bytes", LIBRDKAFKA, Harmless),

@@ -10,6 +10,13 @@ use crate::units::format;
 /// A column, with the words by which a header may call it. The first is its own name.
 pub type Column = &'static [&'static str];
 
+pub struct Sheet {
+    /// What the header calls the two columns, in lower case; empty without a header.
+    pub names: [String; 2],
+    /// At least one.
+    pub rows: Vec<Row>,
+}
+
 /// A label, such as a key or a time, and its figure.
 pub struct Row {
     pub label: String,
@@ -18,7 +25,7 @@ pub struct Row {
 }
 
 /// The rows below any title and header. Without a header, the label comes first.
-pub fn rows(source: Source, columns: [Column; 2]) -> Result<Vec<Row>, Problem> {
+pub fn read(source: Source, columns: [Column; 2]) -> Result<Sheet, Problem> {
     let source = Arc::new(source);
     let separator = separator(&source.text);
     let mut reader = csv::ReaderBuilder::new()
@@ -29,7 +36,9 @@ pub fn rows(source: Source, columns: [Column; 2]) -> Result<Vec<Row>, Problem> {
         .from_reader(source.text.as_bytes());
     let expected = format!("each row is {},{}", columns[0][0], columns[1][0]);
     let (mut rows, mut record) = (Vec::new(), csv::StringRecord::new());
-    let mut layout = None;
+    // The inner `None` is a header that cannot be understood.
+    let mut layout: Option<Option<Layout>> = None;
+    let mut names = Default::default();
     loop {
         let start = reader.position().byte() as usize;
         if !reader.read_record(&mut record).map_err(|error| Problem::new(error.to_string()))? {
@@ -42,18 +51,28 @@ pub fn rows(source: Source, columns: [Column; 2]) -> Result<Vec<Row>, Problem> {
 
         let filled = record.iter().filter(|cell| !cell.is_empty()).count();
         let has_figure = record.iter().skip(1).any(starts_as_number);
-        if filled == 0 || (layout.is_none() && filled == 1 && !has_figure) {
+        let is_text =
+            rows.is_empty() && !has_figure && (filled == 1 || !starts_as_number(&record[0]));
+        if filled == 0 || (is_text && filled == 1 && layout.is_none()) {
             continue;
         }
-        if layout.is_none() && !has_figure && !starts_as_number(&record[0]) {
-            layout = Some(
-                read_header(&record, columns)
-                    .ok_or_else(|| refuse("the header does not say which two columns to read"))?,
-            );
+        // A title may have commas in it, so a later row that names a column is the header.
+        if is_text && (layout.is_none() || record.iter().any(|cell| says(cell, columns[1]))) {
+            let header = read_header(&record, columns);
+            names = header.map_or_else(Default::default, |h| {
+                [h.label, h.figure].map(|at| record[at].to_lowercase())
+            });
+            layout = Some(header);
             continue;
         }
-        let Layout { label, figure, width } =
-            *layout.get_or_insert(Layout { label: 0, figure: 1, width: 2 });
+        let Some(Layout { label, figure, width }) =
+            *layout.get_or_insert(Some(Layout { label: 0, figure: 1, width: 2 }))
+        else {
+            let message =
+                format!("the header of {} does not say which two columns to read", source.name);
+            return Err(Problem::new(message)
+                .help(format!("call them {} and {}", columns[0][0], columns[1][0])));
+        };
         if record.iter().skip(width).any(|cell| !cell.is_empty()) {
             return Err(refuse("this row has too many columns; quote a value that holds a comma"));
         }
@@ -81,7 +100,7 @@ pub fn rows(source: Source, columns: [Column; 2]) -> Result<Vec<Row>, Problem> {
             Problem::new(format!("{} has no rows of two columns", source.name)).help(expected)
         );
     }
-    Ok(rows)
+    Ok(Sheet { names, rows })
 }
 
 #[derive(Clone, Copy)]
@@ -91,14 +110,16 @@ struct Layout {
     width: usize,
 }
 
+/// Whether a column's name has one of `words` in it.
+pub fn says(name: &str, words: &[&str]) -> bool {
+    name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| words.contains(&word))
+}
+
 fn read_header(header: &csv::StringRecord, columns: [Column; 2]) -> Option<Layout> {
-    let names: Vec<String> = header.iter().map(str::to_lowercase).collect();
-    let filled: Vec<usize> = (0..names.len()).filter(|&at| !names[at].is_empty()).collect();
+    let filled: Vec<usize> = (0..header.len()).filter(|&at| !header[at].is_empty()).collect();
     let [label, figure] = columns.map(|words| {
-        let says = |at: &usize| {
-            names[*at].split(|c: char| !c.is_alphabetic()).any(|word| words.contains(&word))
-        };
-        let found: Vec<usize> = filled.iter().copied().filter(says).collect();
+        let found: Vec<usize> =
+            filled.iter().copied().filter(|&at| says(&header[at], words)).collect();
         if let [only] = found[..] { Some(only) } else { None }
     });
     let (label, figure) = match (label, figure, &filled[..]) {
@@ -108,16 +129,16 @@ fn read_header(header: &csv::StringRecord, columns: [Column; 2]) -> Option<Layou
         (_, _, &[first, second]) => (first, second),
         _ => return None,
     };
-    Some(Layout { label, figure, width: names.len() })
+    Some(Layout { label, figure, width: header.len() })
 }
 
-/// Spreadsheets write tabs or semicolons as well as commas; every row then has one.
+/// Spreadsheets write tabs or semicolons as well as commas; most rows then have one.
 fn separator(text: &str) -> u8 {
-    let last_rows =
-        || text.lines().rev().filter(|line| line.contains(char::is_alphanumeric)).take(2);
-    [b'\t', b';', b'|']
+    let rows_with =
+        |mark: u8| text.lines().filter(|row| row.trim().contains(char::from(mark))).count();
+    [b',', b';', b'\t']
         .into_iter()
-        .find(|&mark| last_rows().all(|row| row.trim().contains(char::from(mark))))
+        .max_by_key(|&mark| (rows_with(mark), mark != b','))
         .unwrap_or(b',')
 }
 

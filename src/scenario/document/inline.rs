@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::csv_file::{self, Column, Row};
+use super::csv_file::{self, Column, Row, Sheet};
 use super::{Node, Table, Value};
 use crate::scenario::error::{Problem, Problems};
 use crate::units::parse;
@@ -11,7 +11,7 @@ struct FileKey {
     file: &'static str,
     inline: &'static str,
     columns: [Column; 2],
-    convert: fn(Vec<Row>) -> Result<Value, Problem>,
+    convert: fn(Sheet) -> Result<Value, Problem>,
 }
 
 const KEY: Column = &["key", "keys", "tenant", "id"];
@@ -19,7 +19,7 @@ const KEY: Column = &["key", "keys", "tenant", "id"];
 const RATES: FileKey = FileKey {
     file: "rate_file",
     inline: "rate_curve",
-    columns: [&["time", "timestamp", "at", "date"], &["rate", "records", "value"]],
+    columns: [&["time", "timestamp", "date"], &["rate", "records", "value"]],
     convert: rate_curve,
 };
 
@@ -70,13 +70,15 @@ fn inline(parent: &mut Node, key: &FileKey, problems: &Problems) {
     };
     let (Some(name), Some(place)) = (node.text(), &node.place) else { return };
     let contents = (place.source.data_file(&name).map_err(Problem::new))
-        .and_then(|source| csv_file::rows(source, key.columns))
+        .and_then(|source| csv_file::read(source, key.columns))
         .and_then(key.convert);
     match contents {
         Ok(value) => {
             let node = Node { value, ..node.clone() };
             parent.take(key.file);
-            parent.table_mut().map(|table| table.insert(key.inline.into(), node));
+            if let Some(table) = parent.table_mut() {
+                table.insert(key.inline.into(), node);
+            }
         }
         Err(problem) if problem.file.is_some() => problems.add(|| problem),
         Err(problem) => problems.add(|| problem.at(Some(place))),
@@ -88,7 +90,17 @@ fn figure(row: &Row) -> Node {
     Node::new(value, Some(row.place.clone()))
 }
 
-fn by_key(rows: Vec<Row>) -> Result<Value, Problem> {
+fn by_key(Sheet { rows, .. }: Sheet) -> Result<Value, Problem> {
+    let is_total = |row: &&Row| {
+        ["total", "totals", "grand total", "sum"]
+            .contains(&row.label.to_lowercase().trim_end_matches(':'))
+    };
+    if let Some(row) = rows.last().filter(is_total) {
+        let help = "delete it, or move it up if it is a real key";
+        return Err(Problem::new("the last row looks like a total")
+            .help(help)
+            .at(Some(&row.place)));
+    }
     let mut table = Table::with_capacity(rows.len());
     for row in rows {
         if table.insert(row.label.clone(), figure(&row)).is_some() {
@@ -100,7 +112,19 @@ fn by_key(rows: Vec<Row>) -> Result<Value, Problem> {
 }
 
 /// Times count from the earliest row, unless they are spans with a unit.
-fn rate_curve(rows: Vec<Row>) -> Result<Value, Problem> {
+fn rate_curve(Sheet { names, rows }: Sheet) -> Result<Value, Problem> {
+    const OTHER_UNITS: &[&str] =
+        &["ms", "millis", "min", "minute", "minutes", "h", "hour", "hours", "day", "days"];
+    let first = &rows[0];
+    let is_bare =
+        [first.label.parse().is_ok_and(|time: f64| time < 1e8), !first.figure.contains('/')];
+    if let Some(column) = (0..2).find(|&at| is_bare[at] && csv_file::says(&names[at], OTHER_UNITS))
+    {
+        let message =
+            format!("the column is called \"{}\", but bare numbers count seconds", names[column]);
+        let help = "write the unit in each cell, as in 5m and 300/min";
+        return Err(Problem::new(message).help(help).at(Some(&first.place)));
+    }
     let mut points = Vec::with_capacity(rows.len());
     for row in &rows {
         let (millis, is_moment) = read_time(&row.label).ok_or_else(|| {

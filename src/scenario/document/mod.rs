@@ -103,7 +103,10 @@ fn remove(node: &mut Node, keys: &[String], kind: Kind) -> Result<(), Problem> {
     };
     match node.get_mut(&key) {
         Some(child) if !rest.is_empty() => remove(child, rest, kind.child(&key)),
-        Some(_) => Ok(drop(node.take(&key))),
+        Some(_) => {
+            node.take(&key);
+            Ok(())
+        }
         None => Err(Problem::new(format!("remove: nothing inherited is called \"{key}\""))
             .help(suggest(&key, node.entries().map(|(key, _)| key)))),
     }

@@ -4,6 +4,7 @@ use super::{Item, index};
 use crate::scenario::document::Value;
 use crate::scenario::error::{Problem, closest, suggest};
 use crate::scenario::keys::{Field, Kind, SCENARIO, SECTIONS};
+use crate::scenario::{config, limits};
 
 /// Words that people reach for, and the key that means it here.
 const SYNONYMS: &[(&str, &str)] = &[
@@ -34,6 +35,13 @@ impl Item<'_> {
                 for (name, entry) in self.entries() {
                     if name.trim().is_empty() {
                         entry.refuse("a name cannot be empty", "");
+                    } else if name.len() > limits::NAME_BYTES {
+                        let message = format!(
+                            "a name in {} is over the limit of {} bytes",
+                            self.path,
+                            limits::NAME_BYTES
+                        );
+                        entry.report(message, "");
                     }
                     entry.validate();
                 }
@@ -170,9 +178,7 @@ impl Item<'_> {
     fn help_for_unknown(&self, key: &str) -> String {
         let is_table =
             self.node.and_then(|node| node.get(key)).is_some_and(|node| node.table().is_some());
-        if self.kind.field("config").is_some()
-            && crate::scenario::config::starts_a_setting(key, is_table)
-        {
+        if self.kind.field("config").is_some() && config::starts_a_setting(key, is_table) {
             return "Kafka's settings go under config, as in config.\"max.poll.records\" = 100"
                 .into();
         }

@@ -8,7 +8,7 @@ use crate::scenario::limits;
 const ORDERING: Kind = Choice(&["order_id", "tenant_id", "none"]);
 const FACTOR: Kind = quantity(Measure::Number, 1e-3, 1e6);
 const CONSUMERS: Kind = count(0, limits::CONSUMERS);
-const HANDLER_TIME: Kind = quantity(Measure::Time, 1.0, 1e15);
+const HANDLER_TIME: Kind = quantity(Measure::Time, 1.0, limits::HANDLER_TIME as f64);
 const STRATEGY: Kind = Choice(&["range", "round_robin", "sticky", "cooperative_sticky", "uniform"]);
 /// For each consumer, its partitions: `3` or `"orders:3"`.
 pub const MANUAL: Kind = Indexed(&List(&Scalar));
