@@ -1,0 +1,62 @@
+//! A buffer after the handlers that puts each value's records back in sequence.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use crate::model;
+use crate::sim::consume::Handling;
+use crate::units::Nanos;
+
+pub struct Merger {
+    limits: model::Merger,
+    /// By value and place.
+    waiting: BTreeMap<(u64, u64), Handling>,
+    /// Oldest first, if there is a limit. Some have left already.
+    arrivals: VecDeque<(Nanos, (u64, u64))>,
+    pub peak: u64,
+    /// Gaps given up on.
+    pub gaps: u64,
+}
+
+impl Merger {
+    pub fn new(limits: model::Merger) -> Self {
+        Self { limits, waiting: BTreeMap::new(), arrivals: VecDeque::new(), peak: 0, gaps: 0 }
+    }
+
+    pub fn hold(&mut self, place: (u64, u64), handling: &Handling) {
+        self.waiting.insert(place, *handling);
+        if self.limits.buffer.is_some() || self.limits.timeout.is_some() {
+            self.arrivals.push_back((handling.at, place));
+        }
+        self.peak = self.peak.max(self.held().min(self.limits.buffer.unwrap_or(u64::MAX)));
+    }
+
+    /// The record that can wait no longer at `now`, and since when that is so.
+    pub fn overdue(&mut self, now: Nanos) -> Option<(Nanos, (u64, u64))> {
+        while self.arrivals.pop_front_if(|(_, place)| !self.waiting.contains_key(place)).is_some() {
+        }
+        let &(since, place) = self.arrivals.front()?;
+        if self.limits.buffer.is_some_and(|limit| self.held() > limit) {
+            return Some((now, place));
+        }
+        Some((since + self.limits.timeout?, place)).filter(|&(at, _)| at <= now)
+    }
+
+    /// Takes the value's first waiting record, if its place is at most `up_to`.
+    #[inline]
+    pub fn take(&mut self, value: u64, up_to: u64) -> Option<(u64, Handling)> {
+        let (&place, _) = self.waiting.range((value, 0)..=(value, up_to)).next()?;
+        self.waiting.remove(&place).map(|handling| (place.1, handling))
+    }
+
+    pub fn held(&self) -> u64 {
+        self.waiting.len() as u64
+    }
+
+    pub fn waiting(&self) -> impl Iterator<Item = &Handling> {
+        self.waiting.values()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.waiting.len() * 2 * size_of::<((u64, u64), Handling)>() + self.arrivals.capacity() * 24
+    }
+}

@@ -1,0 +1,303 @@
+//! Judges what consumers did: first handlings, duplicates, overtaken records and their effects.
+//!
+//! It keeps its own books, and goes only by the sequence numbers in the records and the handlings
+//! that it is shown. Those of one order, tenant or lane must be shown in time order.
+
+mod evidence;
+mod merger;
+mod sequences;
+mod splits;
+#[cfg(test)]
+mod tests;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+pub use self::evidence::Evidence;
+use self::merger::Merger;
+use self::sequences::{Overtaking, Sequences};
+pub use self::splits::Splits;
+use super::catalog::Catalog;
+use super::consume::{Handling, Outcome};
+use super::store::{LiveOrders, Offsets, Record};
+use crate::model::{GroupId, Setup, Sink};
+use crate::observed::Cause;
+use crate::units::Nanos;
+
+/// A fact about the record of the handling that comes with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finding {
+    Processed,
+    /// Its first handling took effect, which a merger may put off.
+    Delivered,
+    Duplicate,
+    Retry,
+    DeadLetter,
+    Overtaken {
+        at: Nanos,
+    },
+    DuplicateEffect,
+    StaleEffect,
+    RefusedEffect,
+}
+
+pub trait Findings {
+    fn note(&mut self, finding: Finding, about: &Handling);
+}
+
+pub struct Checker<'a> {
+    catalog: &'a Catalog,
+    /// For each lane: the offsets that are processed, dead letters or lost.
+    pub settled: Vec<Offsets>,
+    groups: Vec<GroupBook>,
+    shared_sinks: Vec<SharedSink>,
+    pub evidence: Evidence,
+}
+
+struct GroupBook {
+    sequences: Sequences,
+    sink: Sink,
+    shared_sink: Option<usize>,
+    merger: Option<Merger>,
+}
+
+struct SharedSink {
+    sequences: Sequences,
+    /// By partition.
+    applied: FxHashMap<usize, Offsets>,
+}
+
+/// Whether an order can have more events than a record's own sequence bits count.
+pub fn has_long_orders(setup: &Setup) -> bool {
+    setup.producers.iter().any(|producer| producer.orders.max_events > u8::MAX.into())
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(setup: &Setup, catalog: &'a Catalog) -> Self {
+        let mut shared_sinks = IndexMap::new();
+        let groups = setup.groups.iter().map(|group| {
+            let sequences = || Sequences::new(group.ordered_by, has_long_orders(setup));
+            let writers = setup.groups.iter().filter(|other| other.effects == group.effects);
+            let shared_sink = group.effects.as_ref().filter(|_| writers.count() > 1).map(|name| {
+                let sink = SharedSink { sequences: sequences(), applied: FxHashMap::default() };
+                shared_sinks.insert_full(name, sink).0
+            });
+            let merger = group.merger.map(Merger::new);
+            GroupBook { sequences: sequences(), sink: group.sink, shared_sink, merger }
+        });
+        Self {
+            catalog,
+            settled: vec![Offsets::default(); catalog.lanes.len()],
+            groups: groups.collect(),
+            shared_sinks: shared_sinks.into_values().collect(),
+            evidence: Evidence::new(catalog.lanes.len()),
+        }
+    }
+
+    /// Whether the group's effects meet those of other lanes after the handlers.
+    pub fn pools_effects(&self, group: GroupId) -> bool {
+        self.groups[group].merger.is_some() || self.groups[group].shared_sink.is_some()
+    }
+
+    /// Accepts the first of `records`, handled from `offset` on, about which there is nothing to
+    /// find but that they were processed and delivered, and counts them.
+    #[inline]
+    pub fn accept_in_sequence(&mut self, lane: usize, offset: u64, records: &[Record]) -> usize {
+        let (group, settled) = (self.catalog.lanes[lane].0, &self.settled[lane]);
+        if settled.end() > offset || self.pools_effects(group) {
+            return 0;
+        }
+        let count = self.groups[group].sequences.advance_in_sequence(records);
+        self.settled[lane].insert_all(offset..offset + count as u64);
+        count
+    }
+
+    /// `cause` is what last moved the lane's reading position.
+    #[inline]
+    pub fn judge(
+        &mut self,
+        handling: &Handling,
+        cause: &Option<Cause>,
+        findings: &mut impl Findings,
+    ) {
+        let lane = handling.lane as usize;
+        let (group, settled) = (self.catalog.lanes[lane].0, &mut self.settled[lane]);
+        match handling.outcome {
+            Outcome::Retried => findings.note(Finding::Retry, handling),
+            Outcome::DeadLetter => {
+                if settled.insert(handling.offset) {
+                    findings.note(Finding::DeadLetter, handling);
+                    self.judge_unhandled(handling, findings);
+                }
+            }
+            Outcome::Handled => {
+                let first = settled.insert(handling.offset);
+                if first {
+                    let Handling { offset, consumer, at, .. } = *handling;
+                    self.evidence.remember(lane, offset, consumer.into(), at, settled.watermark());
+                    findings.note(Finding::Processed, handling);
+                } else {
+                    self.evidence.duplicate(handling, *cause, self.catalog);
+                    findings.note(Finding::Duplicate, handling);
+                }
+                match (self.groups[group].merger.is_some(), first) {
+                    (false, _) => self.deliver(group, handling, first, findings),
+                    (true, true) => self.merge(group, handling, findings),
+                    // Its sequence number gives a replay away.
+                    (true, false) => {}
+                }
+            }
+        }
+    }
+
+    /// Whether it is certain that none of these waiting records has been overtaken.
+    pub fn none_overtaken(&self, lane: usize, records: &[Record]) -> bool {
+        self.groups[self.catalog.lanes[lane].0].sequences.none_overtaken(records)
+    }
+
+    /// Finds whether a record that will not be handled in this run was overtaken meanwhile.
+    #[inline]
+    pub fn judge_unhandled(&mut self, record: &Handling, findings: &mut impl Findings) {
+        let sequences = &mut self.groups[self.catalog.lanes[record.lane as usize].0].sequences;
+        if let Some((value, seq)) = self.catalog.sequence_of(&record.entry, sequences.by)
+            && let Some(overtaking) = sequences.overtaking(value, seq, record.at)
+        {
+            self.overtaken(record, false, overtaking, findings);
+        }
+    }
+
+    fn overtaken(
+        &mut self,
+        late: &Handling,
+        handled: bool,
+        how: Overtaking,
+        findings: &mut impl Findings,
+    ) {
+        findings.note(Finding::Overtaken { at: how.at }, late);
+        if let Some(by) = how.by {
+            self.evidence.violation(late, handled, &by, self.catalog);
+        }
+    }
+
+    #[inline]
+    fn deliver(
+        &mut self,
+        group: GroupId,
+        handling: &Handling,
+        first: bool,
+        findings: &mut impl Findings,
+    ) {
+        let GroupBook { ref mut sequences, sink, shared_sink, .. } = self.groups[group];
+        let place = self.catalog.sequence_of(&handling.entry, sequences.by);
+        let mut behind = false;
+        if let Some((value, seq)) = place {
+            let next = sequences.advance(value, seq);
+            behind = seq + 1 < next;
+            if first && seq > next {
+                let wanted = self.evidence.could_be_first_violation(handling.at);
+                let by = wanted.then(|| Box::new(*handling));
+                sequences.open_gap(value, next..seq, Overtaking { at: handling.at, by });
+            } else if first && behind {
+                let overtaking =
+                    sequences.overtaking(value, seq, handling.at).expect("it is behind");
+                self.overtaken(handling, true, overtaking, findings);
+            }
+        }
+        if first {
+            findings.note(Finding::Delivered, handling);
+        } else if sink == Sink::Transactional {
+            return;
+        }
+
+        let mut repeated = !first;
+        if let Some(shared) = shared_sink.map(|index| &mut self.shared_sinks[index]) {
+            let partition = self.catalog.lanes[handling.lane as usize].1;
+            repeated = !shared.applied.entry(partition).or_default().insert(handling.offset);
+            behind =
+                place.is_some_and(|(value, seq)| seq + 1 < shared.sequences.advance(value, seq));
+        }
+        let applies_repeats = matches!(sink, Sink::Plain | Sink::Transactional);
+        if repeated && applies_repeats {
+            findings.note(Finding::DuplicateEffect, handling);
+        }
+        if behind && (applies_repeats || !repeated) {
+            let refused = sink == Sink::Versioned;
+            findings.note(
+                if refused { Finding::RefusedEffect } else { Finding::StaleEffect },
+                handling,
+            );
+        }
+    }
+
+    fn merge(&mut self, group: GroupId, handling: &Handling, findings: &mut impl Findings) {
+        self.expire(group, handling.at, findings);
+        let book = &mut self.groups[group];
+        match self.catalog.sequence_of(&handling.entry, book.sequences.by) {
+            Some((value, seq)) if seq > book.sequences.next(value) => {
+                book.merger.as_mut().expect("it merges").hold((value, seq), handling);
+                self.expire(group, handling.at, findings);
+            }
+            place => {
+                self.deliver(group, handling, true, findings);
+                if let Some(place) = place {
+                    self.release(group, place, handling.at, findings);
+                }
+            }
+        }
+    }
+
+    /// Lets out of the group's merger what can wait no longer at `now`.
+    pub fn expire(&mut self, group: GroupId, now: Nanos, findings: &mut impl Findings) {
+        while let Some((at, place)) =
+            self.groups[group].merger.as_mut().and_then(|it| it.overdue(now))
+        {
+            self.release(group, place, at, findings);
+        }
+    }
+
+    /// Delivers the value's waiting records up to `seq`, and those that follow on without a gap.
+    fn release(
+        &mut self,
+        group: GroupId,
+        (value, seq): (u64, u64),
+        at: Nanos,
+        findings: &mut impl Findings,
+    ) {
+        while let GroupBook { sequences, merger: Some(merger), .. } = &mut self.groups[group]
+            && merger.held() > 0
+            && let next = sequences.next(value)
+            && let Some((place, handling)) = merger.take(value, seq.max(next))
+        {
+            merger.gaps += u64::from(place > next);
+            self.deliver(group, &Handling { at, ..handling }, true, findings);
+        }
+    }
+
+    // ---- Taking stock
+
+    /// What waits in the group's merger now, the most since the last call, and the gaps so far.
+    pub fn sample_merger(&mut self, group: GroupId) -> Option<[u64; 3]> {
+        let merger = self.groups[group].merger.as_mut()?;
+        let held = merger.held();
+        Some([held, std::mem::replace(&mut merger.peak, held), merger.gaps])
+    }
+
+    pub fn waiting_to_merge(&self) -> impl Iterator<Item = &Handling> {
+        self.groups.iter().flat_map(|group| &group.merger).flat_map(Merger::waiting)
+    }
+
+    pub fn sweep_gaps(&mut self, group: GroupId, oldest_waiting: Nanos) {
+        self.groups[group].sequences.sweep_gaps(oldest_waiting);
+    }
+
+    pub fn keep_only(&mut self, live: &LiveOrders) {
+        self.groups.iter_mut().for_each(|group| group.sequences.keep_only(live));
+        self.shared_sinks.iter_mut().for_each(|sink| sink.sequences.keep_only(live));
+    }
+
+    pub fn bytes(&self) -> usize {
+        let mergers = self.groups.iter().flat_map(|group| &group.merger).map(Merger::bytes);
+        let sinks = self.shared_sinks.iter().map(|sink| sink.sequences.bytes());
+        self.groups.iter().map(|group| group.sequences.bytes()).chain(mergers).chain(sinks).sum()
+    }
+}

@@ -1,0 +1,139 @@
+//! How far each order, or each tenant, has come in its sequence, and the gaps left on the way.
+
+use std::collections::BTreeMap;
+
+use crate::model::OrderedBy;
+use crate::sim::consume::Handling;
+use crate::sim::store::{LiveOrders, Pages, Record};
+use crate::units::Nanos;
+
+pub struct Sequences {
+    pub by: OrderedBy,
+    /// One past the highest place seen.
+    next: Next,
+    /// By value and the place of the record that jumped the gap.
+    gaps: BTreeMap<(u64, u64), Gap>,
+    gaps_after_sweep: usize,
+}
+
+enum Next {
+    Short(Pages<u8>),
+    Long(Pages<u64>),
+}
+
+struct Gap {
+    from: u64,
+    missing: u64,
+    overtaking: Overtaking,
+}
+
+#[derive(Clone)]
+pub struct Overtaking {
+    pub at: Nanos,
+    /// Kept only while it could become evidence.
+    pub by: Option<Box<Handling>>,
+}
+
+impl Sequences {
+    pub fn new(by: OrderedBy, long_orders: bool) -> Self {
+        let short = by == OrderedBy::Order && !long_orders;
+        let next = if short { Next::Short(Pages::default()) } else { Next::Long(Pages::default()) };
+        Self { by, next, gaps: BTreeMap::new(), gaps_after_sweep: 0 }
+    }
+
+    #[inline]
+    pub fn next(&self, value: u64) -> u64 {
+        match &self.next {
+            Next::Short(pages) => pages.get(value).into(),
+            Next::Long(pages) => pages.get(value),
+        }
+    }
+
+    /// Notes that a place has been seen, and returns what was next before.
+    #[inline]
+    pub fn advance(&mut self, value: u64, seq: u64) -> u64 {
+        match &mut self.next {
+            Next::Short(pages) => {
+                let next = pages.at(value);
+                std::mem::replace(next, (*next).max(seq as u8 + 1)).into()
+            }
+            Next::Long(pages) => {
+                let next = pages.at(value);
+                std::mem::replace(next, (*next).max(seq + 1))
+            }
+        }
+    }
+
+    /// Advances over the first of `records` that are each next in their order, and counts them.
+    #[inline]
+    pub fn advance_in_sequence(&mut self, records: &[Record]) -> usize {
+        match (&mut self.next, self.by) {
+            (_, OrderedBy::None) => records.len(),
+            (Next::Short(pages), _) => {
+                let misfit = records.iter().position(|record| {
+                    let next = pages.at(record.order());
+                    let fits = *next == record.low_seq();
+                    *next += u8::from(fits);
+                    !fits
+                });
+                misfit.unwrap_or(records.len())
+            }
+            (Next::Long(_), _) => 0,
+        }
+    }
+
+    /// False where a record's own bits do not tell.
+    pub fn none_overtaken(&self, records: &[Record]) -> bool {
+        match &self.next {
+            Next::Short(pages) => records.iter().all(|it| pages.get(it.order()) <= it.low_seq()),
+            Next::Long(_) => self.by == OrderedBy::None,
+        }
+    }
+
+    pub fn open_gap(&mut self, value: u64, places: std::ops::Range<u64>, overtaking: Overtaking) {
+        let gap = Gap { from: places.start, missing: places.end - places.start, overtaking };
+        self.gaps.insert((value, places.end), gap);
+    }
+
+    /// For a record on its first turn: how it was overtaken, if it was.
+    #[inline]
+    pub fn overtaking(&mut self, value: u64, seq: u64, now: Nanos) -> Option<Overtaking> {
+        (seq < self.next(value))
+            .then(|| self.fill_gap(value, seq).unwrap_or(Overtaking { at: now, by: None }))
+    }
+
+    fn fill_gap(&mut self, value: u64, seq: u64) -> Option<Overtaking> {
+        let above = self.gaps.range_mut((value, seq + 1)..).next();
+        let (&key, gap) = above.filter(|(key, gap)| key.0 == value && gap.from <= seq)?;
+        gap.missing -= 1;
+        if gap.missing > 0 {
+            Some(gap.overtaking.clone())
+        } else {
+            self.gaps.remove(&key).map(|it| it.overtaking)
+        }
+    }
+
+    /// Forgets the gaps that lost records left, given when the oldest waiting record was created.
+    pub fn sweep_gaps(&mut self, oldest_waiting: Nanos) {
+        if self.gaps.len() > 2 * self.gaps_after_sweep + 1024 {
+            self.gaps.retain(|_, gap| gap.overtaking.at >= oldest_waiting);
+            self.gaps_after_sweep = self.gaps.len();
+        }
+    }
+
+    pub fn keep_only(&mut self, live: &LiveOrders) {
+        match (&mut self.next, self.by) {
+            (_, OrderedBy::Tenant) => {}
+            (Next::Short(pages), _) => pages.keep_only(live),
+            (Next::Long(pages), _) => pages.keep_only(live),
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.gaps.len() * 2 * size_of::<((u64, u64), Gap)>()
+            + match &self.next {
+                Next::Short(pages) => pages.bytes(),
+                Next::Long(pages) => pages.bytes(),
+            }
+    }
+}

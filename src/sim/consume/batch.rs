@@ -1,0 +1,84 @@
+//! The records of one poll, handled one after another.
+
+use std::collections::VecDeque;
+
+use super::handler::Handler;
+use super::{Span, World};
+use crate::units::Nanos;
+
+#[derive(Default)]
+pub struct Batch {
+    pub(super) spans: VecDeque<Span>,
+    /// When the record under way will be finished.
+    pub running: Option<Nanos>,
+    /// The cost per batch, while it is still to be paid.
+    pub overhead: Nanos,
+}
+
+impl Batch {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.spans.is_empty()
+    }
+
+    pub fn records(&self) -> u64 {
+        self.spans.iter().map(|span| span.end - span.start).sum()
+    }
+
+    /// Starts records before `until` and finishes them up to it, moving `clock` to the last
+    /// finish. Returns the handler time of those that it started.
+    #[inline]
+    pub fn run(
+        &mut self,
+        clock: &mut Nanos,
+        until: Nanos,
+        handler: &Handler,
+        world: &mut World,
+    ) -> Nanos {
+        let mut started = 0;
+        while let Some(span) = self.spans.front_mut() {
+            let lane = &mut world.lanes[span.lane];
+            let (log, first) = (&world.logs[lane.partition], span.start);
+            while span.start < span.end {
+                let finish = match self.running.take() {
+                    Some(finish) => finish,
+                    None if *clock < until => {
+                        let record = || log.entry(span.start, &mut lane.cursor).record;
+                        let time = handler.time(lane.chance, span.start, world.catalog, record)
+                            + std::mem::take(&mut self.overhead);
+                        started += time;
+                        *clock + time
+                    }
+                    None => break,
+                };
+                if finish > until {
+                    self.running = Some(finish);
+                    break;
+                }
+                *clock = finish;
+                lane.finish_times.push(finish);
+                span.start += 1;
+            }
+            if span.start > first {
+                lane.note_finished(first..span.start, *clock);
+            }
+            if span.start < span.end {
+                break;
+            }
+            self.spans.pop_front();
+        }
+        started
+    }
+
+    /// When it will be finished, if nothing changes.
+    pub fn ends_at(&self, clock: Nanos, handler: &Handler, world: &mut World) -> Nanos {
+        let mut end = self.running.unwrap_or(clock + self.overhead);
+        let records = self.spans.iter().flat_map(|it| (it.start..it.end).map(|at| (it.lane, at)));
+        for (lane, offset) in records.skip(self.running.is_some().into()) {
+            let lane = &mut world.lanes[lane];
+            let record = || world.logs[lane.partition].entry(offset, &mut lane.cursor).record;
+            end = end.saturating_add(handler.time(lane.chance, offset, world.catalog, record));
+        }
+        end
+    }
+}

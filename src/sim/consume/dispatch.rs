@@ -1,0 +1,135 @@
+//! Which of a pool's records a free worker takes next.
+
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
+use std::collections::{BinaryHeap, VecDeque};
+
+use rustc_hash::FxHashMap;
+
+use crate::sim::chance::Chance;
+
+/// A job's place in the order of polling, above the 24 bits of its slot in the pool.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket(u64);
+
+impl Ticket {
+    #[inline]
+    pub fn new(number: u64, slot: usize) -> Self {
+        Self(number << 24 | slot as u64)
+    }
+
+    #[inline]
+    pub fn slot(self) -> usize {
+        (self.0 & 0xff_ffff) as usize
+    }
+}
+
+/// What keeps a job apart from others.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Exclusion {
+    #[default]
+    None,
+    /// It waits in line behind earlier jobs of this value, without a worker.
+    Line(u64),
+    /// Its worker waits for the lock on this value.
+    Lock(u64),
+}
+
+#[derive(Default)]
+pub struct Dispatcher {
+    /// Jobs that were ready when they were polled, and those that became so later.
+    fresh: VecDeque<Ticket>,
+    unblocked: BinaryHeap<Reverse<Ticket>>,
+    /// The last job in each line, and by slot the job behind each.
+    lines: FxHashMap<u64, Ticket>,
+    behind: Vec<Option<Ticket>>,
+    /// Those waiting for each lock that is held.
+    locks: FxHashMap<u64, Vec<Ticket>>,
+}
+
+impl Dispatcher {
+    #[inline]
+    pub fn add(&mut self, job: Ticket, exclusion: Exclusion) {
+        if self.join_line(job, exclusion) {
+            self.fresh.push_back(job);
+        }
+    }
+
+    /// Registers a job that is already under way.
+    pub fn add_started(&mut self, job: Ticket, exclusion: Exclusion) {
+        self.join_line(job, exclusion);
+        self.try_lock(job, exclusion);
+    }
+
+    /// Returns whether the job is first in its line.
+    #[inline]
+    fn join_line(&mut self, job: Ticket, exclusion: Exclusion) -> bool {
+        let Exclusion::Line(value) = exclusion else { return true };
+        if self.behind.len() <= job.slot() {
+            self.behind.resize(job.slot() + 1, None);
+        }
+        let ahead = self.lines.insert(value, job);
+        if let Some(ahead) = ahead {
+            self.behind[ahead.slot()] = Some(job);
+        }
+        ahead.is_none()
+    }
+
+    /// Makes a job that has kept its place in line ready again.
+    pub fn again(&mut self, job: Ticket) {
+        self.unblocked.push(Reverse(job));
+    }
+
+    #[inline]
+    pub fn has_ready(&self) -> bool {
+        !self.fresh.is_empty() || !self.unblocked.is_empty()
+    }
+
+    /// The oldest job that is ready.
+    #[inline]
+    pub fn next(&mut self) -> Option<Ticket> {
+        match self.unblocked.peek() {
+            Some(Reverse(job)) if self.fresh.front().is_none_or(|fresh| job < fresh) => {
+                self.unblocked.pop().map(|Reverse(job)| job)
+            }
+            _ => self.fresh.pop_front(),
+        }
+    }
+
+    /// Returns whether the job may run; if not, it waits for the lock.
+    #[inline]
+    pub fn try_lock(&mut self, job: Ticket, exclusion: Exclusion) -> bool {
+        let Exclusion::Lock(value) = exclusion else { return true };
+        match self.locks.entry(value) {
+            Entry::Occupied(mut waiting) => {
+                waiting.get_mut().push(job);
+                false
+            }
+            Entry::Vacant(lock) => {
+                lock.insert(Vec::new());
+                true
+            }
+        }
+    }
+
+    /// Returns the waiting job that gets the finished one's lock, if any.
+    #[inline]
+    pub fn finish(&mut self, job: Ticket, exclusion: Exclusion, chance: Chance) -> Option<Ticket> {
+        match exclusion {
+            Exclusion::None => {}
+            Exclusion::Line(value) => match self.behind[job.slot()].take() {
+                Some(next) => self.unblocked.push(Reverse(next)),
+                None => _ = self.lines.remove(&value),
+            },
+            Exclusion::Lock(value) => {
+                let waiting = self.locks.get_mut(&value).expect("the job held the lock");
+                if !waiting.is_empty() {
+                    let winner = chance.numbered(1).below(job.0 >> 24, waiting.len() as u64);
+                    return Some(waiting.swap_remove(winner as usize));
+                }
+                self.locks.remove(&value);
+            }
+        }
+        None
+    }
+}

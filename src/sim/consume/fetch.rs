@@ -1,0 +1,243 @@
+//! A client's buffer of fetched records, and the order in which it drains.
+//!
+//! Java asks for more only when its buffer runs empty, and gets one chunk of each partition that
+//! has data. librdkafka keeps fetching into one queue until that is full. Both are worked out at
+//! the next poll, since nothing else looks at the buffer.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use super::{Lane, Span, World};
+use crate::model::Fetch;
+use crate::sim::pace::next_tick;
+use crate::sim::store::Log;
+use crate::units::Nanos;
+
+#[derive(Default)]
+pub struct Fetcher {
+    pub lanes: Vec<usize>,
+    /// Lanes with records left to fetch, by when the first of them can be.
+    awaited: BinaryHeap<Reverse<(Nanos, usize)>>,
+    buffer: VecDeque<Span>,
+    /// The buffered chunks of paused lanes.
+    parked: Vec<Span>,
+    /// Records and bytes in `buffer`, counted only for librdkafka.
+    queued: (u64, u64),
+    /// When the fetch that is out was sent, or the next one will be.
+    pub asked_at: Nanos,
+    turns: u64,
+    answering: Vec<usize>,
+}
+
+impl Fetcher {
+    pub fn add(&mut self, index: usize, lane: &mut Lane) {
+        self.lanes.push(index);
+        self.turns += 1;
+        lane.turn = self.turns;
+    }
+
+    /// Forgets the lanes that are no longer this consumer's.
+    pub fn keep_own(&mut self, consumer: u32, config: &Fetch, world: &mut World) {
+        let own = |lane: usize| world.lanes[lane].owner == Some(consumer);
+        self.lanes.retain(|&lane| own(lane));
+        self.awaited.retain(|&Reverse((_, lane))| own(lane));
+        self.buffer.retain(|span| own(span.lane));
+        self.parked.retain(|span| own(span.lane));
+        self.recount(config, world);
+    }
+
+    /// Takes note of the records that the last block appended.
+    pub fn look(&mut self, config: &Fetch, world: &mut World) {
+        for at in 0..self.lanes.len() {
+            self.await_next(self.lanes[at], config, world);
+        }
+    }
+
+    #[inline]
+    fn await_next(&mut self, index: usize, config: &Fetch, world: &mut World) {
+        let lane = &mut world.lanes[index];
+        let log = &world.logs[lane.partition];
+        if lane.fetched < log.end() && !lane.awaited && !lane.paused {
+            let appended = log.entry(lane.fetched, &mut lane.fetch_cursor).record.appended;
+            let ready = (appended + config.delivery_delay).max(lane.readable_from);
+            self.awaited.push(Reverse((ready, index)));
+            lane.awaited = true;
+        }
+    }
+
+    /// To be called when a lane's fetch offset or pause has changed.
+    pub fn reconsider(&mut self, index: usize, config: &Fetch, world: &mut World) {
+        self.awaited.retain(|&Reverse((_, lane))| lane != index);
+        world.lanes[index].awaited = false;
+        self.await_next(index, config, world);
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.buffer.is_empty() && self.parked.is_empty()
+    }
+
+    /// The time from which a poll finds records.
+    #[inline]
+    pub fn ready_at(&self) -> Nanos {
+        if self.buffer.is_empty() { self.answered_at() } else { 0 }
+    }
+
+    #[inline]
+    fn answered_at(&self) -> Nanos {
+        self.awaited.peek().map_or(Nanos::MAX, |&Reverse((time, _))| time.max(self.asked_at))
+    }
+
+    /// Hands at most `room` records to `take`. A lane pauses `window` offsets past its lowest
+    /// unfinished one.
+    #[inline]
+    pub fn poll(
+        &mut self,
+        now: Nanos,
+        (mut room, window): (u64, Option<u64>),
+        config: &Fetch,
+        world: &mut World,
+        mut take: impl FnMut(Span, &mut World),
+    ) {
+        self.catch_up(now, config, world);
+        while let Some(&Span { lane: index, start, end }) = self.buffer.front().filter(|_| room > 0)
+        {
+            let lane = &mut world.lanes[index];
+            let allowed = window.map_or(u64::MAX, |window| lane.done.watermark() + window);
+            let taken = Span { lane: index, start, end: end.min(start + room).min(allowed) };
+            if taken.end <= start {
+                self.pause(index, config, world);
+            } else {
+                lane.position = taken.end;
+                room -= taken.end - start;
+                if taken.end == end {
+                    self.buffer.pop_front();
+                } else {
+                    self.buffer[0].start = taken.end;
+                }
+                if config.prefetch.is_some() {
+                    self.queued.0 -= taken.end - start;
+                    self.queued.1 -= bytes_of(taken, world);
+                }
+                take(taken, world);
+            }
+            if self.buffer.is_empty() && config.prefetch.is_none() {
+                self.asked_at = now;
+            }
+        }
+    }
+
+    /// Receives the answers that came by `now`.
+    #[inline]
+    fn catch_up(&mut self, now: Nanos, config: &Fetch, world: &mut World) {
+        let Some(limit) = config.prefetch else {
+            if self.buffer.is_empty() && self.answered_at() <= now {
+                self.receive(self.answered_at(), config, world);
+            }
+            return;
+        };
+        while self.asked_at <= now {
+            if self.queued.0 >= limit.records || self.queued.1 >= limit.bytes {
+                self.asked_at = next_tick(self.asked_at, limit.backoff.max(1), now);
+            } else if self.answered_at() <= now {
+                self.asked_at = self.answered_at();
+                self.receive(self.asked_at, config, world);
+            } else {
+                break;
+            }
+        }
+    }
+
+    #[inline]
+    fn receive(&mut self, time: Nanos, config: &Fetch, world: &mut World) {
+        self.answering.clear();
+        while let Some(&Reverse((_, lane))) = self.awaited.peek().filter(|it| it.0.0 <= time) {
+            self.awaited.pop();
+            self.answering.push(lane);
+        }
+        if self.answering.len() > 1 {
+            self.answering.sort_unstable_by_key(|&lane| world.lanes[lane].turn);
+        }
+        let mut budget = config.total_bytes.max(1);
+        for at in 0..self.answering.len() {
+            let index = self.answering[at];
+            world.lanes[index].awaited = false;
+            if budget > 0 {
+                let limit = budget.min(config.partition_bytes);
+                let (span, bytes) = chunk(index, time - config.delivery_delay, limit, world);
+                budget = budget.saturating_sub(bytes);
+                // A partition that returned data goes to the back of the broker's order.
+                self.turns += 1;
+                (world.lanes[index].fetched, world.lanes[index].turn) = (span.end, self.turns);
+                if config.prefetch.is_some() {
+                    self.queued = (self.queued.0 + span.end - span.start, self.queued.1 + bytes);
+                }
+                match self.buffer.back_mut() {
+                    Some(last) if (last.lane, last.end) == (index, span.start) => {
+                        last.end = span.end
+                    }
+                    _ => self.buffer.push_back(span),
+                }
+            }
+            self.await_next(index, config, world);
+        }
+    }
+
+    fn pause(&mut self, index: usize, config: &Fetch, world: &mut World) {
+        world.lanes[index].paused = true;
+        self.parked.extend(self.buffer.iter().filter(|span| span.lane == index));
+        self.buffer.retain(|span| span.lane != index);
+        self.reconsider(index, config, world);
+        self.recount(config, world);
+    }
+
+    pub fn resume(&mut self, index: usize, now: Nanos, config: &Fetch, world: &mut World) {
+        (world.lanes[index].paused, world.lanes[index].readable_from) = (false, now);
+        self.buffer.extend(self.parked.extract_if(.., |span| span.lane == index));
+        self.await_next(index, config, world);
+        self.recount(config, world);
+    }
+
+    fn recount(&mut self, config: &Fetch, world: &mut World) {
+        self.queued = (0, 0);
+        for &span in self.buffer.iter().filter(|_| config.prefetch.is_some()) {
+            self.queued.0 += span.end - span.start;
+            self.queued.1 += bytes_of(span, world);
+        }
+    }
+
+    pub(super) fn spans(&self) -> impl Iterator<Item = &Span> {
+        self.buffer.iter().chain(&self.parked)
+    }
+}
+
+/// A lane's next records that were appended by `time` and fit `limit` bytes, with their size. The
+/// first is sent even if it does not fit.
+#[inline]
+fn chunk(index: usize, time: Nanos, limit: u64, world: &mut World) -> (Span, u64) {
+    let lane = &mut world.lanes[index];
+    let (log, start): (&Log, _) = (&world.logs[lane.partition], lane.fetched);
+    if let Some(size) = world.catalog.record_bytes {
+        let mut most = log.end();
+        if (most - start).saturating_mul(size) > limit {
+            most = start + (limit / size).max(1);
+        }
+        let end = log.first_after(time, start + 1..most, &mut lane.fetch_cursor);
+        return (Span { lane: index, start, end }, (end - start) * size);
+    }
+    let (mut end, mut bytes) = (start, 0);
+    while end < log.end() {
+        let record = log.entry(end, &mut lane.fetch_cursor).record;
+        let size = world.catalog.bytes_of(record);
+        if end > start && (record.appended > time || bytes + size > limit) {
+            break;
+        }
+        (end, bytes) = (end + 1, bytes + size);
+    }
+    (Span { lane: index, start, end }, bytes)
+}
+
+fn bytes_of(span: Span, world: &mut World) -> u64 {
+    let lane = &mut world.lanes[span.lane];
+    world.catalog.bytes_in(&world.logs[lane.partition], span.start..span.end, &mut lane.cursor)
+}

@@ -1,0 +1,111 @@
+//! How far one group has come with one partition.
+
+use std::ops::Range;
+
+use super::pool::Retry;
+use crate::model::OffsetReset;
+use crate::observed::{Cause, CauseKind};
+use crate::sim::chance::Chance;
+use crate::sim::store::{Cursor, Log, Offsets};
+use crate::units::Nanos;
+
+#[derive(Default)]
+pub struct Lane {
+    pub partition: usize,
+    /// The running consumer that reads it.
+    pub owner: Option<u32>,
+    pub committed: Option<u64>,
+    pub committed_at: Nanos,
+    /// What last moved its reading position.
+    pub cause: Option<Cause>,
+
+    // The owner's offsets: done <= position <= fetched.
+    pub fetched: u64,
+    pub(super) position: u64,
+    pub(super) done: Offsets,
+    pub(super) last_finish: Nanos,
+    /// Drawn afresh for each owner, so that a replay does not repeat a stall or a failure.
+    pub(super) chance: Chance,
+    /// What waits in its retry topic while it has no owner.
+    pub(super) retries: Vec<Retry>,
+
+    // The owner's notes on it.
+    pub(super) readable_from: Nanos,
+    pub(super) turn: u64,
+    pub(super) awaited: bool,
+    pub(super) paused: bool,
+    pub(super) uncommitted: bool,
+    pub(super) fetch_cursor: Cursor,
+    pub cursor: Cursor,
+
+    /// The offsets that a plain poll loop finished in this block, and when it finished each.
+    pub finished: Vec<Range<u64>>,
+    pub finish_times: Vec<Nanos>,
+}
+
+impl Lane {
+    /// A partition that is added later has no committed offset.
+    pub fn new(partition: usize, exists: bool, chance: Chance) -> Self {
+        Self { partition, committed: exists.then_some(0), chance, ..Self::default() }
+    }
+
+    /// Starts reading at the committed offset.
+    pub(super) fn open(&mut self, owner: u32, log: &Log, reset: OffsetReset, now: Nanos) {
+        let start = match self.committed {
+            Some(offset) if offset >= log.start => offset,
+            Some(_) => self.reset(CauseKind::Retention, log, reset, now),
+            None => self.reset(CauseKind::NewPartition, log, reset, now),
+        };
+        (self.owner, self.readable_from) = (Some(owner), now);
+        (self.fetched, self.position, self.done) = (start, start, Offsets::below(start));
+        self.last_finish = if self.committed == Some(start) { self.committed_at } else { now };
+    }
+
+    pub(super) fn close(&mut self, why: CauseKind, now: Nanos) {
+        self.note_cause(why, now);
+        self.owner = None;
+        self.chance = self.chance.named("next owner");
+        (self.awaited, self.paused, self.uncommitted) = (false, false, false);
+    }
+
+    /// Where `auto.offset.reset` leads.
+    pub(super) fn reset(&mut self, why: CauseKind, log: &Log, to: OffsetReset, now: Nanos) -> u64 {
+        self.note_cause(why, now);
+        match to {
+            OffsetReset::Earliest => log.start,
+            OffsetReset::Latest => log.end(),
+        }
+    }
+
+    pub fn note_cause(&mut self, kind: CauseKind, at: Nanos) {
+        let committed = self.committed.map(|offset| (offset, self.committed_at));
+        self.cause = Some(Cause { kind, at, consumer: self.owner, committed });
+    }
+
+    /// Notes the offsets of the times last added to `finish_times`.
+    #[inline]
+    pub(super) fn note_finished(&mut self, offsets: Range<u64>, last: Nanos) {
+        self.done.insert_all(offsets.clone());
+        self.last_finish = last;
+        match self.finished.last_mut() {
+            Some(before) if before.end == offsets.start => before.end = offsets.end,
+            _ => self.finished.push(offsets),
+        }
+    }
+
+    /// The next offset that anyone will fetch, short of a reset.
+    pub fn resumes_at(&self, log: &Log) -> u64 {
+        if self.owner.is_some() { self.fetched } else { self.committed.unwrap_or(0).max(log.start) }
+    }
+
+    /// The lowest offset that this group may yet read from the log.
+    pub fn needs_from(&self, log: &Log) -> u64 {
+        let replay = self.committed.unwrap_or(0).max(log.start);
+        if self.owner.is_some() { replay.min(self.done.watermark()) } else { replay }
+    }
+
+    /// The offsets and orders in its retry topic while it has no owner.
+    pub fn parked_retries(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.retries.iter().map(|retry| (retry.offset, retry.entry.record.order()))
+    }
+}

@@ -1,0 +1,58 @@
+//! Consumers fetch, handle and commit, each running on its own through a block.
+
+mod batch;
+mod commit;
+mod consumer;
+mod dispatch;
+mod fetch;
+mod handler;
+mod lane;
+mod pacer;
+mod pool;
+mod rules;
+mod sprint;
+
+pub use consumer::{Consumer, Reading};
+pub use lane::Lane;
+pub use pacer::Pacers;
+pub use rules::Rules;
+
+use super::catalog::Catalog;
+use super::store::{Entry, Log};
+use crate::units::Nanos;
+
+/// What consumers read and leave their marks on.
+pub struct World<'a> {
+    pub catalog: &'a Catalog,
+    pub logs: &'a [Log],
+    pub lanes: &'a mut [Lane],
+    pub pacers: &'a mut Pacers,
+    /// What pools finished. A plain poll loop leaves only its times, in the [`Lane`].
+    pub handlings: &'a mut Vec<Handling>,
+}
+
+/// The end of one attempt at one record.
+#[derive(Clone, Copy, Debug)]
+pub struct Handling {
+    pub at: Nanos,
+    pub entry: Entry,
+    pub offset: u64,
+    pub lane: u32,
+    pub consumer: u16,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Handled,
+    Retried,
+    DeadLetter,
+}
+
+/// Consecutive offsets of one lane.
+#[derive(Clone, Copy, Debug)]
+struct Span {
+    lane: usize,
+    start: u64,
+    end: u64,
+}

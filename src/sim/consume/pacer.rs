@@ -1,0 +1,71 @@
+//! What consumers share: downstreams, and brokers with a byte limit.
+
+use crate::model::Setup;
+use crate::sim::catalog::Catalog;
+use crate::units::Nanos;
+
+#[derive(Default)]
+pub struct Pacers {
+    downstreams: Vec<Pacer>,
+    brokers: Vec<Pacer>,
+    /// Each partition's broker.
+    leaders: Vec<Option<usize>>,
+}
+
+/// Serves its users one after another, in the order that they ask.
+#[derive(Clone, Default)]
+struct Pacer {
+    nanos_per_unit: f64,
+    free_at: Nanos,
+    fraction: f64,
+}
+
+impl Pacer {
+    #[inline]
+    fn serve(&mut self, now: Nanos, units: u64) -> Nanos {
+        let span = (self.nanos_per_unit * units as f64 + self.fraction).min(1e17);
+        let whole = span as Nanos;
+        self.fraction = span - whole as f64;
+        self.free_at = (self.free_at.max(now) + whole).min(1 << 62);
+        self.free_at
+    }
+
+    /// Those already in line keep their times; newcomers queue as if that line moved at the new
+    /// rate.
+    fn set_rate(&mut self, per_second: f64, now: Nanos) {
+        let nanos_per_unit = 1e9 / per_second;
+        if nanos_per_unit < self.nanos_per_unit && self.free_at > now {
+            let line = (self.free_at - now) as f64 * nanos_per_unit / self.nanos_per_unit;
+            self.free_at = now + line as Nanos;
+        }
+        self.nanos_per_unit = nanos_per_unit;
+    }
+}
+
+impl Pacers {
+    pub fn configure(&mut self, setup: &Setup, catalog: &Catalog, now: Nanos) {
+        self.downstreams.resize(setup.downstreams.len(), Pacer::default());
+        for (pacer, downstream) in self.downstreams.iter_mut().zip(&setup.downstreams) {
+            pacer.set_rate(downstream.capacity, now);
+        }
+        self.brokers.resize(setup.brokers.len(), Pacer::default());
+        for (pacer, broker) in self.brokers.iter_mut().zip(&setup.brokers) {
+            pacer.set_rate(broker.fetch_limit.unwrap_or(f64::INFINITY), now);
+        }
+        let places = catalog.partitions.iter();
+        let leaders = places.map(|it| setup.topics[it.topic].leaders.get(it.partition as usize));
+        self.leaders = leaders.map(Option::<&usize>::copied).collect();
+    }
+
+    /// When a call made at `now` returns.
+    #[inline]
+    pub fn call(&mut self, downstream: usize, now: Nanos) -> Nanos {
+        self.downstreams[downstream].serve(now, 1)
+    }
+
+    /// When the partition's broker has delivered a record that is asked for at `now`.
+    #[inline]
+    pub fn deliver(&mut self, partition: usize, bytes: u64, now: Nanos) -> Nanos {
+        self.leaders[partition].map_or(now, |broker| self.brokers[broker].serve(now, bytes))
+    }
+}

@@ -1,0 +1,421 @@
+//! Records in the hands of a consumer's workers: the general case, with several workers, failures,
+//! shared downstreams, and work that outlives the ownership of its partition.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
+
+use super::batch::Batch;
+use super::dispatch::{Dispatcher, Exclusion, Ticket};
+use super::handler::Handler;
+use super::{Handling, Lane, Outcome, Rules, Span, World};
+use crate::model::{Dispatch, Failures, OrderedBy, RetryVia, Sink};
+use crate::sim::catalog::Catalog;
+use crate::sim::chance::Chance;
+use crate::sim::store::Entry;
+use crate::units::Nanos;
+
+#[derive(Default)]
+pub struct Pool {
+    jobs: Vec<Job>,
+    vacant: Vec<usize>,
+    tickets: u64,
+    dispatcher: Dispatcher,
+    /// The ends of attempts and of back-offs.
+    timers: BinaryHeap<Reverse<(Nanos, Ticket)>>,
+    /// Jobs that have a worker and can begin.
+    starting: VecDeque<Ticket>,
+    workers_taken: u32,
+    /// Jobs of partitions that the consumer no longer owns.
+    pub orphans: usize,
+    /// The retry topic's records for this consumer's lanes, by due time and then arrival.
+    retries: BTreeMap<(Nanos, u64), (usize, Retry)>,
+    /// No attempt starts sooner, while the cost per batch is paid.
+    pub held_until: Nanos,
+}
+
+/// A record in a retry topic.
+#[derive(Clone, Copy)]
+pub struct Retry {
+    pub entry: Entry,
+    pub offset: u64,
+    attempt: u32,
+    due: Nanos,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Job {
+    entry: Entry,
+    offset: u64,
+    lane: usize,
+    ticket: Ticket,
+    exclusion: Exclusion,
+    chance: Chance,
+    polled_at: Nanos,
+    /// The end of its attempt, without any wait for a broker.
+    busy_until: Nanos,
+    /// From 0.
+    attempt: u32,
+    state: State,
+    from_retry_topic: bool,
+    orphan: bool,
+    /// To be dropped if its attempt fails.
+    abandoned: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    #[default]
+    Vacant,
+    Waiting,
+    Running,
+    BackingOff {
+        with_worker: bool,
+    },
+}
+
+impl Pool {
+    #[inline]
+    pub fn in_flight(&self) -> u64 {
+        (self.jobs.len() - self.vacant.len()) as u64
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.in_flight() == 0 && self.retries.is_empty()
+    }
+
+    // ---- Taking records on
+
+    #[inline]
+    pub(super) fn accept(&mut self, span: Span, now: Nanos, rules: &Rules, world: &mut World) {
+        let Lane { partition, chance, ref mut cursor, .. } = world.lanes[span.lane];
+        world.logs[partition].each(span.start..span.end, cursor, |offset, entry| {
+            let job =
+                Job { entry, offset, lane: span.lane, chance, polled_at: now, ..Job::default() };
+            self.add(job, rules, world.catalog);
+        });
+    }
+
+    #[inline]
+    pub fn next_retry(&self) -> Nanos {
+        self.retries.first_key_value().map_or(Nanos::MAX, |(&(due, _), _)| due)
+    }
+
+    /// Takes at most `room` records that are due from the retry topic, and says how many.
+    pub fn accept_retries(&mut self, now: Nanos, room: u64, rules: &Rules, world: &World) -> u64 {
+        let mut count = 0;
+        while count < room && self.next_retry() <= now {
+            let (_, (lane, retry)) = self.retries.pop_first().expect("one is due");
+            let (Retry { entry, offset, attempt, .. }, chance) = (retry, world.lanes[lane].chance);
+            let job =
+                Job { entry, offset, lane, chance, attempt, polled_at: now, ..Job::default() };
+            self.add(Job { from_retry_topic: true, ..job }, rules, world.catalog);
+            count += 1;
+        }
+        count
+    }
+
+    #[inline]
+    fn add(&mut self, mut job: Job, rules: &Rules, catalog: &Catalog) {
+        let value = || match rules.config.pool.dispatch_by {
+            OrderedBy::None => None,
+            // Records of no known tenant are kept in order by partition.
+            by => Some(catalog.sequence_of(&job.entry, by).map_or(!(job.lane as u64), |it| it.0)),
+        };
+        job.exclusion = match rules.dispatch {
+            Dispatch::Ordered => value().map_or(Exclusion::None, Exclusion::Line),
+            Dispatch::Locked => value().map_or(Exclusion::None, Exclusion::Lock),
+            Dispatch::Partition => Exclusion::Line(job.lane as u64),
+            Dispatch::Unordered => Exclusion::None,
+        };
+        let slot = self.vacant.pop().unwrap_or_else(|| {
+            self.jobs.push(Job::default());
+            self.jobs.len() - 1
+        });
+        self.tickets += 1;
+        (job.ticket, job.state) = (Ticket::new(self.tickets, slot), State::Waiting);
+        self.dispatcher.add(job.ticket, job.exclusion);
+        self.jobs[slot] = job;
+    }
+
+    fn queue_retry(&mut self, lane: usize, retry: Retry) {
+        self.tickets += 1;
+        self.retries.insert((retry.due, self.tickets), (lane, retry));
+    }
+
+    /// Takes over a lane's retry topic.
+    pub fn inherit(&mut self, index: usize, lane: &mut Lane) {
+        lane.retries.drain(..).for_each(|retry| self.queue_retry(index, retry));
+    }
+
+    /// Takes over a plain loop's batch, which cannot outlive its partitions.
+    pub fn adopt(&mut self, batch: Batch, polled_at: Nanos, rules: &Rules, world: &mut World) {
+        batch.spans.into_iter().for_each(|span| self.accept(span, polled_at, rules, world));
+        if let Some(finish) = batch.running {
+            let ticket = self.dispatcher.next().expect("the running record came first");
+            let job = &mut self.jobs[ticket.slot()];
+            self.dispatcher.try_lock(ticket, job.exclusion);
+            (job.state, job.busy_until) = (State::Running, finish);
+            self.timers.push(Reverse((finish, ticket)));
+            self.workers_taken += 1;
+        }
+    }
+
+    // ---- Working
+
+    /// Starts what free workers can take, and returns how long that keeps them busy.
+    #[inline]
+    pub fn start(
+        &mut self,
+        now: Nanos,
+        rules: &Rules,
+        handler: &Handler,
+        world: &mut World,
+    ) -> u128 {
+        let mut busy = 0;
+        while now >= self.held_until {
+            let ticket = if let Some(ticket) = self.starting.pop_front() {
+                ticket
+            } else if self.workers_taken < rules.config.pool.workers
+                && let Some(ticket) = self.dispatcher.next()
+            {
+                self.workers_taken += 1;
+                if !self.dispatcher.try_lock(ticket, self.jobs[ticket.slot()].exclusion) {
+                    continue;
+                }
+                ticket
+            } else {
+                break;
+            };
+            let job = &mut self.jobs[ticket.slot()];
+            job.busy_until = now + job.time(handler, world.catalog);
+            let mut finish = job.busy_until;
+            if rules.coupled {
+                if let Some(downstream) = rules.config.downstream {
+                    job.busy_until = finish.max(world.pacers.call(downstream, now));
+                }
+                let partition = world.lanes[job.lane].partition;
+                let bytes = world.catalog.bytes_of(job.entry.record);
+                finish = job.busy_until.max(world.pacers.deliver(partition, bytes, now));
+            }
+            job.state = State::Running;
+            busy += u128::from(job.busy_until - now);
+            self.timers.push(Reverse((finish, ticket)));
+        }
+        busy
+    }
+
+    /// The time from which [`Pool::start`] has something to do.
+    #[inline]
+    pub fn can_start_at(&self, rules: &Rules) -> Nanos {
+        let has_worker = self.workers_taken < rules.config.pool.workers;
+        let ready = !self.starting.is_empty() || has_worker && self.dispatcher.has_ready();
+        if ready { self.held_until } else { Nanos::MAX }
+    }
+
+    #[inline]
+    pub fn next_timer(&self) -> Nanos {
+        self.timers.peek().map_or(Nanos::MAX, |&Reverse((time, _))| time)
+    }
+
+    /// Ends the next attempt or back-off. Returns the lane if one of its offsets is now done.
+    #[inline]
+    pub fn fire(&mut self, consumer: u32, rules: &Rules, world: &mut World) -> Option<usize> {
+        let Reverse((now, ticket)) = self.timers.pop()?;
+        let job = &mut self.jobs[ticket.slot()];
+        if let State::BackingOff { with_worker } = job.state {
+            job.state = State::Waiting;
+            if with_worker {
+                self.starting.push_back(ticket)
+            } else {
+                self.dispatcher.again(ticket)
+            }
+            return None;
+        }
+        let failure = rules.config.failures.as_ref().filter(|it| job.fails(it, world.catalog));
+        let retry = failure.filter(|it| it.retries.is_none_or(|retries| job.attempt < retries));
+        // A transaction that a fenced member tries to commit is aborted whole.
+        if !(job.orphan && rules.config.sink == Sink::Transactional) {
+            let outcome = match (failure, retry) {
+                (None, _) => Outcome::Handled,
+                (_, Some(_)) => Outcome::Retried,
+                (_, None) => Outcome::DeadLetter,
+            };
+            let (lane, consumer) = (job.lane as u32, consumer as u16);
+            let (entry, offset) = (job.entry, job.offset);
+            world.handlings.push(Handling { at: now, entry, offset, lane, consumer, outcome });
+        }
+        if let Some(failures) = retry {
+            let due = now + backoff(failures, job.attempt);
+            job.attempt = job.attempt.saturating_add(1);
+            if failures.via == RetryVia::InPlace && !job.abandoned {
+                let with_worker =
+                    rules.config.pool.workers == 1 || matches!(job.exclusion, Exclusion::Lock(_));
+                job.state = State::BackingOff { with_worker };
+                self.workers_taken -= u32::from(!with_worker);
+                self.timers.push(Reverse((due, ticket)));
+                return None;
+            } else if !job.orphan {
+                let (lane, retry) = (job.lane, job.as_retry(due));
+                self.queue_retry(lane, retry);
+            }
+        }
+        self.retire(ticket, now, world.lanes)
+    }
+
+    #[inline]
+    fn retire(&mut self, ticket: Ticket, now: Nanos, lanes: &mut [Lane]) -> Option<usize> {
+        let job = &mut self.jobs[ticket.slot()];
+        job.state = State::Vacant;
+        self.vacant.push(ticket.slot());
+        self.workers_taken -= 1;
+        self.orphans -= usize::from(job.orphan);
+        self.starting.extend(self.dispatcher.finish(ticket, job.exclusion, job.chance));
+        (!job.orphan && !job.from_retry_topic).then(|| {
+            let lane = &mut lanes[job.lane];
+            lane.done.insert(job.offset);
+            lane.last_finish = now;
+            job.lane
+        })
+    }
+
+    // ---- Interruptions
+
+    /// Orphans the jobs of lanes that are no longer this consumer's, and leaves each lane its retry
+    /// topic. Unless `carry_on`, those that have not started are dropped.
+    pub fn let_go(&mut self, consumer: u32, carry_on: bool, now: Nanos, lanes: &mut [Lane]) {
+        let retries = std::mem::take(&mut self.retries);
+        for (key, (lane, retry)) in retries {
+            if lanes[lane].owner == Some(consumer) {
+                self.retries.insert(key, (lane, retry));
+            } else {
+                lanes[lane].retries.push(retry);
+            }
+        }
+        for (slot, job) in self.jobs.iter_mut().enumerate() {
+            if job.state == State::Vacant || job.orphan || lanes[job.lane].owner == Some(consumer) {
+                continue;
+            }
+            if job.from_retry_topic {
+                lanes[job.lane].retries.push(job.as_retry(now));
+            }
+            if carry_on || job.state == State::Running {
+                (job.orphan, job.abandoned) = (true, !carry_on);
+                self.orphans += 1;
+            } else {
+                job.state = State::Vacant;
+                self.vacant.push(slot);
+            }
+        }
+        self.line_up_again();
+    }
+
+    fn line_up_again(&mut self) {
+        self.timers.retain(|Reverse((_, job))| self.jobs[job.slot()].state != State::Vacant);
+        (self.dispatcher, self.workers_taken) = Default::default();
+        self.starting.clear();
+        let mut jobs: Vec<&Job> = self.jobs.iter().filter(|it| it.state != State::Vacant).collect();
+        jobs.sort_unstable_by_key(|job| (job.state == State::Waiting, job.ticket));
+        for job in jobs {
+            if job.state == State::Waiting {
+                self.dispatcher.add(job.ticket, job.exclusion);
+            } else {
+                self.dispatcher.add_started(job.ticket, job.exclusion);
+                self.workers_taken +=
+                    u32::from(job.state != State::BackingOff { with_worker: false });
+            }
+        }
+    }
+
+    /// Puts off everything under way. Returns the worker time that this adds.
+    pub fn delay(&mut self, by: Nanos, now: Nanos) -> u128 {
+        let timers = self.timers.iter().map(|&Reverse((time, job))| Reverse((time + by, job)));
+        self.timers = timers.collect();
+        let busy =
+            self.jobs.iter_mut().filter(|it| it.state == State::Running && it.busy_until > now);
+        busy.map(|job| job.busy_until += by).count() as u128 * u128::from(by)
+    }
+
+    // ---- Taking stock
+
+    fn held(&self) -> impl Iterator<Item = &Job> {
+        self.jobs.iter().filter(|job| job.state != State::Vacant)
+    }
+
+    /// It will not be empty sooner.
+    pub fn lasts_until(
+        &self,
+        clock: Nanos,
+        rules: &Rules,
+        handler: &Handler,
+        world: &World,
+    ) -> Nanos {
+        let waiting = self.held().filter(|job| job.state == State::Waiting);
+        let work =
+            waiting.fold(0, |sum: Nanos, it| sum.saturating_add(it.time(handler, world.catalog)));
+        let workers = Nanos::from(rules.config.pool.workers.max(self.workers_taken));
+        let timers = self.timers.iter().map(|&Reverse((time, _))| time);
+        timers.fold(clock.saturating_add(work / workers), Nanos::max)
+    }
+
+    /// Worker time that has been counted as busy and lies after `now`.
+    pub fn busy_after(&self, now: Nanos) -> u128 {
+        let running = self.timers.iter().map(|Reverse((_, job))| &self.jobs[job.slot()]);
+        let left = running.map(|job| job.busy_until).chain([self.held_until]);
+        left.map(|until| u128::from(until.saturating_sub(now))).sum()
+    }
+
+    pub fn workers_taken(&self) -> u32 {
+        self.workers_taken
+    }
+
+    pub fn oldest_poll(&self) -> Option<Nanos> {
+        self.held().map(|job| job.polled_at).min()
+    }
+
+    /// The lane, offset and order of every record that it has, retries included.
+    pub fn records(&self) -> impl Iterator<Item = (usize, u64, u64)> {
+        let jobs = self.held().map(|job| (job.lane, job.offset, job.entry));
+        let retries = self.retries.values().map(|(lane, retry)| (*lane, retry.offset, retry.entry));
+        jobs.chain(retries).map(|(lane, offset, entry)| (lane, offset, entry.record.order()))
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.jobs[..])
+            + self.retries.len() * 2 * size_of::<(Nanos, u64, usize, Retry)>()
+    }
+}
+
+impl Job {
+    #[inline]
+    fn attempt_chance(&self) -> Chance {
+        if self.attempt == 0 {
+            self.chance
+        } else {
+            self.chance.numbered(u64::from(self.attempt) + 8)
+        }
+    }
+
+    #[inline]
+    fn time(&self, handler: &Handler, catalog: &Catalog) -> Nanos {
+        handler.time(self.attempt_chance(), self.offset, catalog, || self.entry.record)
+    }
+
+    fn fails(&self, failures: &Failures, catalog: &Catalog) -> bool {
+        // Poison is in the record, so every group and every replay finds it.
+        let poison =
+            catalog.poison.numbered(self.entry.record.order()).unit(self.entry.order_seq());
+        self.attempt_chance().numbered(2).unit(self.offset) < failures.rate
+            || poison < failures.poison
+            || failures.poison_offsets.contains(&(catalog.place_of(self.lane), self.offset))
+    }
+
+    fn as_retry(&self, due: Nanos) -> Retry {
+        Retry { entry: self.entry, offset: self.offset, attempt: self.attempt, due }
+    }
+}
+
+fn backoff(failures: &Failures, attempt: u32) -> Nanos {
+    let wait = failures.backoff as f64 * libm::pow(failures.backoff_factor, attempt.into());
+    (wait as Nanos).min(failures.max_backoff).clamp(1, 1 << 60)
+}

@@ -1,0 +1,45 @@
+//! A group's settings in the form that its consumers act on.
+
+use crate::model::{Commit, ConsumerClient, Dispatch, Group, GroupId, Scenario, Sink};
+
+pub struct Rules {
+    pub config: Group,
+    pub commit: Commit,
+    pub dispatch: Dispatch,
+    /// Whether polling waits for handling.
+    pub lockstep: bool,
+    /// Whether each record simply takes its handler time, one after another.
+    pub plain: bool,
+    /// Whether its consumers compete for a downstream or a broker.
+    pub coupled: bool,
+    /// The most records that one poll takes.
+    pub poll_records: u64,
+}
+
+impl Rules {
+    pub fn new(scenario: &Scenario, id: GroupId, config: &Group) -> Self {
+        let mut setups = scenario.setups().map(|(_, setup)| setup);
+        let never_pooled = setups.all(|setup| setup.groups[id].pool.workers == 1);
+        let mut brokers = scenario.setups().flat_map(|(_, setup)| &setup.brokers);
+        let coupled = config.downstream.is_some() || brokers.any(|it| it.fetch_limit.is_some());
+        let serial = config.pool.workers == 1;
+        let room = if serial { u32::MAX } else { config.pool.max_in_flight };
+        Self {
+            config: config.clone(),
+            commit: match config.sink {
+                Sink::Transactional => Commit::Watermark { interval: 0 },
+                _ => config.commit,
+            },
+            // One worker takes records in order whatever the mode.
+            dispatch: if never_pooled { Dispatch::Unordered } else { config.pool.dispatch },
+            lockstep: serial || config.commit == Commit::AfterBatch,
+            plain: serial && config.failures.is_none() && !coupled,
+            coupled,
+            poll_records: config.fetch.max_poll_records.min(room).into(),
+        }
+    }
+
+    pub fn is_java(&self) -> bool {
+        self.config.client == ConsumerClient::Java
+    }
+}

@@ -1,0 +1,477 @@
+//! The main loop: control at an instant, then a block of records up to the next such instant.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+
+use super::books::Books;
+use super::catalog::Catalog;
+use super::chance::Chance;
+use super::check::{Checker, Splits, has_long_orders};
+use super::consume::{Handling, Lane, Pacers, World};
+use super::group::Group;
+use super::meter::{Meter, State};
+use super::produce::{self, OrderIds, Outlet, Shed, Shedding, Source};
+use super::store::{Cleaner, LiveOrders, Log, Record};
+use super::{SimError, foresight};
+use crate::model::{Action, OrderedBy, Scenario, Setup, Step, Strategy, TopicId, TopicPartition};
+use crate::observed::Observations;
+use crate::units::{MILLISECOND, Nanos};
+
+/// Unpacked records in all logs together, beyond which they are packed.
+const PLAIN_RECORDS: usize = 1 << 21;
+
+pub struct Engine<'a> {
+    scenario: &'a Scenario,
+    catalog: &'a Catalog,
+    setup: Arc<Setup>,
+    pub now: Nanos,
+    steps: &'a [Step],
+
+    sources: Vec<Source>,
+    shedding: Shedding,
+    tenant_counts: Vec<u64>,
+    logs: Vec<Log>,
+    cleaners: Vec<Cleaner>,
+    /// For each migration to another topic: its step, and the topic that it left.
+    departures: Vec<(&'a Step, TopicId)>,
+
+    groups: Vec<Group>,
+    lanes: Vec<Lane>,
+    pacers: Pacers,
+    handlings: Vec<Handling>,
+    /// For each group: whether its consumers' work must always be merged by time.
+    interleaves: Vec<bool>,
+    books: Books<'a>,
+
+    block_records: u64,
+    /// The longest block that the consumers' recent pace allows.
+    longest_block: Nanos,
+    bytes_after_sweep: usize,
+}
+
+/// Borrows the parts of an engine that consumers work on, and leaves the others free.
+macro_rules! world {
+    ($engine:ident) => {
+        &mut World {
+            catalog: $engine.catalog,
+            logs: &$engine.logs,
+            lanes: &mut $engine.lanes,
+            pacers: &mut $engine.pacers,
+            handlings: &mut $engine.handlings,
+        }
+    };
+}
+
+/// Likewise for producers.
+macro_rules! outlet {
+    ($engine:ident) => {
+        &mut Outlet {
+            catalog: $engine.catalog,
+            logs: &mut $engine.logs,
+            shedding: &mut $engine.shedding,
+            tenant_counts: &mut $engine.tenant_counts,
+            splits: $engine.books.meter.splits.as_mut(),
+        }
+    };
+}
+
+/// Likewise for samples.
+macro_rules! state {
+    ($engine:ident) => {
+        State {
+            now: $engine.now,
+            logs: &$engine.logs,
+            lanes: &$engine.lanes,
+            sources: &$engine.sources,
+            shedding: &$engine.shedding,
+        }
+    };
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(
+        scenario: &'a Scenario,
+        catalog: &'a Catalog,
+        block_records: u64,
+    ) -> Result<Self, SimError> {
+        let (setup, chance) = (&scenario.setup, Chance::new(scenario.seed));
+        let has_backlog = setup.topics.iter().any(|topic| !topic.backlog.is_empty());
+        let ids = |turn| OrderIds::new(turn, setup.producers.len() + usize::from(has_backlog));
+        let logs = starting_logs(scenario, catalog, ids(setup.producers.len()))?;
+
+        let splits = foresight::routes_change(scenario).then(Splits::default);
+        let counts_tenants = setup.groups.iter().any(|group| group.ordered_by == OrderedBy::Tenant);
+        let needs_bookkeeping = splits.is_some() || counts_tenants || has_long_orders(setup);
+        let source = |id| Source::new(setup, id, ids(id), needs_bookkeeping, catalog, chance);
+        let cleaner = |id: TopicId| {
+            Cleaner::new(&setup.topics[id].retention, catalog.partitions_of(id), scenario.duration)
+        };
+        let lane = |&(group, partition): &(usize, usize)| {
+            let TopicPartition { topic, partition: number } = catalog.partitions[partition];
+            let (topic, group) = (&setup.topics[topic], &setup.groups[group]);
+            let chance = chance.named("handlers").named(&group.name).named(&topic.name);
+            Lane::new(partition, number < topic.partitions, chance.numbered(number.into()))
+        };
+        let (checker, meter) =
+            (Checker::new(setup, catalog), Meter::new(scenario, catalog, &logs, splits));
+        let interleaves =
+            |id| checker.pools_effects(id) || foresight::order_crosses_partitions(scenario, id);
+        let mut engine = Self {
+            scenario,
+            catalog,
+            setup: setup.clone(),
+            now: 0,
+            steps: &scenario.timeline,
+            sources: (0..setup.producers.len()).map(source).collect(),
+            shedding: Shedding {
+                by_stream: vec![Shed::default(); catalog.streams.len()],
+                by_tenant: meter.watched_tenants().map(|it| (Some(it), Shed::default())).collect(),
+            },
+            tenant_counts: vec![0; if counts_tenants { catalog.tenant_count() } else { 0 }],
+            logs,
+            cleaners: (0..setup.topics.len()).filter_map(cleaner).collect(),
+            departures: Vec::new(),
+            groups: Vec::new(),
+            lanes: catalog.lanes.iter().map(lane).collect(),
+            pacers: Pacers::default(),
+            handlings: Vec::new(),
+            interleaves: (0..setup.groups.len()).map(interleaves).collect(),
+            books: Books { catalog, checker, meter, interleaved: Vec::new() },
+            block_records,
+            longest_block: MILLISECOND,
+            bytes_after_sweep: 0,
+        };
+        engine.pacers.configure(setup, catalog, 0);
+        for id in 0..setup.groups.len() {
+            let group = Group::new(scenario, id, chance, world!(engine));
+            engine.groups.push(group);
+        }
+        engine.sample();
+        Ok(engine)
+    }
+
+    /// Runs one block.
+    pub fn advance(&mut self) -> Result<(), SimError> {
+        self.control();
+        let until = self.block_end();
+        produce::produce(&mut self.sources, until, outlet!(self));
+        self.cleaners.iter_mut().for_each(|cleaner| cleaner.follow(&self.logs, self.catalog));
+        self.consume(until);
+        let settled = self.books.meter.end_block(&self.logs);
+        // A backlog can be consumed much faster than records arrive.
+        let allowed = self.block_records.saturating_mul(4 * self.groups.len() as u64);
+        self.longest_block = match settled > allowed {
+            true => ((until - self.now) / 2).max(1),
+            false => self.longest_block.max(2 * (until - self.now)),
+        };
+        self.now = until;
+        if until == self.books.meter.next_sample() {
+            self.sample();
+        }
+        self.compact();
+        let partitioners = self.sources.iter().map(|source| &source.routing.failure);
+        let assignors = self.groups.iter().map(|group| &group.coordinator.failure);
+        partitioners
+            .chain(assignors)
+            .flatten()
+            .next()
+            .map_or(Ok(()), |it| Err(SimError::Plugin(it.clone())))
+    }
+
+    // ---- The control plane
+
+    fn control(&mut self) {
+        let now = self.now;
+        for cleaner in self.cleaners.iter_mut().filter(|cleaner| cleaner.next_check <= now) {
+            cleaner.check(now, &mut self.logs);
+            self.groups
+                .iter_mut()
+                .for_each(|group| group.fleet.follow_retention(now, world!(self)));
+        }
+        self.settle_control();
+        while self.steps.first().is_some_and(|step| step.at <= now) {
+            let step = self.steps.split_off_first().expect("one is due");
+            self.apply(step);
+            self.settle_control();
+            self.longest_block = MILLISECOND;
+        }
+    }
+
+    /// Lets groups and producers do what is due.
+    fn settle_control(&mut self) {
+        for group in &mut self.groups {
+            group.control(self.now, &self.setup, world!(self));
+            if std::mem::take(&mut group.fleet.disturbed) {
+                self.books.reckon_losses(&group.fleet, &self.lanes, &self.logs, self.now);
+            }
+        }
+        for index in 0..self.sources.len() {
+            let consumed = if self.sources[index].looks_at_consumers(self.now) {
+                self.consumed()
+            } else {
+                Vec::new()
+            };
+            self.sources[index].control(self.now, &consumed, outlet!(self));
+        }
+    }
+
+    /// For each partition, the lowest offset that some group has yet to settle.
+    fn consumed(&self) -> Vec<u64> {
+        self.logs
+            .iter()
+            .enumerate()
+            .map(|(partition, log)| self.books.consumed(partition, log))
+            .collect()
+    }
+
+    fn apply(&mut self, step: &'a Step) {
+        let now = self.now;
+        match &step.action {
+            Action::Set(new) => {
+                let old = std::mem::replace(&mut self.setup, new.clone());
+                for (source, config) in self.sources.iter_mut().zip(&new.producers) {
+                    source.reconfigure(config, now);
+                    for (id, (old, new)) in old.topics.iter().zip(&new.topics).enumerate() {
+                        if new.partitions > old.partitions {
+                            source.routing.partitions_added(id, new.partitions, now);
+                        }
+                    }
+                }
+                self.pacers.configure(new, self.catalog, now);
+                for group in &mut self.groups {
+                    group.reconfigure(self.scenario, [&old, new], now, world!(self));
+                }
+            }
+            Action::Throttle(throttle) => {
+                self.sources[throttle.producer].throttle(&step.name, throttle, now, self.catalog);
+            }
+            Action::Unthrottle => {
+                self.sources.iter_mut().for_each(|it| it.unthrottle(&step.name, now))
+            }
+            Action::Migrate(migration) => {
+                let (consumed, source) = (self.consumed(), &mut self.sources[migration.producer]);
+                let from = source.routing.newest().topic;
+                if from != migration.to.topic {
+                    self.departures.push((step, from));
+                }
+                source.migrate(migration, now, &consumed, outlet!(self));
+            }
+            Action::Crash { group, .. }
+            | Action::Pause { group, .. }
+            | Action::RollingRestart { group, .. }
+            | Action::Reassign { group, .. } => {
+                self.groups[*group].act(&step.action, now, world!(self))
+            }
+        }
+    }
+
+    fn block_end(&mut self) -> Nanos {
+        let now = self.now;
+        let rate: f64 = self.sources.iter().map(|source| source.rate(now)).sum();
+        let span = ((self.block_records as f64 * 1e9 / rate) as Nanos).clamp(1, self.longest_block);
+        let mut end = self.books.meter.next_sample().min(now + span);
+        end = self.sources.iter().filter_map(Source::next_deadline).fold(end, Nanos::min);
+        end = self.cleaners.iter().map(|cleaner| cleaner.next_check).fold(end, Nanos::min);
+        for group in &mut self.groups {
+            end = end.min(group.next_deadline(now, world!(self)));
+        }
+        assert!(end > now, "control has done all that was due");
+        end
+    }
+
+    fn sample(&mut self) {
+        for group in self.groups.iter().filter(|group| !group.fleet.incidents.is_empty()) {
+            // An orphaned record whose attempt fails is given up within a block.
+            self.books.reckon_losses(&group.fleet, &self.lanes, &self.logs, self.now);
+        }
+        self.books.meter.sample(state!(self), &mut self.groups, &mut self.books.checker);
+    }
+
+    // ---- The data plane
+
+    fn consume(&mut self, until: Nanos) {
+        let mut coupled = BinaryHeap::new();
+        for (id, group) in self.groups.iter_mut().enumerate() {
+            let (rules, processes) = (&group.fleet.rules, &mut group.fleet.processes);
+            let interleaved =
+                self.interleaves[id] || processes.iter().any(|it| it.consumer.overlaps(rules));
+            let on_offer = u128::from(until - self.now) * u128::from(rules.config.pool.workers);
+            for (number, process) in processes.iter_mut().enumerate() {
+                process.available += if process.running { on_offer } else { 0 };
+                let consumer = &mut process.consumer;
+                consumer.begin_block(self.now, rules, world!(self));
+                if rules.coupled {
+                    coupled.push(Reverse((consumer.next_start(rules), id, number, interleaved)));
+                    continue;
+                }
+                consumer.advance(until, until, rules, world!(self));
+                for &index in consumer.lanes() {
+                    let lane = &mut self.lanes[index];
+                    self.books.collect(index, lane, &self.logs[lane.partition], interleaved);
+                }
+                if interleaved {
+                    self.books.interleaved.append(&mut self.handlings);
+                } else {
+                    self.books.judge(&mut self.handlings, &self.lanes);
+                }
+            }
+        }
+        // Consumers that compete for something take turns, an instant at a time.
+        while let Some(mut turn) = coupled.peek_mut() {
+            let Reverse((time, id, number, interleaved)) = *turn;
+            let (stop, fleet) = (until.min(time.saturating_add(1)), &mut self.groups[id].fleet);
+            let consumer = &mut fleet.processes[number].consumer;
+            consumer.advance(stop, until, &fleet.rules, world!(self));
+            if interleaved {
+                self.books.interleaved.append(&mut self.handlings);
+            } else {
+                self.books.judge(&mut self.handlings, &self.lanes);
+            }
+            if stop == until {
+                std::collections::binary_heap::PeekMut::pop(turn);
+            } else {
+                turn.0.0 = consumer.next_start(&fleet.rules);
+            }
+        }
+        self.books.judge_interleaved(&self.lanes);
+        for group in 0..self.groups.len() {
+            self.books.checker.expire(group, until, &mut self.books.meter);
+        }
+    }
+
+    // ---- Memory
+
+    fn compact(&mut self) {
+        let tail_limit = tail_limit(self.catalog);
+        for (partition, log) in self.logs.iter_mut().enumerate() {
+            let mut needed_from = self.books.consumed(partition, log);
+            for &lane in &self.catalog.lanes_of_partition[partition] {
+                needed_from = needed_from.min(self.lanes[lane].needs_from(log));
+            }
+            log.compact(needed_from, tail_limit);
+        }
+        for group in &self.groups {
+            if group.fleet.processes.iter().all(|it| !it.consumer.overlaps(&group.fleet.rules)) {
+                for (index, lane) in self
+                    .lanes
+                    .iter()
+                    .enumerate()
+                    .take(group.fleet.lanes.end)
+                    .skip(group.fleet.lanes.start)
+                {
+                    self.books
+                        .checker
+                        .evidence
+                        .forget_before(index, lane.needs_from(&self.logs[lane.partition]));
+                }
+            }
+        }
+    }
+
+    /// Forgets finished orders, and fails if what is left is over the limit.
+    pub fn mind_memory(&mut self) -> Result<(), SimError> {
+        let consumers =
+            || self.groups.iter().flat_map(|it| &it.fleet.processes).map(|it| &it.consumer);
+        let logs = self.logs.iter().map(Log::bytes).chain(self.sources.iter().map(Source::bytes));
+        let records: usize = logs.chain(consumers().map(|consumer| consumer.bytes())).sum();
+        let Books { checker, meter, .. } = &mut self.books;
+        let about_orders = |checker: &Checker, meter: &Meter| {
+            checker.bytes() + meter.splits.as_ref().map_or(0, Splits::bytes)
+        };
+        // A sweep reads every record, so the more there are, the more it must stand to gain.
+        if about_orders(checker, meter) > self.bytes_after_sweep + records / 16 + (1 << 16) {
+            let mut live = LiveOrders::default();
+            self.sources.iter().for_each(|source| source.mark_orders(&mut live));
+            self.logs.iter().for_each(|log| log.mark_orders(&mut live));
+            consumers().for_each(|consumer| consumer.mark_orders(&mut live));
+            self.lanes
+                .iter()
+                .flat_map(Lane::parked_retries)
+                .for_each(|(_, order)| live.mark(order));
+            checker.waiting_to_merge().for_each(|it| live.mark(it.entry.record.order()));
+            checker.keep_only(&live);
+            meter.splits.iter_mut().for_each(|splits| splits.keep_only(&live));
+            self.bytes_after_sweep = about_orders(checker, meter) * 5 / 4;
+        }
+        let limit = self.scenario.memory_limit;
+        if (records + about_orders(checker, meter)) as u64 <= limit {
+            return Ok(());
+        }
+        let waiting =
+            self.logs.iter().zip(self.consumed()).map(|(log, consumed)| log.end() - consumed);
+        let backlog = waiting.sum::<u64>() + self.shedding.total().deferred;
+        Err(SimError::OutOfMemory { at: self.now, backlog, limit })
+    }
+
+    // ---- Results
+
+    pub fn snapshot(&self) -> Observations {
+        self.books.meter.snapshot(state!(self), &self.groups, &self.books.checker)
+    }
+
+    pub fn finish(mut self) -> Observations {
+        let retirements = std::mem::take(&mut self.departures).into_iter();
+        let retirements = retirements
+            .map(|(step, topic)| (step.name.clone(), self.retirement(step, topic)))
+            .collect();
+        self.books.close(&self.lanes, &self.logs, &mut self.sources, self.now);
+        Observations {
+            retirements,
+            ..self.books.meter.finish(state!(self), &self.groups, &self.books.checker)
+        }
+    }
+
+    /// Since when a topic that was migrated from has had no writer and nothing left to process.
+    fn retirement(&mut self, step: &Step, topic: TopicId) -> Option<Nanos> {
+        let skew = match &step.action {
+            Action::Migrate(migration)
+                if let Strategy::LocalClock { skew } = migration.strategy =>
+            {
+                skew
+            }
+            _ => 0,
+        };
+        let partitions = self.catalog.partitions_of(topic);
+        let lanes = self.catalog.lanes_of_partition[partitions].iter().flatten();
+        let meter = &self.books.meter;
+        let in_use = self.sources.iter_mut().any(|source| source.writes_to(topic))
+            || lanes.clone().any(|&lane| meter.lag(lane) > 0);
+        (!in_use)
+            .then(|| lanes.map(|&lane| meter.last_settled(lane)).fold(step.at + skew, Nanos::max))
+    }
+}
+
+fn tail_limit(catalog: &Catalog) -> usize {
+    (PLAIN_RECORDS / catalog.partitions.len().max(1)).clamp(2048, 1 << 16)
+}
+
+/// The logs at time zero. Each record of a starting backlog is an order of its own.
+fn starting_logs(
+    scenario: &Scenario,
+    catalog: &Catalog,
+    mut ids: OrderIds,
+) -> Result<Vec<Log>, SimError> {
+    let mut logs: Vec<Log> = catalog.partitions.iter().map(|_| Log::default()).collect();
+    let (mut backlog, mut bytes, limit) = (0, 0, scenario.memory_limit);
+    for (topic, config) in scenario.setup.topics.iter().enumerate() {
+        for &(partition, count) in &config.backlog {
+            let log = &mut logs[catalog.partition_index(TopicPartition { topic, partition })];
+            for index in 1..=count {
+                log.push(Record::new(0, ids.take(), catalog.backlog_streams[topic], 0));
+                if index % 4096 == 0 {
+                    log.compact(0, 2048);
+                    if bytes + log.bytes() as u64 > limit {
+                        return Err(SimError::OutOfMemory {
+                            at: 0,
+                            backlog: backlog + index,
+                            limit,
+                        });
+                    }
+                }
+            }
+            (backlog, bytes) = (backlog + count, bytes + log.bytes() as u64);
+        }
+    }
+    Ok(logs)
+}

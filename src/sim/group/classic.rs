@@ -1,0 +1,158 @@
+//! The classic protocol, eager and cooperative: every member must rejoin before any is assigned.
+
+use rand::RngExt;
+
+use super::coordinator::{Coordinator, Scene};
+use super::fleet::without;
+use crate::model::{Commit, Protocol};
+use crate::observed::{CauseKind, IncidentKind};
+use crate::units::{MILLISECOND, Nanos};
+
+/// Members get the result of a round at slightly different times, and count heartbeats from then.
+const SYNC_SPREAD: Nanos = 10 * MILLISECOND;
+
+/// One wait at the join barrier.
+pub struct Round {
+    /// Those who have not joined by then are left out.
+    deadline: Nanos,
+    /// A group that was empty waits until then for more members, and longer if some came.
+    gathering_until: Option<Nanos>,
+    gained_members: bool,
+}
+
+impl Round {
+    pub fn next_deadline(&self) -> Nanos {
+        self.gathering_until.map_or(self.deadline, |until| until.min(self.deadline))
+    }
+}
+
+impl Coordinator {
+    fn is_eager(&self) -> bool {
+        matches!(self.config.protocol, Protocol::Eager(_))
+    }
+
+    pub(super) fn prepare(&mut self, cause: IncidentKind, scene: &mut Scene) {
+        let joining = cause == IncidentKind::Joined;
+        if let Some(round) = &mut self.round {
+            round.gained_members |= joining;
+            return;
+        }
+        let was_empty = joining && self.members.len() == 1;
+        self.round = Some(Round {
+            deadline: scene.now + self.config.max_poll_interval,
+            gathering_until: was_empty.then(|| scene.now + self.config.initial_rebalance_delay),
+            gained_members: false,
+        });
+        for index in 0..self.members.len() {
+            let heartbeat = self.next_heartbeat(&self.members[index], scene);
+            self.members[index].hears_at.get_or_insert(heartbeat);
+        }
+    }
+
+    pub(super) fn run_classic(&mut self, scene: &mut Scene) -> bool {
+        let (now, mut acted) = (scene.now, false);
+        for index in 0..self.members.len() {
+            let member = &self.members[index];
+            let heard = member.hears_at.is_some_and(|at| at <= now);
+            if (heard || member.granted)
+                && member.gone_since.is_none()
+                && scene.fleet.polls_at(member.consumer, now)
+            {
+                if member.granted {
+                    self.take_assignment(index, scene)
+                } else {
+                    self.rejoin(index, scene)
+                }
+                acted = true;
+            }
+        }
+        let Some(round) = &mut self.round else { return acted };
+        if round.gathering_until.take_if(|until| *until <= now).is_some()
+            && std::mem::take(&mut round.gained_members)
+        {
+            round.gathering_until = Some(now + self.config.initial_rebalance_delay);
+            return true;
+        }
+        let all_in = round.gathering_until.is_none() && self.members.iter().all(|it| it.joined);
+        if all_in || round.deadline <= now {
+            self.complete_round(scene);
+            return true;
+        }
+        acted
+    }
+
+    fn rejoin(&mut self, index: usize, scene: &mut Scene) {
+        let eager = self.is_eager();
+        let member = &mut self.members[index];
+        member.hears_at = None;
+        if self.round.is_none() {
+            return;
+        }
+        member.joined = true;
+        if eager || scene.fleet.rules.is_java() {
+            scene.fleet.commit_on_revoke(member.consumer, scene.now, scene.world);
+        }
+        if eager {
+            member.owned.clear();
+            scene.fleet.take(member.consumer, &[], CauseKind::Revocation, scene.now, scene.world);
+        }
+        scene.fleet.process(member.consumer).consumer.refuse_commits(true);
+    }
+
+    fn complete_round(&mut self, scene: &mut Scene) {
+        let now = scene.now;
+        self.round = None;
+        for index in (0..self.members.len()).rev() {
+            let member = &self.members[index];
+            if !member.joined && member.gone_since.is_none() {
+                scene.fleet.note(now, Some(member.consumer), IncidentKind::PollOverrun);
+                self.evict(member.consumer, None, scene);
+            }
+            if !self.members[index].joined && !self.config.static_members {
+                self.members.remove(index);
+            }
+        }
+        let eager = self.is_eager();
+        for member in &mut self.members {
+            if eager { member.owned.clear() } else { member.target.clone_from(&member.owned) }
+        }
+        self.assign(scene.world.catalog);
+        let (holders, first_lane) = (self.holders(scene.fleet), scene.fleet.lanes.start);
+        for (index, member) in self.members.iter_mut().enumerate() {
+            // A partition that passes between two members goes to nobody in the first round.
+            member.target.retain(|lane| holders[lane - first_lane].is_none_or(|it| it == index));
+            (member.granted, member.hears_at) = (true, None);
+            if std::mem::take(&mut member.joined) {
+                let spread = self.random.random_range(0..SYNC_SPREAD);
+                member.heartbeat_phase = now + spread + self.config.heartbeat_interval;
+            }
+            if member.gone_since.is_none() {
+                scene.fleet.process(member.consumer).consumer.refuse_commits(false);
+            }
+        }
+        self.complete_rebalance(now);
+    }
+
+    fn take_assignment(&mut self, index: usize, scene: &mut Scene) {
+        let (now, member) = (scene.now, &mut self.members[index]);
+        let (consumer, rules) = (member.consumer, &scene.fleet.rules);
+        let revokes = !without(&member.owned, &member.target).is_empty();
+        // Java's auto-commit ran before the join, and does not run again here.
+        let java_auto = rules.is_java() && matches!(rules.commit, Commit::Auto { .. });
+        if revokes && !java_auto {
+            scene.fleet.commit_on_revoke(consumer, now, scene.world);
+        }
+        scene.fleet.take(consumer, &member.target, CauseKind::Revocation, now, scene.world);
+        scene.fleet.give(consumer, &member.target, now, scene.world);
+        if java_auto {
+            scene.fleet.restart_commit_timer(consumer, now, 0.0);
+        }
+        member.owned.clone_from(&member.target);
+        member.granted = false;
+        if revokes {
+            member.hears_at = Some(now);
+            scene.fleet.note(now, Some(consumer), IncidentKind::Revoked);
+            self.rebalance(IncidentKind::Revoked, scene);
+        }
+    }
+}

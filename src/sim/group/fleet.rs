@@ -1,0 +1,211 @@
+//! A group's consumer processes, and the record of which lanes they had when.
+
+use std::ops::Range;
+
+use crate::observed::{CauseKind, Incident, IncidentKind, Tenure};
+use crate::sim::catalog::Catalog;
+use crate::sim::consume::{Consumer, Lane, Rules, World};
+use crate::sim::store::{Cursor, Log, Offsets};
+use crate::units::Nanos;
+
+pub struct Fleet {
+    pub rules: Rules,
+    /// By consumer number. A restart reuses the number.
+    pub processes: Vec<Process>,
+    pub lanes: Range<usize>,
+    attendance: Vec<Attendance>,
+    pub incidents: Vec<Incident>,
+    /// Whether a reading position has moved since losses were last reckoned.
+    pub disturbed: bool,
+    counts_polls: bool,
+}
+
+pub struct Process {
+    pub consumer: Consumer,
+    pub running: bool,
+    /// What it will do at its next poll.
+    pub intent: Option<Intent>,
+    /// Its latest freeze.
+    pub frozen: Range<Nanos>,
+    /// Worker time on offer so far.
+    pub available: u128,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Intent {
+    Join,
+    Close { restart_after: Option<Nanos> },
+}
+
+#[derive(Clone, Default)]
+struct Attendance {
+    tenures: Vec<Tenure>,
+    stalls: Vec<(Nanos, Nanos)>,
+}
+
+impl Fleet {
+    pub fn new(rules: Rules, lanes: Range<usize>, counts_polls: bool) -> Self {
+        Self {
+            rules,
+            processes: Vec::new(),
+            attendance: vec![Attendance::default(); lanes.len()],
+            lanes,
+            incidents: Vec::new(),
+            disturbed: false,
+            counts_polls,
+        }
+    }
+
+    pub fn grow_to(&mut self, count: u32, catalog: &Catalog) {
+        for number in self.processes.len() as u32..count {
+            let consumer = Consumer::new(number, self.counts_polls, &self.rules, catalog);
+            let process =
+                Process { consumer, running: false, intent: None, frozen: 0..0, available: 0 };
+            self.processes.push(process);
+        }
+    }
+
+    pub fn process(&mut self, number: u32) -> &mut Process {
+        &mut self.processes[number as usize]
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = u32> {
+        self.processes.iter().zip(0..).filter(|(process, _)| process.running).map(|it| it.1)
+    }
+
+    pub fn note(&mut self, at: Nanos, consumer: Option<u32>, kind: IncidentKind) {
+        self.incidents.push(Incident { at, consumer, kind });
+    }
+
+    pub fn polls_at(&self, number: u32, now: Nanos) -> bool {
+        self.processes[number as usize].consumer.polls_at(now, &self.rules)
+    }
+
+    pub fn earliest_poll(&mut self, number: u32, now: Nanos, world: &mut World) -> Nanos {
+        self.processes[number as usize].consumer.earliest_poll(now, &self.rules, world)
+    }
+
+    pub fn commit_on_revoke(&mut self, number: u32, now: Nanos, world: &mut World) {
+        self.processes[number as usize].consumer.commit_on_revoke(now, &self.rules, world);
+    }
+
+    pub fn restart_commit_timer(&mut self, number: u32, now: Nanos, elapsed: f64) {
+        self.processes[number as usize].consumer.restart_commit_timer(now, elapsed, &self.rules);
+    }
+
+    /// Makes the consumer read those of `lanes` that it does not read already.
+    pub fn give(&mut self, number: u32, lanes: &[usize], now: Nanos, world: &mut World) {
+        for &lane in lanes {
+            match world.lanes[lane].owner {
+                Some(owner) => assert_eq!(owner, number, "a partition has one owner in a group"),
+                None => {
+                    let log = &world.logs[world.lanes[lane].partition];
+                    let stall = self.stall(lane, &world.lanes[lane], log, now);
+                    let attendance = &mut self.attendance[lane - self.lanes.start];
+                    attendance.stalls.extend(stall);
+                    let unbroken = |last: &mut Tenure| (last.consumer, last.to) == (number, now);
+                    let from = attendance.tenures.pop_if(unbroken).map_or(now, |last| last.from);
+                    attendance.tenures.push(Tenure { consumer: number, from, to: Nanos::MAX });
+                    self.processes[number as usize].consumer.take_on(lane, now, &self.rules, world);
+                    self.disturbed = true;
+                }
+            }
+        }
+    }
+
+    /// Takes from the consumer every lane that is not in the sorted list `keep`.
+    pub fn take(
+        &mut self,
+        number: u32,
+        keep: &[usize],
+        why: CauseKind,
+        now: Nanos,
+        world: &mut World,
+    ) {
+        let consumer = &mut self.processes[number as usize].consumer;
+        let lanes = without(consumer.lanes(), keep);
+        consumer.let_go(&lanes, why, now, &self.rules, world);
+        for lane in lanes {
+            let tenure = self.attendance[lane - self.lanes.start].tenures.last_mut();
+            tenure.expect("an owned lane has a tenure").to = now;
+        }
+        self.disturbed = true;
+    }
+
+    /// For a lane with no owner: the time until `now` in which records have waited for one.
+    fn stall(&self, index: usize, lane: &Lane, log: &Log, now: Nanos) -> Option<(Nanos, Nanos)> {
+        let first = Some(lane.resumes_at(log)).filter(|&first| first < log.end())?;
+        let tenures = &self.attendance[index - self.lanes.start].tenures;
+        let left = tenures.last().map_or(0, |tenure| tenure.to);
+        // Where retention has deleted waiting records, their times are gone too.
+        let deleted = lane.committed.is_some_and(|committed| committed < first);
+        let waiting =
+            if deleted { 0 } else { log.entry(first, &mut Cursor::default()).record.appended };
+        Some((left.max(waiting), now)).filter(|(from, to)| from < to)
+    }
+
+    /// A lane's tenures and stalls up to `now`.
+    pub fn history(
+        &self,
+        index: usize,
+        lane: &Lane,
+        log: &Log,
+        now: Nanos,
+    ) -> (Vec<Tenure>, Vec<(Nanos, Nanos)>) {
+        let Attendance { mut tenures, mut stalls } =
+            self.attendance[index - self.lanes.start].clone();
+        match tenures.last_mut().filter(|last| last.to == Nanos::MAX) {
+            Some(open) => open.to = now,
+            None => stalls.extend(self.stall(index, lane, log, now)),
+        }
+        (tenures, stalls)
+    }
+
+    /// Lanes whose next records retention has deleted go where `auto.offset.reset` says.
+    pub fn follow_retention(&mut self, now: Nanos, world: &mut World) {
+        for index in self.lanes.clone() {
+            let lane = &mut world.lanes[index];
+            let start = world.logs[lane.partition].start;
+            match lane.owner {
+                Some(owner) if lane.fetched < start => {
+                    self.processes[owner as usize].consumer.reset(index, now, &self.rules, world);
+                }
+                None if lane.committed.unwrap_or(0) < start => {
+                    lane.note_cause(CauseKind::Retention, now)
+                }
+                _ => continue,
+            }
+            self.disturbed = true;
+        }
+    }
+
+    /// The unsettled offsets that reading has passed over and that nobody holds.
+    pub fn passed_over(
+        &self,
+        lanes: &[Lane],
+        logs: &[Log],
+        settled: &[Offsets],
+    ) -> Vec<(usize, Range<u64>)> {
+        let mut held = vec![Vec::new(); self.lanes.len()];
+        for (lane, offsets) in self.processes.iter().flat_map(|it| it.consumer.holdings()) {
+            held[lane - self.lanes.start].push(offsets);
+        }
+        let mut passed = Vec::new();
+        for (index, held) in self.lanes.clone().zip(held) {
+            let lane = &lanes[index];
+            let end = lane.resumes_at(&logs[lane.partition]);
+            if settled[index].watermark() < end {
+                let mut covered = settled[index].clone();
+                let retries = lane.parked_retries().map(|(offset, _)| offset..offset + 1);
+                held.into_iter().chain(retries).for_each(|offsets| covered.insert_all(offsets));
+                passed.extend(covered.holes(end).into_iter().map(|hole| (index, hole)));
+            }
+        }
+        passed
+    }
+}
+
+/// `lanes` less those in the sorted list `others`.
+pub fn without(lanes: &[usize], others: &[usize]) -> Vec<usize> {
+    lanes.iter().copied().filter(|lane| others.binary_search(lane).is_err()).collect()
+}

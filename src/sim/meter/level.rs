@@ -1,0 +1,130 @@
+//! A lag's exact peak between two samples, and how it came down from there.
+
+use crate::units::Nanos;
+
+/// A lag this small always counts as drained.
+pub const DRAINED: u64 = 10;
+
+#[derive(Clone, Default)]
+pub struct Level {
+    pub lag: u64,
+    peak: u64,
+    peak_at: Nanos,
+    /// Each new low since the peak, and when it was reached.
+    lows: Vec<(u64, Nanos)>,
+}
+
+pub struct Interval {
+    pub peak: u64,
+    pub peak_at: Nanos,
+    pub drained_at: Option<Nanos>,
+}
+
+impl Level {
+    pub fn starting_at(lag: u64) -> Self {
+        Self { lag, peak: lag, ..Self::default() }
+    }
+
+    fn low(&self) -> u64 {
+        self.lows.last().map_or(self.peak, |&(low, _)| low)
+    }
+
+    /// Follows one block's arrivals and settlements, both in time order. At one time, settlements
+    /// come first.
+    ///
+    /// The lists are not merged: each step asks only whether it sets a record, and the answer is
+    /// nearly always the same as the step before.
+    #[inline]
+    pub fn follow<T>(&mut self, arrivals: &[T], time: impl Fn(&T) -> Nanos, settled: &[Nanos]) {
+        let (before, old_peak) = (self.lag, self.peak);
+        self.lag = before + arrivals.len() as u64 - settled.len() as u64;
+        let settled_by = |at: Nanos| settled.partition_point(|&settled| settled <= at);
+        if let Some(last) = arrivals.last() {
+            // A growing lag peaks near the last arrival, so the search can begin just below that.
+            let at_last = before + (arrivals.len() - settled_by(time(last))) as u64;
+            let (mut peak, mut peak_at) = (old_peak.max(at_last - 1), self.peak_at);
+            // The settlement that must precede an arrival if that is not to set a record.
+            let mut needed = 0;
+            for arrival in arrivals.iter().skip((peak - before) as usize).map(&time) {
+                if settled.get(needed).is_some_and(|&settled| settled <= arrival) {
+                    needed += 1;
+                } else {
+                    (peak, peak_at) = (peak + 1, arrival);
+                }
+            }
+            (self.peak, self.peak_at) = (peak, peak_at);
+        }
+        let mut first = 0;
+        if self.peak > old_peak {
+            self.lows.clear();
+            first = settled_by(self.peak_at);
+        }
+        let mut low = self.low();
+        for (index, &at) in settled.iter().enumerate().skip(first) {
+            if low <= DRAINED {
+                break;
+            }
+            // The arrival that must not precede this settlement if that is to set a record.
+            let spoiler = (low + index as u64).checked_sub(before);
+            if spoiler.is_some_and(|it| arrivals.get(it as usize).is_none_or(|it| time(it) >= at)) {
+                low -= 1;
+                self.lows.push((low, at));
+            }
+        }
+    }
+
+    pub fn lose(&mut self, count: u64, now: Nanos) {
+        self.lag -= count;
+        if self.lag < self.low() {
+            self.lows.push((self.lag, now));
+        }
+    }
+
+    /// Ends the interval. A lag of `drained` or less counts as drained.
+    pub fn close(&mut self, now: Nanos, drained: u64) -> Interval {
+        let Self { peak, peak_at, .. } = *self;
+        let reached = self.lows.get(self.lows.partition_point(|&(low, _)| low > drained));
+        let drained_at = if peak <= drained { Some(peak_at) } else { reached.map(|&(_, at)| at) };
+        (self.peak, self.peak_at) = (self.lag, now);
+        self.lows.clear();
+        Interval { peak, peak_at, drained_at }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim::chance::Chance;
+
+    #[test]
+    fn it_agrees_with_a_step_by_step_count() {
+        for seed in 0..300 {
+            let chance = Chance::new(seed);
+            let (mut lag, mut level) = (40, Level::starting_at(40));
+            let (mut peak, mut peak_at, mut drained_at) = (40, 0, None);
+            let (mut arrivals, mut settled) = (Vec::new(), Vec::new());
+            for time in 1..400 {
+                if lag > 0 && chance.unit(time) < 0.5 {
+                    settled.push(time);
+                    lag -= 1;
+                    drained_at = drained_at.or((lag <= 30).then_some(time));
+                }
+                if time % 37 == 0 || time == 399 {
+                    level.follow(&arrivals, |&time| time, &settled);
+                    (arrivals, settled) = Default::default();
+                }
+                if time < 399 && chance.unit(!time) < 0.47 {
+                    arrivals.push(time);
+                    lag += 1;
+                    if lag > peak {
+                        (peak, peak_at, drained_at) = (lag, time, None);
+                    }
+                }
+            }
+            assert_eq!(level.lag, lag);
+            let interval = level.close(400, 30);
+            assert_eq!((interval.peak, interval.peak_at), (peak, peak_at));
+            assert_eq!(interval.drained_at, drained_at);
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! Turns what happens into running counts, and those into samples.
+
+mod latency;
+mod level;
+mod sample;
+mod schedule;
+mod view;
+
+use std::ops::Range;
+
+use indexmap::IndexMap;
+
+use self::latency::Latencies;
+use self::level::Level;
+pub use self::sample::State;
+use self::view::ViewMeter;
+use super::catalog::{Catalog, TenantId};
+use super::check::{Finding, Findings, Splits};
+use super::consume::Handling;
+use super::store::{Cursor, Log, Record};
+use crate::model::{Metric, Scenario, Scope, Which};
+use crate::observed::Observations;
+use crate::units::Nanos;
+
+pub struct Meter<'a> {
+    scenario: &'a Scenario,
+    catalog: &'a Catalog,
+    schedule: Vec<Nanos>,
+    /// The samples so far.
+    observations: Observations,
+    /// All records, then each tenant that a check names.
+    views: Vec<ViewMeter>,
+    pub latencies: Latencies<'a>,
+    summed_lags: Vec<SummedLag>,
+    /// Present if an order can change its route.
+    pub splits: Option<Splits>,
+    /// For each partition: the offset that metering has reached, and the bytes before it.
+    appended: Vec<(u64, u64)>,
+    /// For each lane.
+    last_settled: Vec<Nanos>,
+    /// By group and consumer: records processed, and duplicates.
+    by_consumer: Vec<Vec<[u64; 2]>>,
+    /// By group and stream: records delivered, and the sum of their latencies.
+    by_stream: Vec<Vec<(u64, u128)>>,
+}
+
+/// The lag over several lanes, for a check on its peak.
+struct SummedLag {
+    check: usize,
+    view: usize,
+    in_scope: Vec<bool>,
+    window: Range<Nanos>,
+    level: Level,
+    arrivals: Vec<Nanos>,
+    settled: Vec<Nanos>,
+    peak: u64,
+}
+
+/// Whether each lane is within a scope's group, topic and partition number.
+fn lanes_in_scope(scope: &Scope, catalog: &Catalog) -> impl Iterator<Item = bool> {
+    catalog.lanes.iter().map(|&(group, partition)| {
+        let place = catalog.partitions[partition];
+        scope.group.is_none_or(|it| it == group)
+            && scope.topic.is_none_or(|it| it == place.topic)
+            && !matches!(scope.partition, Some(Which::Number(it)) if it != place.partition)
+    })
+}
+
+fn tenant_in_scope(scope: &Scope, catalog: &Catalog) -> Option<TenantId> {
+    scope.tenant.as_ref().map(|name| catalog.tenant_id(name).expect("the reader resolved it"))
+}
+
+impl<'a> Meter<'a> {
+    /// `logs` hold any starting backlog.
+    pub fn new(
+        scenario: &'a Scenario,
+        catalog: &'a Catalog,
+        logs: &[Log],
+        splits: Option<Splits>,
+    ) -> Self {
+        let scopes = scenario.checks.iter().map(|check| &check.query.scope);
+        let tenants: IndexMap<_, _> =
+            scopes.filter_map(|it| it.tenant.as_ref().zip(tenant_in_scope(it, catalog))).collect();
+        let views = [None].into_iter().chain(tenants.values().copied().map(Some));
+        let mut views: Vec<_> = views.map(|tenant| ViewMeter::new(tenant, catalog)).collect();
+        for (lane, &(_, partition)) in views[0].lanes.iter_mut().zip(&catalog.lanes) {
+            lane.level = Level::starting_at(logs[partition].end());
+        }
+        let mut summed_lags = Vec::new();
+        for (check, query) in scenario.checks.iter().map(|check| &check.query).enumerate() {
+            let scope = &query.scope;
+            if query.metric == Metric::PeakLag
+                && matches!(scope.partition, None | Some(Which::Number(_)))
+            {
+                let view = scope
+                    .tenant
+                    .as_ref()
+                    .and_then(|it| tenants.get_index_of(it))
+                    .map_or(0, |it| it + 1);
+                let in_scope: Vec<bool> = lanes_in_scope(scope, catalog).collect();
+                let lanes =
+                    views[view].lanes.iter().zip(&in_scope).filter(|(_, in_scope)| **in_scope);
+                summed_lags.push(SummedLag {
+                    check,
+                    view,
+                    level: Level::starting_at(lanes.map(|(lane, _)| lane.level.lag).sum()),
+                    in_scope,
+                    window: query.from.unwrap_or(0)..query.to.unwrap_or(scenario.duration),
+                    arrivals: Vec::new(),
+                    settled: Vec::new(),
+                    peak: 0,
+                });
+            }
+        }
+        let groups = scenario.setup.groups.len();
+        Self {
+            scenario,
+            catalog,
+            schedule: schedule::sample_times(scenario, views.len() * catalog.lanes.len()),
+            observations: sample::blank(scenario, catalog, tenants.keys().copied()),
+            views,
+            latencies: Latencies::new(scenario, catalog),
+            summed_lags,
+            splits,
+            appended: logs.iter().map(|log| (log.end(), 0)).collect(),
+            last_settled: vec![0; catalog.lanes.len()],
+            by_consumer: vec![Vec::new(); groups],
+            by_stream: vec![vec![(0, 0); catalog.streams.len()]; groups],
+        }
+    }
+
+    pub fn watched_tenants(&self) -> impl Iterator<Item = TenantId> {
+        self.views.iter().filter_map(|view| view.tenant)
+    }
+
+    pub fn next_sample(&self) -> Nanos {
+        self.schedule[self.observations.times.len()]
+    }
+
+    pub fn lag(&self, lane: usize) -> u64 {
+        self.views[0].lanes[lane].level.lag
+    }
+
+    pub fn last_settled(&self, lane: usize) -> Nanos {
+        self.last_settled[lane]
+    }
+
+    /// Whether [`Meter::delivered_in_sequence`] would miss something.
+    pub fn needs_each_record(&self) -> bool {
+        self.views.len() > 1 || self.latencies.needs_each_record()
+    }
+
+    /// Records that were appended as they were created, then processed and delivered at `finishes`.
+    #[inline]
+    pub fn delivered_in_sequence(
+        &mut self,
+        lane: usize,
+        consumer: u32,
+        records: &[Record],
+        finishes: &[Nanos],
+    ) {
+        let (group, meter) = (self.catalog.lanes[lane].0, &mut self.views[0].lanes[lane]);
+        meter.processed += records.len() as u64;
+        meter.settled.extend_from_slice(finishes);
+        self.consumer_counts(group, consumer)[0] += records.len() as u64;
+        self.latencies.record_all(lane, records, finishes);
+        let by_stream = &mut self.by_stream[group][..];
+        for (record, finish) in records.iter().zip(finishes) {
+            let (count, sum) = &mut by_stream[record.stream()];
+            (*count, *sum) = (*count + 1, *sum + u128::from(finish - record.appended));
+        }
+        if let Some(splits) = &mut self.splits {
+            records.iter().zip(finishes).for_each(|(&record, &at)| splits.settled(record, at));
+        }
+    }
+
+    #[inline]
+    fn consumer_counts(&mut self, group: usize, consumer: u32) -> &mut [u64; 2] {
+        let counts = &mut self.by_consumer[group];
+        if counts.len() <= consumer as usize {
+            counts.resize(consumer as usize + 1, [0; 2]);
+        }
+        &mut counts[consumer as usize]
+    }
+
+    pub fn lost(&mut self, lane: usize, offsets: Range<u64>, log: &Log, now: Nanos) {
+        let mut counts = vec![0; self.views.len()];
+        counts[0] = offsets.end - offsets.start;
+        if self.views.len() > 1 || self.splits.is_some() {
+            log.each(offsets, &mut Cursor::default(), |_, entry| {
+                for (count, view) in counts.iter_mut().zip(&self.views).skip(1) {
+                    *count += u64::from(view.includes(entry.record, self.catalog));
+                }
+                self.splits.iter_mut().for_each(|splits| splits.settled(entry.record, now));
+            });
+        }
+        for (view, &count) in self.views.iter_mut().zip(&counts) {
+            view.lanes[lane].lost += count;
+            view.lanes[lane].level.lose(count, now);
+        }
+        for sum in self.summed_lags.iter_mut().filter(|sum| sum.in_scope[lane]) {
+            sum.level.lose(counts[sum.view], now);
+        }
+        self.last_settled[lane] = now;
+    }
+
+    /// Sets the block's appends against what it settled. Returns how many records that was.
+    pub fn end_block(&mut self, logs: &[Log]) -> u64 {
+        let (mut filtered, mut settled) = (Vec::new(), 0);
+        for (partition, (log, (seen, bytes))) in logs.iter().zip(&mut self.appended).enumerate() {
+            let all = log.tail_from(*seen).expect("new records are not sealed yet");
+            *bytes += self.catalog.bytes_in(log, *seen..log.end(), &mut Cursor::default());
+            *seen = log.end();
+            for (index, view) in self.views.iter_mut().enumerate() {
+                let mut records = all;
+                if view.tenant.is_some() {
+                    filtered.clear();
+                    filtered.extend(all.iter().filter(|&&it| view.includes(it, self.catalog)));
+                    records = &filtered;
+                }
+                view.produced[partition].0 += records.len() as u64;
+                for &lane in &self.catalog.lanes_of_partition[partition] {
+                    let meter = &mut view.lanes[lane];
+                    if records.is_empty() && meter.settled.is_empty() {
+                        continue;
+                    }
+                    meter.level.follow(records, |record| record.appended, &meter.settled);
+                    for sum in self
+                        .summed_lags
+                        .iter_mut()
+                        .filter(|it| it.view == index && it.in_scope[lane])
+                    {
+                        sum.arrivals.extend(records.iter().map(|record| record.appended));
+                        sum.settled.extend(&meter.settled);
+                    }
+                    if let (0, Some(&last)) = (index, meter.settled.last()) {
+                        self.last_settled[lane] = last;
+                        settled += meter.settled.len() as u64;
+                    }
+                    meter.settled.clear();
+                }
+            }
+        }
+        for SummedLag { level, arrivals, settled, .. } in &mut self.summed_lags {
+            arrivals.sort();
+            settled.sort();
+            level.follow(arrivals, |&time| time, settled);
+            arrivals.clear();
+            settled.clear();
+        }
+        self.splits.iter_mut().for_each(Splits::end_block);
+        settled
+    }
+}
+
+impl Findings for Meter<'_> {
+    #[inline(always)]
+    fn note(&mut self, finding: Finding, about: &Handling) {
+        let (lane, record, consumer) =
+            (about.lane as usize, about.entry.record, about.consumer.into());
+        let group = self.catalog.lanes[lane].0;
+        match finding {
+            Finding::Processed => self.consumer_counts(group, consumer)[0] += 1,
+            Finding::Duplicate => self.consumer_counts(group, consumer)[1] += 1,
+            Finding::Delivered => {
+                let (count, sum) = &mut self.by_stream[group][record.stream()];
+                (*count, *sum) = (*count + 1, *sum + u128::from(about.at - about.entry.created()));
+                return self.latencies.record(lane, &about.entry, Some(consumer), about.at);
+            }
+            _ => {}
+        }
+        if let (Finding::Processed | Finding::DeadLetter, Some(splits)) =
+            (finding, &mut self.splits)
+        {
+            splits.settled(record, about.at);
+        }
+        for view in self.views.iter_mut().filter(|view| view.includes(record, self.catalog)) {
+            view.lanes[lane].note(finding, about.at, &self.schedule);
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! Writes the state of the run into [`Observations`].
+
+use super::Meter;
+use crate::model::Scenario;
+use crate::observed::{
+    ConsumerHistory, GroupHistory, Lane, LaneCounts, Observations, Probe, Series, TenantTotals,
+    View,
+};
+use crate::sim::catalog::Catalog;
+use crate::sim::check::Checker;
+use crate::sim::consume;
+use crate::sim::group::Group;
+use crate::sim::produce::{Shedding, Source};
+use crate::sim::store::Log;
+use crate::units::Nanos;
+
+/// The parts of the engine that a sample reads.
+#[derive(Clone, Copy)]
+pub struct State<'a> {
+    pub now: Nanos,
+    pub logs: &'a [Log],
+    pub lanes: &'a [consume::Lane],
+    pub sources: &'a [Source],
+    pub shedding: &'a Shedding,
+}
+
+pub fn blank<'a>(
+    scenario: &Scenario,
+    catalog: &Catalog,
+    tenants: impl Iterator<Item = &'a String>,
+) -> Observations {
+    let view = View {
+        produced: vec![Series::default(); catalog.partitions.len()],
+        lanes: vec![LaneCounts::default(); catalog.lanes.len()],
+        ..View::default()
+    };
+    let lane = |&(group, partition)| Lane { group, partition, ..Lane::default() };
+    Observations {
+        partitions: catalog.partitions.clone(),
+        lanes: catalog.lanes.iter().map(lane).collect(),
+        bytes: view.produced.clone(),
+        by_tenant: tenants.map(|name| (name.clone(), view.clone())).collect(),
+        all: view,
+        groups: vec![GroupHistory::default(); scenario.setup.groups.len()],
+        probes: vec![Probe::None; scenario.checks.len()],
+        ..Observations::default()
+    }
+}
+
+fn views(observations: &mut Observations) -> impl Iterator<Item = &mut View> {
+    [&mut observations.all].into_iter().chain(observations.by_tenant.iter_mut().map(|it| &mut it.1))
+}
+
+impl Meter<'_> {
+    pub fn sample(&mut self, state: State, groups: &mut [Group], checker: &mut Checker) {
+        let index = self.observations.times.len();
+        self.observations.times.push(state.now);
+        self.sample_lanes(index, state, groups, checker);
+        self.sample_producers(index, state);
+        for (id, group) in groups.iter_mut().enumerate() {
+            self.sample_group(index, state.now, id, group, checker);
+        }
+        for sum in &mut self.summed_lags {
+            let interval = sum.level.close(state.now, 0);
+            if state.now <= sum.window.end {
+                let within = state.now > sum.window.start;
+                sum.peak = if within { sum.peak.max(interval.peak) } else { sum.level.lag };
+            }
+            self.observations.probes[sum.check] = Probe::PeakLag(sum.peak);
+        }
+        let splits = self.splits.as_ref().map_or(0, |splits| splits.count);
+        self.observations.split_orders.record(index, splits);
+    }
+
+    fn sample_lanes(
+        &mut self,
+        index: usize,
+        state: State,
+        groups: &[Group],
+        checker: &mut Checker,
+    ) {
+        let (now, times) = (state.now, &self.schedule[..=index]);
+        let deferred = state.sources.iter().filter_map(Source::oldest_deferred).min();
+        let mut oldest_by_group = vec![deferred.unwrap_or(now); groups.len()];
+        for (lane, &(group, partition)) in self.catalog.lanes.iter().enumerate() {
+            let (log, progress) = (&state.logs[partition], &state.lanes[lane]);
+            let committed_lag = log.end() - progress.committed.unwrap_or(0);
+            self.observations.lanes[lane].committed_lag.record(index, committed_lag);
+            let owner = progress.owner.map(|it| &groups[group].fleet.processes[it as usize]);
+            let running = owner.map_or(0, |process| process.consumer.running());
+            for (view, out) in self.views.iter_mut().zip(views(&mut self.observations)) {
+                view.sample_lane(lane, partition, running, times, &mut out.lanes[lane]);
+                let oldest = view.oldest(lane, log, &checker.settled[lane], self.catalog);
+                let created = oldest.map_or(now, |entry| entry.created());
+                out.lanes[lane].lag_age.record(index, now - created);
+                oldest_by_group[group] = oldest_by_group[group].min(created);
+            }
+        }
+        for (group, oldest) in oldest_by_group.into_iter().enumerate() {
+            checker.sweep_gaps(group, oldest);
+        }
+    }
+
+    fn sample_producers(&mut self, index: usize, state: State) {
+        for (series, &(_, bytes)) in self.observations.bytes.iter_mut().zip(&self.appended) {
+            series.record(index, bytes);
+        }
+        let tenants = state.shedding.by_tenant.iter().map(|&(_, shed)| shed);
+        let sheds = [state.shedding.total()].into_iter().chain(tenants);
+        for ((view, out), shed) in
+            self.views.iter_mut().zip(views(&mut self.observations)).zip(sheds)
+        {
+            let mut produced = 0;
+            for (series, (count, at_last_sample)) in out.produced.iter_mut().zip(&mut view.produced)
+            {
+                series.record(index, *count);
+                (*at_last_sample, produced) = (*count, produced + *count);
+            }
+            let offered = match view.tenant {
+                None => state.sources.iter().flat_map(Source::offered).sum(),
+                Some(_) => produced + shed.dropped + shed.deferred + shed.coalesced,
+            };
+            out.offered.record(index, offered);
+            out.dropped.record(index, shed.dropped);
+            out.deferred.record(index, shed.deferred);
+            out.coalesced.record(index, shed.coalesced);
+            out.diverted.record(index, shed.diverted);
+        }
+    }
+
+    fn sample_group(
+        &mut self,
+        index: usize,
+        now: Nanos,
+        id: usize,
+        group: &mut Group,
+        checker: &mut Checker,
+    ) {
+        let (out, processes) = (&mut self.observations.groups[id], &mut group.fleet.processes);
+        let running = || processes.iter().filter(|process| process.running);
+        out.members.record(index, running().count() as u64);
+        let idle = running().filter(|process| process.consumer.lanes().is_empty());
+        out.idle_members.record(index, idle.count() as u64);
+        if let Some([held, peak, gaps]) = checker.sample_merger(id) {
+            out.merge_buffer.record(index, held);
+            out.peak_merge_buffer.record(index, peak);
+            out.merge_gaps.record(index, gaps);
+        }
+        out.consumers.resize(processes.len(), ConsumerHistory::default());
+        for (number, (out, process)) in out.consumers.iter_mut().zip(processes).enumerate() {
+            let [processed, duplicates] =
+                self.by_consumer[id].get(number).copied().unwrap_or_default();
+            let reading = process.consumer.sample(now);
+            out.processed.record(index, processed);
+            out.duplicates.record(index, duplicates);
+            out.busy_us.record(index, (reading.busy / 1000) as u64);
+            out.available_us.record(index, (process.available / 1000) as u64);
+            out.in_flight.record(index, reading.in_flight);
+            out.peak_in_flight.record(index, reading.peak_in_flight);
+            out.in_flight_age.record(index, reading.in_flight_age);
+        }
+    }
+
+    /// A copy of the samples so far, with the totals and timelines as they stand.
+    pub fn snapshot(&self, state: State, groups: &[Group], checker: &Checker) -> Observations {
+        let mut observations = self.observations.clone();
+        self.complete(&mut observations, state, groups, checker);
+        self.latencies.clone().write_to(&mut observations);
+        observations
+    }
+
+    pub fn finish(mut self, state: State, groups: &[Group], checker: &Checker) -> Observations {
+        let mut observations = std::mem::take(&mut self.observations);
+        self.complete(&mut observations, state, groups, checker);
+        self.latencies.write_to(&mut observations);
+        observations
+    }
+
+    fn complete(
+        &self,
+        observations: &mut Observations,
+        state: State,
+        groups: &[Group],
+        checker: &Checker,
+    ) {
+        self.views
+            .iter()
+            .zip(views(observations))
+            .for_each(|(view, out)| view.write_violations(out));
+        for (index, lane) in observations.lanes.iter_mut().enumerate() {
+            let (progress, log) = (&state.lanes[index], &state.logs[lane.partition]);
+            (lane.tenures, lane.stalls) =
+                groups[lane.group].fleet.history(index, progress, log, state.now);
+        }
+        for (out, group) in observations.groups.iter_mut().zip(groups) {
+            out.rebalances.clone_from(&group.coordinator.rebalances);
+            out.incidents.clone_from(&group.fleet.incidents);
+        }
+        for (producer, source) in state.sources.iter().enumerate() {
+            let named = &self.scenario.setup.producers[producer].tenants.named;
+            let streams = self.catalog.streams_of_producer[producer].clone();
+            for (index, (stream, offered)) in streams.zip(source.offered()).enumerate() {
+                let shed = state.shedding.by_stream[stream];
+                observations.tenants.push(TenantTotals {
+                    producer,
+                    name: named.get(index).map(|tenant| tenant.name.clone()),
+                    offered,
+                    dropped: shed.dropped,
+                    deferred: shed.deferred,
+                    coalesced: shed.coalesced,
+                    diverted: shed.diverted,
+                    processed: self.by_stream.iter().map(|streams| streams[stream]).collect(),
+                });
+            }
+        }
+        observations.traces = checker.evidence.traces();
+    }
+}

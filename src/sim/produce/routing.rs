@@ -1,0 +1,242 @@
+//! Which route each of a producer's instances is on, and how many partitions it knows of.
+
+use std::collections::BTreeMap;
+
+use super::placer::{Choice, Placer};
+use crate::model::{Instance, ProducerClient, Route, Setup, Sticky, TopicId};
+use crate::sim::catalog::Catalog;
+use crate::sim::chance::Chance;
+use crate::sim::pace::next_tick;
+use crate::sim::store::Entry;
+use crate::units::Nanos;
+
+/// Index into [`Routing::routes`].
+pub type RouteId = usize;
+
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub partition: usize,
+    pub route: RouteId,
+    /// Whether the order's later records go there too, until the routing next changes.
+    pub lasting: bool,
+}
+
+pub struct Routing {
+    routes: Vec<Route>,
+    /// The route that the instances are on, or are moving to.
+    newest: RouteId,
+    /// Orders with an id below the first stay on the second.
+    pinned: Vec<(u64, RouteId)>,
+    senders: Vec<Sender>,
+    /// Whether it makes no difference which instance sends a keyed record.
+    senders_agree: bool,
+    placers: Vec<((RouteId, ProducerClient, u32), Placer)>,
+    /// By time and instance.
+    upcoming: BTreeMap<(Nanos, usize), Vec<Change>>,
+    chance: Chance,
+    sender_chance: Chance,
+    /// The first complaint about a team's own partitioner.
+    pub failure: Option<String>,
+}
+
+enum Change {
+    Route(RouteId),
+    Partitions(TopicId, u32),
+}
+
+struct Sender {
+    instance: Instance,
+    route: RouteId,
+    /// For each topic.
+    partitions: Vec<u32>,
+    /// For keyless records.
+    stuck: Option<Stuck>,
+}
+
+struct Stuck {
+    topic: TopicId,
+    partition: u32,
+    since: Nanos,
+    bytes: u64,
+}
+
+impl Routing {
+    pub fn new(route: &Route, instances: &[Instance], setup: &Setup, chance: Chance) -> Self {
+        let partitions: Vec<u32> = setup.topics.iter().map(|topic| topic.partitions).collect();
+        let sender = |instance: &Instance| Sender {
+            instance: instance.clone(),
+            route: 0,
+            partitions: partitions.clone(),
+            stuck: None,
+        };
+        let mut routing = Self {
+            routes: vec![route.clone()],
+            newest: 0,
+            pinned: Vec::new(),
+            senders: instances.iter().map(sender).collect(),
+            senders_agree: true,
+            placers: Vec::new(),
+            upcoming: BTreeMap::new(),
+            chance,
+            sender_chance: chance.named("instances"),
+            failure: None,
+        };
+        routing.compare_senders();
+        routing
+    }
+
+    pub fn newest(&self) -> &Route {
+        &self.routes[self.newest]
+    }
+
+    pub fn id_of(&mut self, route: &Route) -> RouteId {
+        self.routes.iter().position(|known| known == route).unwrap_or_else(|| {
+            self.routes.push(route.clone());
+            self.routes.len() - 1
+        })
+    }
+
+    /// Moves every order to `route`, the first instance at `now` and the last `skew` later.
+    pub fn switch(&mut self, route: &Route, now: Nanos, skew: Nanos) {
+        self.pinned.clear();
+        self.schedule_switch(route, now, skew);
+    }
+
+    /// Moves the orders from `first_new` on to `route`.
+    pub fn switch_new_orders(&mut self, route: &Route, now: Nanos, first_new: u64) {
+        self.pinned.push((first_new, self.newest));
+        self.schedule_switch(route, now, 0);
+    }
+
+    fn schedule_switch(&mut self, route: &Route, now: Nanos, skew: Nanos) {
+        self.newest = self.id_of(route);
+        let stale = |change: &Change| matches!(change, Change::Route(_));
+        self.upcoming.values_mut().for_each(|changes| changes.retain(|it| !stale(it)));
+        let steps = (self.senders.len() as u128 - 1).max(1);
+        for sender in 0..self.senders.len() {
+            let at = now + (u128::from(skew) * sender as u128 / steps) as Nanos;
+            self.upcoming.entry((at, sender)).or_default().push(Change::Route(self.newest));
+        }
+    }
+
+    /// Each instance learns of the new count at its own next metadata refresh.
+    pub fn partitions_added(&mut self, topic: TopicId, partitions: u32, now: Nanos) {
+        let phases = self.chance.named("metadata");
+        for (index, sender) in self.senders.iter().enumerate() {
+            let every = sender.instance.metadata_refresh.max(1);
+            let at = next_tick(phases.below(index as u64, every), every, now);
+            let change = Change::Partitions(topic, partitions);
+            self.upcoming.entry((at, index)).or_default().push(change);
+        }
+    }
+
+    pub fn next_change(&self) -> Option<Nanos> {
+        self.upcoming.keys().next().map(|&(at, _)| at)
+    }
+
+    /// Applies the changes that are due, and says whether there were any.
+    pub fn catch_up(&mut self, now: Nanos) -> bool {
+        let mut changed = false;
+        while let Some(due) = self.upcoming.first_entry().filter(|due| due.key().0 <= now) {
+            let ((_, sender), changes) = due.remove_entry();
+            for change in changes {
+                match change {
+                    Change::Route(route) => self.senders[sender].route = route,
+                    Change::Partitions(topic, all) => self.senders[sender].partitions[topic] = all,
+                }
+            }
+            changed = true;
+        }
+        if changed {
+            self.compare_senders();
+        }
+        changed
+    }
+
+    fn compare_senders(&mut self) {
+        self.senders_agree = self.senders.array_windows().all(|[a, b]| {
+            (a.route, a.instance.client, &a.partitions)
+                == (b.route, b.instance.client, &b.partitions)
+        });
+    }
+
+    #[inline]
+    fn pinned_route(&self, order: u64) -> Option<RouteId> {
+        self.pinned.iter().find(|&&(below, _)| order < below).map(|&(_, route)| route)
+    }
+
+    /// The route of an order whose target is lasting.
+    #[inline]
+    pub fn route_of(&self, order: u64) -> RouteId {
+        self.pinned_route(order).unwrap_or(self.senders[0].route)
+    }
+
+    /// Whether an instance, or one of these open orders, can still write to `topic`.
+    pub fn writes_to(&self, topic: TopicId, open: impl Iterator<Item = u64>) -> bool {
+        let pinned = open.filter_map(|order| self.pinned_route(order));
+        let mut routes = self.senders.iter().map(|sender| sender.route).chain(pinned);
+        routes.any(|route| self.routes[route].topic == topic)
+    }
+
+    /// Places a record on its own route, or on `detour`.
+    #[inline]
+    pub fn place(&mut self, entry: &Entry, detour: Option<RouteId>, catalog: &Catalog) -> Target {
+        let (order, seq) = (entry.record.order(), entry.order_seq());
+        let sender = match self.senders.len() as u64 {
+            1 => 0,
+            count => self.sender_chance.numbered(order).below(seq, count) as usize,
+        };
+        let route = detour.or(self.pinned_route(order)).unwrap_or(self.senders[sender].route);
+        let (topic, sender) = (self.routes[route].topic, &mut self.senders[sender]);
+        let view = (route, sender.instance.client, sender.partitions[topic]);
+        let known = self.placers.iter().rposition(|(known, _)| *known == view);
+        let index = known.unwrap_or_else(|| {
+            let chance = self.chance.named("salts");
+            let placer = Placer::new(&self.routes[route], view.1, view.2, catalog, chance);
+            self.placers.push((view, placer));
+            self.placers.len() - 1
+        });
+        let placer = &mut self.placers[index].1;
+        let (number, lasting) = match placer.choose(entry, catalog) {
+            Ok(Choice::ForOrder(number)) => (number, self.senders_agree && detour.is_none()),
+            Ok(Choice::ForRecord(number)) => (number, false),
+            Ok(Choice::Keyless) => {
+                let choices = placer.shared();
+                let draw = || {
+                    choices[self.chance.numbered(order).below(seq, choices.len() as u64) as usize]
+                };
+                (sender.stick(topic, entry, catalog, draw), false)
+            }
+            Err(failure) => {
+                self.failure.get_or_insert(failure);
+                (0, false)
+            }
+        };
+        Target { partition: catalog.partitions_of(topic).start + number as usize, route, lasting }
+    }
+}
+
+impl Sender {
+    /// The partition for a keyless record: the last one's, until the client would move on.
+    fn stick(
+        &mut self,
+        topic: TopicId,
+        entry: &Entry,
+        catalog: &Catalog,
+        draw: impl FnOnce() -> u32,
+    ) -> u32 {
+        let now = entry.record.appended;
+        self.stuck.take_if(|stuck| {
+            stuck.topic != topic
+                || match self.instance.sticky {
+                    Sticky::Bytes(limit) => stuck.bytes >= limit,
+                    Sticky::Time(limit) => now - stuck.since >= limit,
+                    Sticky::Never => true,
+                }
+        });
+        let fresh = || Stuck { topic, partition: draw(), since: now, bytes: 0 };
+        let stuck = self.stuck.get_or_insert_with(fresh);
+        stuck.bytes += catalog.bytes_of(entry.record);
+        stuck.partition
+    }
+}

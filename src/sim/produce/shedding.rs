@@ -1,0 +1,40 @@
+//! The count of records that did not go straight to their partition.
+
+use crate::sim::catalog::{Catalog, TenantId};
+use crate::sim::store::Record;
+
+#[derive(Clone, Copy, Default)]
+pub struct Shed {
+    pub dropped: u64,
+    /// Still held back.
+    pub deferred: u64,
+    pub coalesced: u64,
+    pub diverted: u64,
+}
+
+pub struct Shedding {
+    pub by_stream: Vec<Shed>,
+    /// For the tenants that checks name.
+    pub by_tenant: Vec<(Option<TenantId>, Shed)>,
+}
+
+impl Shedding {
+    #[inline]
+    pub fn note(&mut self, record: Record, catalog: &Catalog, change: impl Fn(&mut Shed)) {
+        change(&mut self.by_stream[record.stream()]);
+        for (tenant, shed) in &mut self.by_tenant {
+            if *tenant == catalog.tenant_of(record) {
+                change(shed);
+            }
+        }
+    }
+
+    pub fn total(&self) -> Shed {
+        self.by_stream.iter().fold(Shed::default(), |sum, shed| Shed {
+            dropped: sum.dropped + shed.dropped,
+            deferred: sum.deferred + shed.deferred,
+            coalesced: sum.coalesced + shed.coalesced,
+            diverted: sum.diverted + shed.diverted,
+        })
+    }
+}

@@ -1,0 +1,227 @@
+//! A partition's records: packed chunks, then a plain tail.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use super::packed::{CHUNK, Chunk};
+use super::{Entry, Extra, LiveOrders, Record};
+use crate::units::Nanos;
+
+#[derive(Default)]
+pub struct Log {
+    /// The first offset that retention has not deleted.
+    pub start: u64,
+    /// They end at `tail_offset`.
+    sealed: VecDeque<Chunk>,
+    sealed_bytes: usize,
+    tail_offset: u64,
+    tail: Vec<Record>,
+    /// Those of the first records of `tail`; the others have none.
+    extras: Vec<Extra>,
+}
+
+/// A reader's unpacked copy of the chunk that it is in.
+#[derive(Default)]
+pub struct Cursor {
+    offset: u64,
+    records: Vec<Record>,
+    extras: Vec<Extra>,
+}
+
+/// Records at consecutive offsets.
+#[derive(Clone, Copy)]
+pub struct Slice<'a> {
+    pub records: &'a [Record],
+    /// Those of the first records; the others have none.
+    pub extras: &'a [Extra],
+}
+
+impl Slice<'_> {
+    #[inline]
+    pub fn entry(&self, index: usize) -> Entry {
+        let extra = self.extras.get(index).copied().unwrap_or_default();
+        Entry { record: self.records[index], extra }
+    }
+}
+
+impl Log {
+    #[inline]
+    pub fn end(&self) -> u64 {
+        self.tail_offset + self.tail.len() as u64
+    }
+
+    /// Append times must not fall.
+    #[inline(always)]
+    pub fn push(&mut self, record: Record) {
+        self.tail.push(record);
+    }
+
+    #[inline]
+    pub fn push_entry(&mut self, entry: Entry) {
+        if entry.extra != Extra::default() {
+            self.extras.resize(self.tail.len(), Extra::default());
+            self.extras.push(entry.extra);
+        }
+        self.tail.push(entry.record);
+    }
+
+    /// The records from `offset` to the end, unless some of them are sealed.
+    #[inline]
+    pub fn tail_from(&self, offset: u64) -> Option<&[Record]> {
+        offset.checked_sub(self.tail_offset).map(|index| &self.tail[index as usize..])
+    }
+
+    /// The first records of `offsets`: at least one, if there are any.
+    #[inline]
+    pub fn read<'a>(&'a self, offsets: Range<u64>, cursor: &'a mut Cursor) -> Slice<'a> {
+        let (first, records, extras) = if offsets.start >= self.tail_offset {
+            (self.tail_offset, &self.tail, &self.extras)
+        } else {
+            if offsets.start.wrapping_sub(cursor.offset) >= cursor.records.len() as u64 {
+                self.unpack(offsets.start, cursor);
+            }
+            (cursor.offset, &cursor.records, &cursor.extras)
+        };
+        let from = (offsets.start - first) as usize;
+        let to = records.len().min((offsets.end - first) as usize);
+        Slice { records: &records[from..to], extras: extras.get(from..).unwrap_or_default() }
+    }
+
+    #[inline]
+    pub fn entry(&self, offset: u64, cursor: &mut Cursor) -> Entry {
+        self.read(offset..offset + 1, cursor).entry(0)
+    }
+
+    /// Calls `visit` with the first offset and the records of each stretch of `offsets`.
+    #[inline]
+    pub fn scan(
+        &self,
+        mut offsets: Range<u64>,
+        cursor: &mut Cursor,
+        mut visit: impl FnMut(u64, Slice),
+    ) {
+        while !offsets.is_empty() {
+            let slice = self.read(offsets.clone(), cursor);
+            visit(offsets.start, slice);
+            offsets.start += slice.records.len() as u64;
+        }
+    }
+
+    /// Calls `visit` with each offset and its record.
+    pub fn each(
+        &self,
+        offsets: Range<u64>,
+        cursor: &mut Cursor,
+        mut visit: impl FnMut(u64, Entry),
+    ) {
+        self.scan(offsets, cursor, |first, slice| {
+            (0..slice.records.len()).for_each(|at| visit(first + at as u64, slice.entry(at)));
+        });
+    }
+
+    /// The first of `offsets` that was appended after `time`, or their end.
+    #[inline]
+    pub fn first_after(&self, time: Nanos, mut offsets: Range<u64>, cursor: &mut Cursor) -> u64 {
+        while offsets.start < offsets.end.min(self.tail_offset) {
+            let (first, chunk) = self.chunk_at(offsets.start);
+            if chunk.last_time > time {
+                break;
+            }
+            offsets.start = first + CHUNK as u64;
+        }
+        if offsets.is_empty() {
+            return offsets.end;
+        }
+        let records = self.read(offsets.clone(), cursor).records;
+        // A reader that keeps up finds the answer among the first few.
+        let near = records.iter().take(8).position(|record| record.appended > time);
+        let index = near.unwrap_or_else(|| records.partition_point(|it| it.appended <= time));
+        offsets.start + index as u64
+    }
+
+    fn chunk_at(&self, offset: u64) -> (u64, &Chunk) {
+        let back = (self.tail_offset - offset).div_ceil(CHUNK as u64);
+        (self.tail_offset - back * CHUNK as u64, &self.sealed[self.sealed.len() - back as usize])
+    }
+
+    #[cold]
+    fn unpack(&self, offset: u64, cursor: &mut Cursor) {
+        let (first, chunk) = self.chunk_at(offset);
+        cursor.offset = first;
+        chunk.unpack(&mut cursor.records, &mut cursor.extras);
+    }
+
+    /// Frees what lies before `needed_from`, and packs a tail of more than `tail_limit` records.
+    pub fn compact(&mut self, needed_from: u64, tail_limit: usize) {
+        let needed_chunks = self.tail_offset.saturating_sub(needed_from).div_ceil(CHUNK as u64);
+        let spent = self.sealed.len().saturating_sub(needed_chunks as usize);
+        self.sealed_bytes -= self.sealed.drain(..spent).map(|chunk| chunk.bytes()).sum::<usize>();
+
+        let spent = needed_from.saturating_sub(self.tail_offset) as usize;
+        if spent > 0 && (2 * spent >= self.tail.len() || self.tail.len() > tail_limit) {
+            self.shorten_tail(spent);
+        }
+        if self.tail.len() > tail_limit {
+            // The newest records stay unpacked, for readers that keep up.
+            let count = self.tail.len().saturating_sub(CHUNK) / CHUNK * CHUNK;
+            for (index, records) in self.tail[..count].as_chunks().0.iter().enumerate() {
+                let (from, to) = (index * CHUNK, (index + 1) * CHUNK);
+                if self.extras.len() > from {
+                    self.extras.resize(self.extras.len().max(to), Extra::default());
+                }
+                let chunk = Chunk::pack(records, self.extras.get(from..to).unwrap_or_default());
+                self.sealed_bytes += chunk.bytes();
+                self.sealed.push_back(chunk);
+            }
+            self.shorten_tail(count);
+        }
+    }
+
+    fn shorten_tail(&mut self, count: usize) {
+        self.tail.drain(..count);
+        self.extras.drain(..count.min(self.extras.len()));
+        self.tail_offset += count as u64;
+    }
+
+    pub fn mark_orders(&self, live: &mut LiveOrders) {
+        self.sealed.iter().for_each(|chunk| live.mark_all(chunk.orders.clone()));
+        self.tail.iter().for_each(|record| live.mark(record.order()));
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.sealed_bytes
+            + self.tail.capacity() * size_of::<Record>()
+            + self.extras.capacity() * size_of::<Extra>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim::chance::Chance;
+
+    #[test]
+    fn records_come_back_from_packing_unchanged() {
+        let chance = Chance::new(3);
+        let (mut log, mut entries, mut time) = (Log::default(), Vec::new(), 0);
+        for index in 0..20_000 {
+            let bits = chance.bits(index);
+            time += bits >> if index < 9000 { 50 } else { 24 };
+            let record = Record::new(time, bits >> 24, usize::from(bits as u16), bits as u8);
+            let has_extra = (5000..7000).contains(&index) && bits.is_multiple_of(3);
+            let extra = if has_extra { Extra { wait: 9, seqs: bits } } else { Extra::default() };
+            entries.push(Entry { record, extra });
+            log.push_entry(Entry { record, extra });
+            if index % 777 == 0 {
+                log.compact(index / 10, 2048);
+            }
+        }
+        let (mut cursor, mut read) = (Cursor::default(), Vec::new());
+        log.each(2000..20_000, &mut cursor, |_, entry| read.push(entry));
+        assert_eq!(read, entries[2000..]);
+        for offset in [2000, 8999, 19_999] {
+            let time = entries[offset].record.appended;
+            assert_eq!(log.first_after(time, 2000..20_000, &mut cursor), offset as u64 + 1);
+        }
+    }
+}

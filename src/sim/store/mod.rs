@@ -1,0 +1,14 @@
+//! Where records and facts about them are kept.
+
+mod log;
+mod offsets;
+mod packed;
+mod pages;
+mod record;
+mod retention;
+
+pub use log::{Cursor, Log};
+pub use offsets::Offsets;
+pub use pages::{LiveOrders, PAGE, Pages};
+pub use record::{Entry, Extra, Record};
+pub use retention::Cleaner;

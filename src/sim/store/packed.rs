@@ -1,0 +1,148 @@
+//! A sealed stretch of a log, column by column, in as many bits as each column needs.
+
+use std::ops::RangeInclusive;
+
+use bitpacking::{BitPacker, BitPacker4x};
+
+use super::{Extra, Record};
+use crate::units::Nanos;
+
+/// Records in a chunk.
+pub const CHUNK: usize = 1024;
+const BLOCK: usize = BitPacker4x::BLOCK_LEN;
+
+pub struct Chunk {
+    first_time: Nanos,
+    pub last_time: Nanos,
+    pub orders: RangeInclusive<u64>,
+    /// Time gaps, orders, streams and sequence numbers, then the two extras if there are any.
+    columns: Box<[u8]>,
+}
+
+impl Chunk {
+    /// `extras` is empty or as long as `records`.
+    pub fn pack(records: &[Record; CHUNK], extras: &[Extra]) -> Self {
+        let mut columns = Vec::with_capacity(8 * CHUNK);
+        let orders = pack_columns(records, extras, &mut columns);
+        let (first_time, last_time) = (records[0].appended, records[CHUNK - 1].appended);
+        // A copy of the right size, since shrinking in place would leave holes in the heap.
+        Self { first_time, last_time, orders, columns: columns.as_slice().into() }
+    }
+
+    pub fn unpack(&self, records: &mut Vec<Record>, extras: &mut Vec<Extra>) {
+        unpack_columns(&self.columns, self.first_time, records, extras);
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.columns.len()
+    }
+}
+
+vectorised! {
+    fn pack_columns(
+        records: &[Record; CHUNK],
+        extras: &[Extra],
+        out: &mut Vec<u8>,
+    ) -> RangeInclusive<u64> {
+        let mut column = [0; CHUNK];
+        for index in 1..CHUNK {
+            column[index] = records[index].appended - records[index - 1].appended;
+        }
+        put(&column, out);
+        let orders = put(fill(&mut column, records, |record| record.order()), out);
+        put(fill(&mut column, records, |record| record.stream() as u64), out);
+        put(fill(&mut column, records, |record| record.low_seq().into()), out);
+        if !extras.is_empty() {
+            put(fill(&mut column, extras, |extra| extra.wait), out);
+            put(fill(&mut column, extras, |extra| extra.seqs), out);
+        }
+        orders
+    }
+}
+
+vectorised! {
+    fn unpack_columns(
+        mut bytes: &[u8],
+        first_time: Nanos,
+        records: &mut Vec<Record>,
+        extras: &mut Vec<Extra>,
+    ) {
+        let mut columns = [[0; CHUNK]; 4];
+        for column in &mut columns {
+            take(&mut bytes, column);
+        }
+        let [times, orders, streams, seqs] = &mut columns;
+        let mut time = first_time;
+        for gap in times.iter_mut() {
+            time += *gap;
+            *gap = time;
+        }
+        records.resize(CHUNK, Record::default());
+        for (at, record) in records[..CHUNK].iter_mut().enumerate() {
+            *record = Record::new(times[at], orders[at], streams[at] as usize, seqs[at] as u8);
+        }
+        extras.clear();
+        if !bytes.is_empty() {
+            take(&mut bytes, times);
+            take(&mut bytes, seqs);
+            extras.extend(times.iter().zip(seqs).map(|(&wait, &mut seqs)| Extra { wait, seqs }));
+        }
+    }
+}
+
+#[inline(always)]
+fn fill<'a, T>(
+    column: &'a mut [u64; CHUNK],
+    items: &[T],
+    field: impl Fn(&T) -> u64,
+) -> &'a [u64; CHUNK] {
+    for (value, item) in column.iter_mut().zip(items) {
+        *value = field(item);
+    }
+    column
+}
+
+/// The shift and width of each 32-bit half of values `width` bits wide.
+fn halves(width: u8) -> impl Iterator<Item = (u8, u8)> {
+    (0..width).step_by(32).map(move |shift| (shift, (width - shift).min(32)))
+}
+
+/// Writes the least value and each value's distance from it. Returns the range of the values.
+#[inline(always)]
+fn put(values: &[u64; CHUNK], out: &mut Vec<u8>) -> RangeInclusive<u64> {
+    let (mut least, mut most) = (u64::MAX, 0);
+    for &value in values {
+        (least, most) = (least.min(value), most.max(value));
+    }
+    let width = (u64::BITS - (most - least).leading_zeros()) as u8;
+    out.extend(least.to_le_bytes());
+    out.push(width);
+    let (packer, mut half) = (BitPacker4x::new(), [0; BLOCK]);
+    for (shift, width) in halves(width) {
+        let mut at = out.len();
+        out.resize(at + CHUNK / 8 * usize::from(width), 0);
+        for block in values.as_chunks::<BLOCK>().0 {
+            for (half, value) in half.iter_mut().zip(block) {
+                *half = ((value - least) >> shift) as u32;
+            }
+            at += packer.compress(&half, &mut out[at..], width);
+        }
+    }
+    least..=most
+}
+
+#[inline(always)]
+fn take(bytes: &mut &[u8], values: &mut [u64; CHUNK]) {
+    let (&[least @ .., width], rest) = bytes.split_first_chunk::<9>().expect("a column header");
+    *bytes = rest;
+    values.fill(u64::from_le_bytes(least));
+    let (packer, mut half) = (BitPacker4x::new(), [0; BLOCK]);
+    for (shift, width) in halves(width) {
+        for block in values.as_chunks_mut::<BLOCK>().0 {
+            *bytes = &bytes[packer.decompress(bytes, &mut half, width)..];
+            for (value, &half) in block.iter_mut().zip(&half) {
+                *value += u64::from(half) << shift;
+            }
+        }
+    }
+}

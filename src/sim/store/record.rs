@@ -1,0 +1,86 @@
+//! One record, in as few bytes as the common case needs.
+
+use crate::units::Nanos;
+
+/// What every record has. Its tenant and size follow from its stream and order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Record {
+    pub appended: Nanos,
+    /// The order in 40 bits, the stream in 16, and the low 8 bits of its place in the order.
+    tag: u64,
+}
+
+impl Record {
+    pub const MAX_ORDERS: u64 = 1 << 40;
+    pub const MAX_STREAMS: usize = 1 << 16;
+
+    #[inline(always)]
+    pub fn new(appended: Nanos, order: u64, stream: usize, low_seq: u8) -> Self {
+        Self { appended, tag: order << 24 | (stream as u64) << 8 | u64::from(low_seq) }
+    }
+
+    /// From 0; the id `order-1` is order 0.
+    #[inline(always)]
+    pub fn order(self) -> u64 {
+        self.tag >> 24
+    }
+
+    #[inline(always)]
+    pub fn stream(self) -> usize {
+        usize::from((self.tag >> 8) as u16)
+    }
+
+    #[inline(always)]
+    pub fn low_seq(self) -> u8 {
+        self.tag as u8
+    }
+}
+
+/// What only some records need. A log that has seen none stores none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Extra {
+    /// From creation to append.
+    pub wait: Nanos,
+    /// Its place among its tenant's records in 40 bits, and the high 24 of its place in the order.
+    pub seqs: u64,
+}
+
+impl Extra {
+    #[inline]
+    pub fn new(order_seq: u32, tenant_seq: u64) -> Self {
+        Self { wait: 0, seqs: tenant_seq << 24 | u64::from(order_seq >> 8) }
+    }
+}
+
+/// A whole record.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Entry {
+    pub record: Record,
+    pub extra: Extra,
+}
+
+impl Entry {
+    #[inline]
+    pub fn created(&self) -> Nanos {
+        self.record.appended - self.extra.wait
+    }
+
+    /// Its place among the records of its order that were sent, from 0.
+    #[inline]
+    pub fn order_seq(&self) -> u64 {
+        (self.extra.seqs & 0xff_ffff) << 8 | u64::from(self.record.low_seq())
+    }
+
+    /// Likewise for its tenant; counted only where some group needs order per tenant.
+    #[inline]
+    pub fn tenant_seq(&self) -> u64 {
+        self.extra.seqs >> 24
+    }
+
+    /// The same record, held back until `time`.
+    pub fn released_at(mut self, time: Nanos) -> Self {
+        self.extra.wait = time - self.created();
+        self.record.appended = time;
+        self
+    }
+}
