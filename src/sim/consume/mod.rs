@@ -12,7 +12,7 @@ mod pool;
 mod rules;
 mod sprint;
 
-pub use consumer::{Consumer, Reading};
+pub use consumer::Consumer;
 pub use lane::Lane;
 pub use pacer::Pacers;
 pub use rules::Rules;
