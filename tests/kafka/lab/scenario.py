@@ -1,0 +1,141 @@
+"""The part of the scenario format that real clients can play. Anything else is refused."""
+
+import functools
+import operator
+import re
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+Table = dict[str, Any]
+
+SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0}
+
+
+def seconds(text: str) -> float:
+    match = re.fullmatch(r"([\d.]+)(ms|s|m)", text)
+    if not match:
+        raise ValueError(f"not a duration that the lab reads: {text!r}")
+    return float(match[1]) * SECONDS[match[2]]
+
+
+def per_second(text: str) -> float:
+    return float(text.removesuffix("/s"))
+
+
+def share(text: str) -> float:
+    return float(text.removesuffix("%")) / 100
+
+
+@dataclass(frozen=True)
+class Topic:
+    partitions: int
+    config: Table = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Producer:
+    rate: str
+    arrivals: str = "poisson"
+    record_size: str = "200B"
+    key: str = "order_id"
+    client: str = "java"
+    tenants: Table = field(default_factory=dict)
+    orders: Table = field(default_factory=dict)
+    salt: Table | None = None
+    config: Table = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Group:
+    consumers: int
+    handler_time: str
+    client: str = "java"
+    service: str = "fixed"
+    workers: int = 1
+    max_in_flight: int = 1000
+    dispatch: str = "ordered"
+    commit: str = "auto"
+    commit_interval: str = "5s"
+    static_members: bool = False
+    delivery_delay: str | None = None
+    config: Table = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.client == "librdkafka":
+            playable = (self.workers, self.commit, self.service) == (1, "auto", "fixed")
+        elif self.workers == 1:
+            playable = self.commit in ("auto", "after_batch")
+        else:
+            pooled_commit = self.commit in ("watermark", "highest_done")
+            playable = pooled_commit and (self.consumers, self.dispatch) == (1, "unordered")
+        if not playable or self.service not in ("fixed", "exponential"):
+            raise ValueError(f"the lab has no consumer for {self}")
+
+
+@dataclass(frozen=True)
+class Event:
+    at: str
+    set: Table = field(default_factory=dict)
+    throttle: Table | None = None
+    crash: Table | None = None
+    rolling_restart: Table | None = None
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One topic, one producer and one group."""
+
+    name: str
+    settings: Table
+    duration: float
+    topic: Topic
+    producer: Producer
+    group: Group
+    events: list[Event]
+    checks: dict[str, Table]
+
+
+def merged(base: Table, over: Table) -> Table:
+    both = {
+        key: merged(base[key], value)
+        for key, value in over.items()
+        if isinstance(value, dict) and key in base
+    }
+    return base | over | both
+
+
+def read(path: Path) -> Table:
+    document = tomllib.loads(path.read_text(encoding="utf-8"))
+    base = read(path.parent / document.pop("extends")) if "extends" in document else {}
+    for removed in document.pop("remove", []):
+        *parents, last = removed.split(".")
+        del functools.reduce(operator.getitem, parents, base)[last]
+    return merged(base, document)
+
+
+def only(tables: dict[str, Table]) -> Table:
+    (table,) = tables.values()
+    return table
+
+
+def load(path: Path) -> Scenario:
+    document = read(path)
+    settings = {
+        key: value
+        for key, value in document.items()
+        if key not in ("title", "description", "checks")
+    }
+    if unknown := settings.keys() - {"duration", "topics", "producers", "groups", "events"}:
+        raise ValueError(f"{path}: the lab cannot play {sorted(unknown)}")
+    return Scenario(
+        name=path.stem,
+        settings=settings,
+        duration=seconds(settings["duration"]),
+        topic=Topic(**only(settings["topics"])),
+        producer=Producer(**only(settings["producers"])),
+        group=Group(**only(settings["groups"])),
+        events=[Event(**event) for event in settings.get("events", {}).values()],
+        checks=document["checks"],
+    )
