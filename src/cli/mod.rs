@@ -9,9 +9,11 @@ mod example;
 mod explain;
 mod files;
 mod locate;
+mod plan;
 mod progress;
 mod run;
 mod schema;
+mod sweep;
 mod test;
 
 use std::process::ExitCode;
@@ -46,6 +48,10 @@ enum Command {
     Explain(explain::Args),
     /// Run alternatives on identical traffic, side by side or against a saved result
     Compare(compare::Args),
+    /// Run a grid of values, with a table and charts of where the checks pass
+    Sweep(sweep::Args),
+    /// Find the first value that passes every check, or rank the standard remedies
+    Plan(plan::Args),
     /// Print the JSON Schema of scenario files, for editors
     Schema,
     /// Print a completion script for your shell
@@ -85,6 +91,8 @@ fn execute(command: Command) -> anyhow::Result<Status> {
         Command::Locate(args) => locate::execute(&args),
         Command::Explain(args) => explain::execute(&args),
         Command::Compare(args) => compare::execute(&args),
+        Command::Sweep(args) => sweep::execute(&args),
+        Command::Plan(args) => plan::execute(&args),
         Command::Schema => schema::execute(),
         Command::Completions(args) => completions::execute(&args),
     }
@@ -92,6 +100,9 @@ fn execute(command: Command) -> anyhow::Result<Status> {
 
 /// An error as the user reads it. A scenario's problems come with their own `error:` lines.
 fn describe(error: &anyhow::Error) -> String {
+    if let Some(skewsim::search::Error::Scenario(problems)) = error.downcast_ref() {
+        return problems.to_string();
+    }
     match (error.downcast_ref::<scenario::Error>(), error.downcast_ref::<skewsim::Error>()) {
         (Some(problems), _) | (_, Some(skewsim::Error::Scenario(problems))) => problems.to_string(),
         _ => format!("error: {error:#}"),

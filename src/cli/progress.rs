@@ -42,6 +42,17 @@ impl Progress {
         result
     }
 
+    /// For work that reports its own progress, through [`Progress::add`].
+    pub fn of_shares() -> Self {
+        // Fine enough that a moment of one run among many still moves it.
+        Self::new(1_000_000_000)
+    }
+
+    /// Moves the bar by a share of the whole.
+    pub fn add(&self, share: f64) {
+        self.advance((share * self.bar.length().unwrap_or(0) as f64) as u64);
+    }
+
     fn advance(&self, steps: u64) {
         let total = self.steps.fetch_add(steps, Ordering::Relaxed) + steps;
         if steps > 0 && self.started.elapsed() > QUIET_START {

@@ -9,7 +9,7 @@ use super::load::Load;
 use super::phases::{Phase, phases};
 use super::queue::Queue;
 use super::senders::{Sender, senders};
-use super::spread::Spreads;
+use super::spread::{Spreads, Stream};
 use super::supply::{Supply, supplies};
 use crate::model::{GroupId, Scenario, Setup, TopicPartition};
 use crate::units::{Nanos, seconds};
@@ -213,8 +213,8 @@ impl Solver<'_> {
             load.topics.iter().map(|topic| vec![Vec::new(); topic.len()]).collect();
         for (index, feed) in supply.feeds.iter().enumerate().filter(|(_, feed)| feed.records > 0.0)
         {
-            for &(sender, share) in &feed.senders {
-                for portion in self.spreads.of(sender, setup, &feed.route)?.iter() {
+            for Stream { share, portions, .. } in self.spreads.streams(feed, setup)? {
+                for portion in portions.iter() {
                     let feeds = &mut feeds[feed.route.topic][portion.partition as usize];
                     match feeds.last_mut() {
                         Some((last, part)) if *last == index => *part += share * portion.share,

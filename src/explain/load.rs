@@ -2,7 +2,7 @@
 
 use super::phases::phases;
 use super::senders::{Sender, SenderId, senders};
-use super::spread::{Portion, Spreads, TOP_KEYS};
+use super::spread::{Portion, Spreads, Stream, TOP_KEYS};
 use super::supply::{Feed, supplies};
 use crate::model::{Scenario, Setup, TopicPartition};
 use crate::units::{Nanos, seconds};
@@ -84,16 +84,18 @@ impl Load {
             .map(|topic| vec![empty.clone(); topic.partitions as usize])
             .collect();
         for (feed, &rate) in feeds.iter().zip(rates).filter(|&(_, &rate)| rate > 0.0) {
-            for &(id, share) in &feed.senders {
-                let (topic, bytes) = (feed.route.topic, senders[id].record_bytes(setup));
-                for portion in spreads.of(id, setup, &feed.route)?.iter() {
+            let topic = feed.route.topic;
+            for Stream { sender: id, share, record_bytes, portions } in
+                spreads.streams(feed, setup)?
+            {
+                for portion in portions.iter() {
                     let load = &mut topics[topic][portion.partition as usize];
                     let first = load.senders.first().map(|&(first, _)| senders[first].producer);
                     if first.is_some_and(|producer| producer != senders[id].producer) {
                         load.keys = None;
                     }
                     let at = TopicPartition { topic, partition: portion.partition };
-                    load.add(at, portion, id, rate * share, bytes);
+                    load.add(at, portion, id, rate * share, record_bytes);
                 }
             }
         }

@@ -13,6 +13,8 @@ pub type SenderId = usize;
 pub struct Sender {
     pub producer: ProducerId,
     pub who: Who,
+    /// Whether some setting names it.
+    pub is_singled_out: bool,
 }
 
 pub enum Who {
@@ -67,30 +69,29 @@ impl Sender {
     }
 }
 
-/// Every sender, by producer.
+/// Every sender, by producer. Each producer's last is its crowd.
 pub fn senders(scenario: &Scenario) -> Vec<Sender> {
     let singled_out = singled_out(scenario);
     let mut senders = Vec::new();
     for (producer, Producer { tenants, .. }) in scenario.setup.producers.iter().enumerate() {
-        let mut add = |who| senders.push(Sender { producer, who });
+        let mut add = |who, is_singled_out| senders.push(Sender { producer, who, is_singled_out });
         for (index, tenant) in tenants.named.iter().enumerate() {
-            add(Who::Named(tenant.name.clone(), index));
+            add(Who::Named(tenant.name.clone(), index), singled_out.contains(tenant.name.as_str()));
         }
         let (mut leading, total) = weights(&tenants.rest);
         let mut left = total;
         for &name in &singled_out {
             let Some((rank, weight)) = find(&tenants.rest, name) else { continue };
-            add(Who::Picked(name.to_owned(), weight / total));
+            add(Who::Picked(name.to_owned(), weight / total), true);
             left -= weight;
             if let Some(weight) = leading.get_mut(rank) {
                 *weight = 0.0;
             }
         }
-        if left > total * 1e-12 {
-            leading.iter_mut().for_each(|weight| *weight /= left);
-            let heaviest = leading.iter().copied().fold(0.0, f64::max);
-            add(Who::Crowd(Crowd { weight: left / total, leading, heaviest }));
-        }
+        let weight = if left > total * 1e-12 { left / total } else { 0.0 };
+        leading.iter_mut().for_each(|part| *part /= left.max(f64::MIN_POSITIVE));
+        let heaviest = leading.iter().copied().fold(0.0, f64::max);
+        add(Who::Crowd(Crowd { weight, leading, heaviest }), false);
     }
     senders
 }

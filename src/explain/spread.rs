@@ -2,7 +2,10 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use super::senders::{HASHED_KEYS, Sender, SenderId, Who, write_name};
+use super::supply::Feed;
 use crate::kafka::{self, Placement};
 use crate::model::*;
 use crate::units::seconds;
@@ -13,6 +16,8 @@ pub const TOP_KEYS: usize = 3;
 const SAMPLED_ORDERS: u64 = 100_000;
 /// With more open orders than this, their places even out however long they last.
 const FEW_ORDERS: u64 = 10_000;
+/// How many evenly spread tenants of a feed are followed one by one.
+const EVEN_SENDERS: usize = 16;
 
 /// The part of a sender's records that one partition takes.
 #[derive(Clone, Default)]
@@ -27,46 +32,132 @@ pub struct Portion {
     pub top_keys: Vec<(String, String, f64)>,
 }
 
+/// A sender's part of a feed, and where it lands.
+pub struct Stream {
+    pub sender: SenderId,
+    pub share: f64,
+    pub record_bytes: f64,
+    pub portions: Rc<[Portion]>,
+}
+
 /// Works out spreads, each only once: hashing a crowd is the slow part of the arithmetic.
 pub struct Spreads<'a> {
     senders: &'a [Sender],
     duration_s: f64,
-    known: Vec<Vec<(Case, Rc<[Portion]>)>>,
+    layouts: Vec<Layout>,
 }
 
-#[derive(PartialEq)]
-struct Case {
+/// One producer's route, on a topic of one size.
+struct Layout {
+    producer: ProducerId,
     route: Route,
     partitions: u32,
-    lasting_orders: Option<u64>,
+    /// Each client among the instances, with its share of them.
+    clients: Vec<(Placement, f64)>,
+    /// Of records that no key places.
+    even: Rc<[Portion]>,
+    /// By sender and number of lasting orders.
+    known: FxHashMap<(SenderId, Option<u64>), Rc<[Portion]>>,
 }
 
 impl<'a> Spreads<'a> {
     pub fn new(scenario: &Scenario, senders: &'a [Sender]) -> Self {
-        let known = senders.iter().map(|_| Vec::new()).collect();
-        Spreads { senders, duration_s: seconds(scenario.duration), known }
+        Spreads { senders, duration_s: seconds(scenario.duration), layouts: Vec::new() }
     }
 
-    pub fn of(
-        &mut self,
-        sender: SenderId,
-        setup: &Setup,
-        route: &Route,
-    ) -> Result<Rc<[Portion]>, String> {
-        let case = Case {
-            route: route.clone(),
-            partitions: setup.topics[route.topic].partitions,
-            lasting_orders: lasting_orders(&self.senders[sender], setup, self.duration_s),
+    pub fn streams(&mut self, feed: &Feed, setup: &Setup) -> Result<Vec<Stream>, String> {
+        let Some(&(first, _)) = feed.senders.first() else { return Ok(Vec::new()) };
+        let (producer, partitions) =
+            (self.senders[first].producer, setup.topics[feed.route.topic].partitions);
+        let is_it = |one: &Layout| {
+            (one.producer, one.partitions, &one.route) == (producer, partitions, &feed.route)
         };
-        if let Some((_, spread)) = self.known[sender].iter().find(|(known, _)| *known == case) {
-            return Ok(spread.clone());
+        let index = self.layouts.iter().position(is_it).unwrap_or_else(|| {
+            self.layouts.push(Layout::new(setup, producer, &feed.route, partitions));
+            self.layouts.len() - 1
+        });
+        let layout = &mut self.layouts[index];
+        let mut streams = Vec::new();
+        for &(id, share) in &feed.senders {
+            let sender = &self.senders[id];
+            let lasting = lasting_orders(sender, setup, self.duration_s);
+            if !layout.known.contains_key(&(id, lasting)) {
+                let earlier =
+                    self.senders[..id].iter().filter(|earlier| earlier.share(setup) > 0.0);
+                let first_order =
+                    || 1 + earlier.map(|earlier| earlier.open_orders(setup)).sum::<u64>();
+                let portions = spread(sender, setup, layout, lasting, first_order)?;
+                layout.known.insert((id, lasting), portions);
+            }
+            let portions = layout.known[&(id, lasting)].clone();
+            streams.push(Stream {
+                sender: id,
+                share,
+                record_bytes: sender.record_bytes(setup),
+                portions,
+            });
         }
-        let earlier = self.senders[..sender].iter().filter(|earlier| earlier.share(setup) > 0.0);
-        let first_order = || 1 + earlier.map(|earlier| earlier.open_orders(setup)).sum::<u64>();
-        let spread: Rc<[Portion]> =
-            spread(&self.senders[sender], setup, &case, first_order)?.into();
-        self.known[sender].push((case, spread.clone()));
-        Ok(spread)
+        let even = layout.even.clone();
+        Ok(self.fold_light(streams, &even, producer))
+    }
+
+    /// Counts the lighter of many evenly spread tenants among the crowd, or else the work would
+    /// grow with tenants times partitions.
+    fn fold_light(
+        &self,
+        streams: Vec<Stream>,
+        even: &Rc<[Portion]>,
+        producer: ProducerId,
+    ) -> Vec<Stream> {
+        let is_plain = |one: &Stream| {
+            Rc::ptr_eq(&one.portions, even) && !self.senders[one.sender].is_singled_out
+        };
+        let (mut plain, mut streams): (Vec<_>, Vec<_>) = streams.into_iter().partition(is_plain);
+        plain.sort_by(|a, b| b.share.total_cmp(&a.share));
+        let light = plain.split_off(plain.len().min(EVEN_SENDERS));
+        streams.extend(plain);
+        if !light.is_empty() {
+            let share = light.iter().map(|one| one.share).sum();
+            let record_bytes =
+                light.iter().map(|one| one.share * one.record_bytes).sum::<f64>() / share;
+            let crowd = self.senders.partition_point(|sender| sender.producer <= producer) - 1;
+            streams.push(Stream { sender: crowd, share, record_bytes, portions: even.clone() });
+        }
+        streams
+    }
+}
+
+impl Layout {
+    fn new(setup: &Setup, producer: ProducerId, route: &Route, partitions: u32) -> Layout {
+        use ProducerClient::*;
+        let instances = &setup.producers[producer].instances;
+        let with_share = |client| {
+            let share = instances.iter().filter(|one| one.client == client).count() as f64
+                / instances.len() as f64;
+            (share > 0.0).then(|| (Placement::new(route, client, partitions), share))
+        };
+        let clients: Vec<_> =
+            [Java, Librdkafka, Sarama].into_iter().filter_map(with_share).collect();
+        let weights: Vec<(u32, f64)> = match &route.key {
+            Key::Weights(weights) => (0..partitions).zip(weights.iter().copied()).collect(),
+            _ => clients[0].0.shared().iter().map(|&partition| (partition, 1.0)).collect(),
+        };
+        let total: f64 = weights.iter().map(|&(_, weight)| weight).sum();
+        let portion = |&(partition, weight): &(u32, f64)| Portion {
+            partition,
+            share: weight / total,
+            has_other_keys: true,
+            ..Portion::default()
+        };
+        let even = weights.iter().filter(|&&(_, weight)| weight > 0.0).map(portion).collect();
+        Layout {
+            producer,
+            route: route.clone(),
+            partitions,
+            clients,
+            even,
+            known: FxHashMap::default(),
+        }
     }
 }
 
@@ -82,28 +173,26 @@ pub fn lasting_orders(sender: &Sender, setup: &Setup, duration_s: f64) -> Option
 fn spread(
     sender: &Sender,
     setup: &Setup,
-    case: &Case,
+    layout: &Layout,
+    lasting_orders: Option<u64>,
     first_order: impl FnOnce() -> u64,
-) -> Result<Vec<Portion>, String> {
+) -> Result<Rc<[Portion]>, String> {
     let producer = &setup.producers[sender.producer];
     let tenant = sender.tenant().unwrap_or_default();
-    let mut tally = Tally::new(producer, case);
-    let salt = case.route.salt.as_ref().filter(|salt| salt.applies_to(tenant));
+    let mut tally =
+        Tally { layout, portions: FxHashMap::default(), key: Vec::new(), landings: Vec::new() };
+    let salt = layout.route.salt.as_ref().filter(|salt| salt.applies_to(tenant));
     let buckets: Vec<Option<u32>> = match salt {
         Some(salt) => (0..salt.buckets).map(Some).collect(),
         None => vec![None],
     };
     let per_bucket = 1.0 / buckets.len() as f64;
-    let parts = match &case.route.key {
-        Key::Template(parts) => parts,
-        Key::None => return Ok(tally.finish(tenant, None)),
-        Key::Weights(weights) => return Ok(tally.finish(tenant, Some(weights))),
-    };
+    let Key::Template(parts) = &layout.route.key else { return Ok(tally.finish(tenant)) };
     let by_order = parts.contains(&KeyPart::Order);
     let salt_by_order = salt.filter(|salt| salt.by == SaltBy::Order);
-    match (&sender.who, case.lasting_orders) {
+    match (&sender.who, lasting_orders) {
         (Who::Crowd(crowd), _) if parts.contains(&KeyPart::Tenant) => {
-            if !by_order || case.route.partitioner.is_some() {
+            if !by_order || layout.route.partitioner.is_some() {
                 let mut name = String::new();
                 let hashed = crowd.leading.iter().enumerate().take(HASHED_KEYS / buckets.len());
                 for (rank, &share) in hashed.filter(|&(_, &share)| share > 0.0) {
@@ -130,42 +219,25 @@ fn spread(
                 tally.add((parts, tenant, 0, bucket), per_bucket, true)?;
             }
         }
-        _ if case.route.partitioner.is_some() => {
+        _ if layout.route.partitioner.is_some() => {
             for (order, &bucket) in (1..=SAMPLED_ORDERS).zip(buckets.iter().cycle()) {
                 tally.add((parts, tenant, order, bucket), 1.0 / SAMPLED_ORDERS as f64, false)?;
             }
         }
         _ => {}
     }
-    Ok(tally.finish(tenant, None))
+    Ok(tally.finish(tenant))
 }
 
 /// Adds up keys by the partition where they land.
-struct Tally {
-    /// Each client among the instances, with its share of them.
-    clients: Vec<(Placement, f64)>,
-    portions: Vec<Portion>,
+struct Tally<'a> {
+    layout: &'a Layout,
+    portions: FxHashMap<u32, Portion>,
     key: Vec<u8>,
     landings: Vec<(u32, f64)>,
 }
 
-impl Tally {
-    fn new(producer: &Producer, case: &Case) -> Tally {
-        use ProducerClient::*;
-        let clients = [Java, Librdkafka, Sarama].into_iter().filter_map(|client| {
-            let count = producer.instances.iter().filter(|one| one.client == client).count();
-            let share = count as f64 / producer.instances.len() as f64;
-            (count > 0).then(|| (Placement::new(&case.route, client, case.partitions), share))
-        });
-        let empty = |partition| Portion { partition, ..Portion::default() };
-        Tally {
-            clients: clients.collect(),
-            portions: (0..case.partitions).map(empty).collect(),
-            key: Vec::new(),
-            landings: Vec::new(),
-        }
-    }
-
+impl Tally<'_> {
     fn add(
         &mut self,
         (parts, tenant, order, bucket): (&[KeyPart], &str, u64, Option<u32>),
@@ -174,7 +246,7 @@ impl Tally {
     ) -> Result<(), String> {
         kafka::write_key(&mut self.key, parts, tenant, order, bucket);
         self.landings.clear();
-        for (placement, part) in &self.clients {
+        for (placement, part) in &self.layout.clients {
             let partition = placement.of_key(tenant, &self.key)?;
             match self.landings.iter_mut().find(|(known, _)| *known == partition) {
                 Some((_, sum)) => *sum += share * part,
@@ -182,7 +254,7 @@ impl Tally {
             }
         }
         for &(partition, share) in &self.landings {
-            let portion = &mut self.portions[partition as usize];
+            let portion = self.portions.entry(partition).or_default();
             portion.share += share;
             portion.keys += u64::from(lasts);
             portion.has_other_keys |= !lasts;
@@ -196,23 +268,23 @@ impl Tally {
         Ok(())
     }
 
-    /// Spreads what no key has claimed by `weights`, or evenly.
-    fn finish(mut self, tenant: &str, weights: Option<&[f64]>) -> Vec<Portion> {
-        let left = 1.0 - self.portions.iter().map(|portion| portion.share).sum::<f64>();
-        let placement = &self.clients[0].0;
-        let targets: Vec<(u32, f64)> = match (placement.reserved_for(tenant), weights) {
+    /// Adds what no key has claimed to the tenant's own partition, or else evenly.
+    fn finish(mut self, tenant: &str) -> Rc<[Portion]> {
+        let left = 1.0 - self.portions.values().map(|portion| portion.share).sum::<f64>();
+        let targets: Vec<(u32, f64)> = match self.layout.clients[0].0.reserved_for(tenant) {
             _ if left < 1e-9 => Vec::new(),
-            (Some(partition), _) => vec![(partition, 1.0)],
-            (None, Some(weights)) => (0..).zip(weights).map(|(at, &part)| (at, part)).collect(),
-            (None, None) => placement.shared().iter().map(|&at| (at, 1.0)).collect(),
+            Some(partition) => vec![(partition, 1.0)],
+            None if self.portions.is_empty() => return self.layout.even.clone(),
+            None => self.layout.even.iter().map(|even| (even.partition, even.share)).collect(),
         };
-        let targets = &targets[..targets.len().min(self.portions.len())];
-        let total: f64 = targets.iter().map(|&(_, weight)| weight).sum();
-        for &(partition, weight) in targets {
-            self.portions[partition as usize].share += left * weight / total;
-            self.portions[partition as usize].has_other_keys = true;
+        for (partition, share) in targets {
+            let portion = self.portions.entry(partition).or_default();
+            portion.share += left * share;
+            portion.has_other_keys = true;
         }
-        self.portions.retain(|portion| portion.share > 0.0);
         self.portions
+            .into_iter()
+            .map(|(partition, portion)| Portion { partition, ..portion })
+            .collect()
     }
 }

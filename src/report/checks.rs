@@ -2,7 +2,7 @@
 
 use super::document::{Align, Table};
 use crate::metrics::{CheckOutcome, Measurement, RunResult};
-use crate::model::{Bounds, Metric, Unit, Which};
+use crate::model::{Bounds, Check, Metric, Unit, Which};
 use crate::units::{SECOND, format};
 
 pub fn table(result: &RunResult) -> Table {
@@ -20,7 +20,7 @@ pub fn table(result: &RunResult) -> Table {
             outcome.check.name.clone(),
             question(result, outcome),
             value(&outcome.measurement),
-            expectation(outcome),
+            expectation(&outcome.check),
         ]
     }));
     table
@@ -50,7 +50,7 @@ pub fn tally(passed: usize, total: usize) -> String {
 /// One line that stands alone: `lag, partition 12 is 9,000; expected at most 50; 8,950 too high`.
 pub fn sentence(result: &RunResult, outcome: &CheckOutcome) -> String {
     let found = format!("{}: {}", question(result, outcome), value(&outcome.measurement));
-    let mut parts = vec![format!("{found}, expected {}", expectation(outcome))];
+    let mut parts = vec![format!("{found}, expected {}", expectation(&outcome.check))];
     parts.extend(remarks(result, outcome));
     parts.join("; ")
 }
@@ -112,16 +112,16 @@ fn is_level(metric: Metric) -> bool {
         || matches!(metric, Consumers | IdleConsumers | InFlight | InFlightAge)
 }
 
-fn value(measurement: &Measurement) -> String {
+pub fn value(measurement: &Measurement) -> String {
     match measurement.get() {
         Some(value) if !measurement.lower_bound => quantity(measurement.unit, value),
         _ => measurement.text(),
     }
 }
 
-fn expectation(outcome: &CheckOutcome) -> String {
-    let show = |value| quantity(outcome.measurement.unit, value);
-    match outcome.check.bounds {
+pub fn expectation(check: &Check) -> String {
+    let show = |value| quantity(check.query.metric.unit(), value);
+    match check.bounds {
         Bounds::Near { target, within: 0.0 } => format!("exactly {}", show(target)),
         Bounds::Near { target, within } => format!("{} ± {}", show(target), show(within)),
         Bounds::Range { min, max } => match (min, max) {

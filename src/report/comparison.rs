@@ -96,7 +96,7 @@ fn regressions(comparison: &Comparison) -> Vec<String> {
     lines.collect()
 }
 
-fn figure(alternative: &Alternative, column: Column) -> String {
+pub fn figure(alternative: &Alternative, column: Column) -> String {
     let figure = alternative.figure(column);
     match (column, figure.get()) {
         (Column::FinalLagSlope, Some(slope)) => tables::slope(slope),
@@ -105,6 +105,6 @@ fn figure(alternative: &Alternative, column: Column) -> String {
     }
 }
 
-fn failed_checks(alternative: &Alternative) -> Vec<&str> {
+pub fn failed_checks(alternative: &Alternative) -> Vec<&str> {
     alternative.checks.iter().filter(|(_, passed)| !passed).map(|(name, _)| name.as_str()).collect()
 }

@@ -210,9 +210,13 @@ impl Reading {
 }
 
 impl CheckSpec {
+    /// `None` only in a result that someone has edited.
+    pub fn known_metric(&self) -> Option<Metric> {
+        Metric::ALL.iter().copied().find(|metric| metric.name() == self.metric)
+    }
+
     pub fn unit(&self) -> Unit {
-        let metric = Metric::ALL.iter().find(|metric| metric.name() == self.metric);
-        metric.map_or(Unit::Count, |metric| metric.unit())
+        self.known_metric().map_or(Unit::Count, Metric::unit)
     }
 }
 

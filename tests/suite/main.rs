@@ -3,8 +3,10 @@
 mod acceptance;
 mod commands;
 mod compare;
+mod explain;
 mod files;
 mod library;
 mod metrics;
 mod sandbox;
 mod scenario;
+mod search;

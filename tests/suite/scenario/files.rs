@@ -33,7 +33,10 @@ fn paths_are_relative_to_the_file_that_names_them() {
     ])
     .unwrap();
     assert_eq!(scenario.title, "child");
-    assert_eq!(Vec::from_iter(scenario.timeline.iter().map(|step| &step.name)), ["first", "second"]);
+    assert_eq!(
+        Vec::from_iter(scenario.timeline.iter().map(|step| &step.name)),
+        ["first", "second"]
+    );
 
     let changed = scenario::with_overrides(&scenario, &overrides("groups.g.consumers=9")).unwrap();
     assert_eq!(changed.setup.producers[0].tenants.rest, Rest::Listed([("x".into(), 3.0)].into()));
@@ -51,7 +54,8 @@ fn a_built_in_scenario_is_extended_by_its_bare_name() {
 #[test]
 fn an_inherited_mistake_is_shown_in_its_own_file() {
     let wrong = BASE.replace("= 4", "= 0");
-    let error = load(&[("main.toml", b"extends = 'up.toml'"), ("up.toml", wrong.as_bytes())]).unwrap_err();
+    let error =
+        load(&[("main.toml", b"extends = 'up.toml'"), ("up.toml", wrong.as_bytes())]).unwrap_err();
     let problem = &error.problems[0];
     assert!(problem.file.as_ref().unwrap().ends_with("up.toml"));
     assert_eq!((problem.line, problem.column), (Some(4), Some(14)));
@@ -59,7 +63,8 @@ fn an_inherited_mistake_is_shown_in_its_own_file() {
 
 #[test]
 fn a_cycle_is_named() {
-    let error = load(&[("a.toml", b"extends = 'x/b.toml'"), ("x/b.toml", b"extends = '../a.toml'")]);
+    let error =
+        load(&[("a.toml", b"extends = 'x/b.toml'"), ("x/b.toml", b"extends = '../a.toml'")]);
     assert!(error.unwrap_err().to_string().contains("a.toml -> b.toml -> a.toml"));
 }
 
@@ -74,7 +79,9 @@ fn files_from_other_editors_read_like_clean_ones() {
         assert_eq!(model(&load(&[("main.toml", bytes)]).unwrap()), clean);
     }
     for bytes in [&b"title = 'Z\xfcrich'"[..], &little[2..20]] {
-        assert!(load(&[("main.toml", bytes)]).unwrap_err().to_string().contains("save it as UTF-8"));
+        assert!(
+            load(&[("main.toml", bytes)]).unwrap_err().to_string().contains("save it as UTF-8")
+        );
     }
 }
 

@@ -65,8 +65,12 @@ fn assert_sound(scenario: &Scenario) {
         for group in &setup.groups {
             assert!(group.handler.mean_ns >= 1.0 && !group.topics.is_empty());
             if let Protocol::Manual(lists) = &group.membership.protocol {
-                let partitions: u32 = group.topics.iter().map(|&id| setup.topics[id].partitions).sum();
-                assert_eq!((lists.len(), lists.concat().len()), (group.consumers as usize, partitions as usize));
+                let partitions: u32 =
+                    group.topics.iter().map(|&id| setup.topics[id].partitions).sum();
+                assert_eq!(
+                    (lists.len(), lists.concat().len()),
+                    (group.consumers as usize, partitions as usize)
+                );
             }
         }
     }
@@ -99,11 +103,18 @@ fn any_value_at_any_key() {
     let mut accepted = 0;
     for mut random in rounds(600) {
         let change = |_| {
-            let (path, value) = (all_paths.choose(&mut random).unwrap(), VALUES.choose(&mut random).unwrap());
-            if random.random_ratio(1, 6) { format!("remove='{path}'") } else { format!("{path}={value}") }
+            let (path, value) =
+                (all_paths.choose(&mut random).unwrap(), VALUES.choose(&mut random).unwrap());
+            if random.random_ratio(1, 6) {
+                format!("remove='{path}'")
+            } else {
+                format!("{path}={value}")
+            }
         };
         let overrides = Overrides { set: (0..2).map(change).collect(), seed: None };
-        accepted += u32::from(survives(&overrides.set.join("\n"), || scenario::parse(EVERYTHING, &overrides)));
+        accepted += u32::from(survives(&overrides.set.join("\n"), || {
+            scenario::parse(EVERYTHING, &overrides)
+        }));
     }
     assert!(accepted > 10, "too few cases reach the model");
 }
@@ -125,7 +136,11 @@ fn damaged_csv_files() {
     for mut random in rounds(400) {
         let key = ["rate_file", "partition_file", "tenants.file"].choose(&mut random).unwrap();
         let csv = damage("name,figure\n0,1\n60,2\n120,3\n", &mut random);
-        std::fs::write(&main, super::BASE.replace("rate =", &format!("{key} = 'data.csv'\nrate ="))).unwrap();
+        std::fs::write(
+            &main,
+            super::BASE.replace("rate =", &format!("{key} = 'data.csv'\nrate =")),
+        )
+        .unwrap();
         std::fs::write(&data, &csv).unwrap();
         survives(&format!("{key}\n{csv}"), || scenario::load(&main, &Overrides::default()));
     }
@@ -133,7 +148,14 @@ fn damaged_csv_files() {
 
 #[test]
 fn quantities_are_finite_or_refused() {
-    let parsers = [parse::duration_ns, parse::number, parse::rate, parse::bytes, parse::byte_rate, parse::share];
+    let parsers = [
+        parse::duration_ns,
+        parse::number,
+        parse::rate,
+        parse::bytes,
+        parse::byte_rate,
+        parse::share,
+    ];
     for mut random in rounds(20_000) {
         let seed = ["1h 30m", "120,000/s", "1.5e3MB/10ms", "45%"].choose(&mut random).unwrap();
         let text = damage(seed, &mut random);

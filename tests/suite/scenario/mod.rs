@@ -113,7 +113,12 @@ fn undoing_a_set_leaves_later_changes_in_force() {
         .setups()
         .map(|(at, setup)| {
             let producer = &setup.producers[0];
-            (at / 60 / SECOND, producer.rate, setup.groups[0].consumers, producer.route.key == by_order)
+            (
+                at / 60 / SECOND,
+                producer.rate,
+                setup.groups[0].consumers,
+                producer.route.key == by_order,
+            )
         })
         .collect();
     let expected = [
@@ -138,8 +143,12 @@ fn a_throttle_comes_back_when_the_one_that_replaced_it_ends() {
         Action::Throttle(throttle) => Some(throttle.limit),
         _ => None,
     };
-    let steps: Vec<_> = scenario.timeline.iter().map(|step| (step.name.as_str(), limit(&step.action))).collect();
-    assert_eq!(steps, [("loose", Some(50.0)), ("tight", Some(5.0)), ("loose", Some(50.0)), ("loose", None)]);
+    let steps: Vec<_> =
+        scenario.timeline.iter().map(|step| (step.name.as_str(), limit(&step.action))).collect();
+    assert_eq!(
+        steps,
+        [("loose", Some(50.0)), ("tight", Some(5.0)), ("loose", Some(50.0)), ("loose", None)]
+    );
 }
 
 #[test]
@@ -160,11 +169,20 @@ fn a_partition_map_stays_the_same_until_another_replaces_it() {
 fn varying_traffic_offers_the_area_under_its_curve() {
     for (sets, records) in [
         ("producers.p.ramp.to=300", 600.0 * 200.0),
-        (r#"producers.p={rate=0,ramp={to=100,at="100s",until="300s"}}"#, 200.0 * 50.0 + 300.0 * 100.0),
+        (
+            r#"producers.p={rate=0,ramp={to=100,at="100s",until="300s"}}"#,
+            200.0 * 50.0 + 300.0 * 100.0,
+        ),
         ("producers.p.daily.period=96s; duration=960s", 960.0 * 100.0),
-        (r#"producers.p.bursts={factor=5,time="10s",every="100s"}"#, 600.0 * 100.0 + 5.0 * 10.0 * 400.0),
+        (
+            r#"producers.p.bursts={factor=5,time="10s",every="100s"}"#,
+            600.0 * 100.0 + 5.0 * 10.0 * 400.0,
+        ),
         (r#"producers.p.rate_curve=[["10s",10],["100s",40]]"#, 100.0 * 10.0 + 500.0 * 40.0),
-        (r#"producers.p.rate_curve=[["0s",10],["100s",40]]; producers.p.rate=80"#, 100.0 * 20.0 + 500.0 * 80.0),
+        (
+            r#"producers.p.rate_curve=[["0s",10],["100s",40]]; producers.p.rate=80"#,
+            100.0 * 20.0 + 500.0 * 80.0,
+        ),
     ] {
         let scenario = base_with(sets).unwrap();
         let producer = &scenario.setup.producers[0];
@@ -180,7 +198,8 @@ fn varying_traffic_offers_the_area_under_its_curve() {
 
 #[test]
 fn only_a_run_is_limited_in_records_and_open_orders() {
-    let size = |sets| scenario::check_run_size(&base_with(sets).unwrap()).map_err(|e| e.to_string());
+    let size =
+        |sets| scenario::check_run_size(&base_with(sets).unwrap()).map_err(|e| e.to_string());
     assert_eq!(size("producers.p.rate=1M; duration=50000s"), Ok(()));
     for (sets, expected) in [
         ("producers.p.rate=1M; duration=50001s", "50,001,000,000 records"),

@@ -27,15 +27,22 @@ fn the_page_names_every_key() {
     keys(&schema, &mut found);
     assert!(found.contains("poison_offsets") && found.contains("max.poll.records"));
     let code: Vec<&str> = PAGE.split('`').skip(1).step_by(2).collect();
-    let words: BTreeSet<&str> =
-        code.iter().flat_map(|code| code.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
+    let words: BTreeSet<&str> = code
+        .iter()
+        .flat_map(|code| code.split(|c: char| !c.is_alphanumeric() && c != '_'))
+        .collect();
     found.retain(|key| !words.contains(key) && !code.contains(key));
     assert_eq!(found, BTreeSet::new());
 }
 
 #[test]
 fn the_page_gives_each_metric_its_scopes() {
-    let letters = [(scopes::GROUP, 'G'), (scopes::PARTITION, 'P'), (scopes::TENANT, 'T'), (scopes::CONSUMER, 'C')];
+    let letters = [
+        (scopes::GROUP, 'G'),
+        (scopes::PARTITION, 'P'),
+        (scopes::TENANT, 'T'),
+        (scopes::CONSUMER, 'C'),
+    ];
     let (_, table) = PAGE.split_once("| Metric |").unwrap();
     for metric in Metric::ALL {
         let mut rows = table.lines().map(|row| Vec::from_iter(row.split(" | ")));

@@ -1,0 +1,76 @@
+//! `skewsim plan`.
+
+use std::path::PathBuf;
+
+use skewsim::report::plan as report;
+use skewsim::search::{self, Grid, PlanOptions, Setting};
+
+use super::args::ScenarioArgs;
+use super::progress::Progress;
+use super::{Status, console, files};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    /// Values to try in turn: a,b,c or 1..48 or 200k..100k:10k; may be repeated [default: rank the standard remedies]
+    #[arg(long, value_name = "PATH=VALUES")]
+    vary: Vec<String>,
+    /// A value must pass with this many seeds, counting up from the scenario's own
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "vary", value_parser = clap::value_parser!(u32).range(1..))]
+    seeds: u32,
+    /// A value must pass with this many of each group's consumers missing
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "vary")]
+    consumers_down: u32,
+    /// Also write plan.md and plan.json here
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Print Markdown
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+}
+
+pub fn execute(args: &Args) -> anyhow::Result<Status> {
+    let grid = Grid::parse(&args.vary)?;
+    let scenario = args.scenario.load()?;
+    let replay = |settings: &[Setting]| {
+        let mut overrides = args.scenario.overrides.get();
+        overrides.set.extend(settings.iter().map(Setting::to_string));
+        args.scenario.source().command("run", &overrides)
+    };
+    let progress = Progress::of_shares();
+    let watch = |share| progress.add(share);
+    let (found, document, json) = if args.vary.is_empty() {
+        let ranking = search::remedies(&scenario, &watch)?;
+        let document = report::ranking_document(&scenario.title, &ranking, &replay);
+        (ranking.best().is_some(), document, report::ranking_json(&ranking))
+    } else {
+        let options =
+            PlanOptions { seeds: args.seeds as usize, consumers_down: args.consumers_down };
+        let plan = search::plan(&scenario, grid, options, &watch)?;
+        (
+            plan.best.is_some(),
+            report::document(&scenario.title, &plan, &replay),
+            report::json(&plan),
+        )
+    };
+    drop(progress);
+
+    if args.json {
+        console::print_json(&json)?;
+    } else {
+        console::print(&if args.markdown { document.markdown() } else { document.text() })?;
+    }
+    if let Some(folder) = &args.out {
+        let contents = [
+            ("plan.md".into(), document.markdown().into_bytes()),
+            ("plan.json".into(), format!("{json:#}\n").into_bytes()),
+        ];
+        files::write_folder(folder, "plan", &contents)?;
+        console::tell_written(folder, &contents);
+    }
+    Ok(Status::of(found))
+}

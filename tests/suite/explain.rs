@@ -1,0 +1,322 @@
+//! The arithmetic against figures worked out by hand, and against the engine.
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use skewsim::explain::{Explanation, LimitKind, explain, load};
+use skewsim::model::{Metric, Scenario, TopicPartition};
+use skewsim::scenario::{self, Overrides};
+use skewsim::units::SECOND;
+
+use crate::sandbox::{HOT, Sandbox};
+
+fn overrides(set: &[&str]) -> Overrides {
+    Overrides { set: set.iter().map(|&one| one.into()).collect(), seed: None }
+}
+
+fn example(name: &str, set: &[&str]) -> Scenario {
+    scenario::example(name, &overrides(set)).unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// acme sends 500/s alone to partition 2 of 4, and a consumer handles 200/s, for a minute.
+fn hot(set: &[&str]) -> Explanation {
+    explain(&scenario::parse(HOT, &overrides(set)).unwrap_or_else(|error| panic!("{error}")))
+        .unwrap()
+}
+
+/// The values of the steps of this name, phase by phase.
+#[track_caller]
+fn check(explanation: &Explanation, name: &str, expected: &[f64]) {
+    let steps = explanation.steps().filter(|step| step.name == name);
+    let values: Vec<f64> = steps.map(|step| step.value).collect();
+    let is_close =
+        |(value, expected): (&f64, &f64)| (value - expected).abs() <= 1e-4 * expected.abs();
+    assert!(
+        values.len() == expected.len() && values.iter().zip(expected).all(is_close),
+        "{name}: {values:?}"
+    );
+}
+
+#[track_caller]
+fn limited_by(explanation: &Explanation, kind: LimitKind, words: &str) {
+    let limit = explanation.backlog.as_ref().unwrap().limit.as_ref().unwrap();
+    assert!(limit.kind == kind && limit.text.contains(words), "{limit:?}");
+}
+
+#[test]
+fn the_textbook_incident_reads_as_on_paper() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox
+        .run("explain --example textbook")
+        .exits(0)
+        .prints("120,000/s × 45% = 54,000/s")
+        .prints("66,000/s ÷ 23 = 2,870/s")
+        .prints("54,000/s − 8,000/s = 46,000/s")
+        .prints("46,000/s × 600 s = 27,600,000")
+        .prints("27,600,000 ÷ 9,000/s = 3,067 s = 51 min")
+        .prints("120,000/s ÷ (8,000/s × 70%) = 21.4, so 22 partitions")
+        .prints("acme alone sends 54,000/s and one worker handles 8,000/s; no number of consumers helps");
+    sandbox
+        .run("explain --example textbook --markdown")
+        .prints("| Lag grows by | 54,000/s − 8,000/s = 46,000/s |");
+    let json = sandbox.run("explain --example textbook --json").json();
+    assert_eq!(json["backlog"]["peak_lag"].as_f64().unwrap().round(), 27_600_000.0);
+    assert_eq!(json["backlog"]["limit"]["kind"], "key");
+    assert!(sandbox.list("").is_empty());
+}
+
+#[test]
+fn real_hashing_adds_430_tenants_and_28_minutes() {
+    let scenario = example("hot-tenant", &[]);
+    let at = TopicPartition { topic: 0, partition: 12 };
+    for (time, acme) in [(0, 54_000.0), (600 * SECOND, 3_000.0)] {
+        let load = load(&scenario, time).unwrap();
+        let (partition, top) = (load.partition(at).unwrap(), load.top_keys(1)[0]);
+        assert_eq!((partition.keys, partition.records_per_s.round()), (Some(431), acme + 2_838.0));
+        assert_eq!((top.key.as_str(), top.at, top.records_per_s.round()), ("acme", at, acme));
+    }
+    check(&explain(&scenario).unwrap(), "drain_time", &[29_302_800.0 / 6_162.0]);
+}
+
+#[test]
+fn more_salts_can_be_worse() {
+    for (buckets, busiest) in [(16, 9_562.0), (24, 11_581.0)] {
+        let salt = format!("producers.checkout.salt.buckets={buckets}");
+        let load = load(&example("salt-by-order", &[&salt]), 0).unwrap();
+        let most =
+            load.topics[0].iter().map(|partition| partition.records_per_s).fold(0.0, f64::max);
+        assert_eq!(most.round(), busiest);
+    }
+}
+
+#[test]
+fn instances_with_different_clients_split_a_key() {
+    let text = r#"
+        duration = "1m"
+        topics.orders.partitions = 24
+        groups.billing = { consumers = 24, capacity = 100 }
+        [producers.shop]
+        rate = 400
+        key = "tenant_id"
+        tenants.count = 1
+        instances = ["java", "java", "librdkafka", "sarama"]"#;
+    let load = load(&scenario::parse(text, &overrides(&[])).unwrap(), 0).unwrap();
+    let keys: Vec<_> =
+        load.top_keys(9).iter().map(|key| (key.at.partition, key.records_per_s)).collect();
+    assert_eq!(keys, [(19, 200.0), (7, 100.0), (11, 100.0)]);
+}
+
+#[test]
+fn a_consumer_serves_its_quiet_partitions_in_full() {
+    // 200/s − 100/s for partition 3 leaves 100/s of acme's 500/s.
+    check(&hot(&["groups.billing.consumers=2", "producers.shop.key=order_id"]), "lag", &[24_000.0]);
+}
+
+#[test]
+fn deferred_records_arrive_when_the_throttle_ends() {
+    let quota =
+        r#"events.quota={at="0s",until="10s",throttle={tenant="acme",limit=100,excess="defer"}}"#;
+    let explanation = hot(&[quota]);
+    check(&explanation, "deferred", &[4_000.0]);
+    check(&explanation, "lag", &[4_000.0 + 300.0 * 50.0]);
+}
+
+#[test]
+fn a_backlog_keeps_the_cost_of_its_own_records() {
+    // acme's records take 10 ms: 400/s × 10 s wait, and take 40 s whatever comes behind them.
+    let explanation = hot(&[
+        "groups.billing.tenant_costs.acme=2",
+        r#"events.quota={at="10s",throttle={tenant="acme",limit=0,excess="drop"}}"#,
+    ]);
+    check(&explanation, "drain_time", &[40.0]);
+}
+
+#[test]
+fn a_burst_builds_a_backlog_that_drains() {
+    // 1,500/s against 600/s for 5 s, and then 100/s to spare.
+    let burst = r#"producers.shop.bursts=[{factor=3,time="5s",at="5s"}]"#;
+    let backlog = hot(&["groups.billing.capacity=600", burst]).backlog.unwrap();
+    let figures = [backlog.peak_lag, backlog.peak_at_s, backlog.drained_at_s.unwrap()];
+    assert_eq!(figures.map(f64::round), [4_500.0, 10.0, 55.0]);
+}
+
+#[test]
+fn batches_and_retries_cost_their_mean() {
+    // 500 records take 2.5 s, and the poll 2.5 s more.
+    check(&hot(&["groups.billing.batch_time=2.5s"]), "capacity", &[100.0]);
+    // Two attempts of 5 ms on average, with 10 ms between them.
+    check(&hot(&[r#"groups.billing.failures={rate="50%",backoff="10ms"}"#]), "capacity", &[50.0]);
+}
+
+#[test]
+fn each_kind_of_limit_is_named() {
+    limited_by(&hot(&[]), LimitKind::Key, "acme alone sends 500/s and one worker handles 200/s");
+    let by_order = ["producers.shop.key=order_id", "producers.shop.reserve=false"];
+    let even = |set: &[&str]| hot(&[&by_order, set].concat());
+    limited_by(&even(&["groups.billing.capacity=150"]), LimitKind::Partition, "takes 200/s");
+    limited_by(
+        &even(&["groups.billing.consumers=2"]),
+        LimitKind::Consumer,
+        "2 partitions take 400/s",
+    );
+    limited_by(&even(&["groups.billing.slow_consumers.1=4"]), LimitKind::Consumer, "handles 50/s");
+    let database = ["downstreams.db={capacity=600}", "groups.billing.downstream=db"];
+    limited_by(&even(&database), LimitKind::Downstream, "800/s to db, which takes 600/s");
+    check(&even(&database), "total_lag", &[12_000.0]);
+    limited_by(
+        &even(&[r#"brokers.b1={fetch_limit="80kB/s"}"#]),
+        LimitKind::Broker,
+        "need 160 kB/s",
+    );
+
+    let per_tenant = hot(&["groups.billing.workers=8", "groups.billing.ordered_by=tenant_id"]);
+    limited_by(&per_tenant, LimitKind::Key, "no number of workers helps");
+    check(&per_tenant, "lag", &[18_000.0]);
+    let giant = hot(&["groups.billing.workers=8", "producers.shop.orders.events=1M"]);
+    limited_by(&giant, LimitKind::Order, "one order of acme alone sends 500/s");
+    assert_eq!(hot(&["groups.billing.workers=8"]).backlog, None);
+}
+
+#[test]
+fn retention_overtakes_a_backlog_by_age_or_size() {
+    // The consumer is at 2/5 of the present, so the oldest record is 3/5 of the time old.
+    let by_age = hot(&["topics.orders.config.retention.ms=3600000"]);
+    assert_eq!(by_age.retention[0].at_s.round(), 6_000.0);
+    // 300/s of 200 bytes.
+    let by_size = hot(&["topics.orders.config.retention.bytes=6000000"]);
+    assert_eq!(by_size.retention[0].at_s.round(), 100.0);
+    assert_eq!(hot(&["groups.billing.capacity=500"]).retention, []);
+}
+
+#[test]
+fn a_month_at_ten_million_a_second_needs_no_run() {
+    let text = r#"
+        duration = "30d"
+        topics.orders.partitions = 2000
+        producers.shop = { rate = "10M/s", daily = { swing = "50%" } }
+        groups.billing = { consumers = 2000, capacity = "6250/s" }"#;
+    let explanation = explain(&scenario::parse(text, &overrides(&[])).unwrap()).unwrap();
+    // 5,000/s + 2,500/s × cos θ is above 6,250/s while θ is within π/3 of the peak.
+    let area = 2_500.0 * 3f64.sqrt() - 1_250.0 * std::f64::consts::TAU / 3.0;
+    let peak = explanation.backlog.unwrap().peak_lag;
+    assert!((peak / (area * 86_400.0 / std::f64::consts::TAU) - 1.0).abs() < 0.001, "{peak}");
+}
+
+#[test]
+fn what_it_cannot_see_is_said() {
+    let says =
+        |set: &str, words: &str| hot(&[set]).left_out.iter().any(|text| text.contains(words));
+    assert!(says("groups.billing.config.max.poll.interval.ms=2000", "rebalance loop"));
+    assert!(says(r#"events.oom={at="9s",crash={consumer=0}}"#, "Rebalances"));
+    assert!(!says("seed=2", "ebalance"));
+}
+
+#[test]
+fn simulated_figures_stand_beside_the_arithmetic() {
+    let sandbox = Sandbox::with(&[("hot.toml", HOT)]);
+    sandbox.run("explain hot.toml --simulate").exits(0).prints("Simulated");
+    let json = sandbox.run("explain hot.toml --simulate --json").json();
+    let steps = json["phases"][0]["groups"][0]["steps"].as_array().unwrap();
+    let lag = steps.iter().find(|step| step["name"] == "lag").unwrap();
+    assert!((lag["simulated"].as_f64().unwrap() - 18_000.0).abs() <= 2.0, "{lag}");
+}
+
+/// At least twice the traffic that the group can handle, and a change halfway.
+fn overloaded(random: &mut Xoshiro256PlusPlus) -> String {
+    let mut pick = |options: &[&'static str]| *options.choose(random).unwrap();
+    let [key, client, assignment, tenants, salt, service, arrivals, extra, event] = [
+        pick(&["tenant_id", "tenant_id", "order_id", "{tenant_id}:{order_id}"]),
+        pick(&[
+            r#"client = "java""#,
+            r#"client = "sarama""#,
+            r#"instances = ["java", "librdkafka"]"#,
+        ]),
+        pick(&["range", "round_robin", "sticky"]),
+        pick(&["count = 5", "count = 300", "count = 300, zipf = 1.1"]),
+        pick(&[
+            "",
+            "",
+            "reserve.acme = 1",
+            "salt.buckets = 3",
+            r#"salt = { buckets = 4, by = "random", tenants = ["acme"] }"#,
+        ]),
+        pick(&["fixed", "exponential"]),
+        pick(&["steady", "poisson"]),
+        pick(&[
+            "",
+            "",
+            "workers = 2",
+            r#"batch_time = "200ms""#,
+            "slow_consumers.0 = 2",
+            r#"downstream = "db""#,
+        ]),
+        pick(&[
+            "set.producers.shop.rate = 9000",
+            "set.groups.billing.capacity = 90",
+            r#"set.producers.shop.key = "order_id""#,
+            r#"throttle = { tenant = "acme", limit = 1500, excess = "drop" }"#,
+            r#"throttle = { limit = 5000, excess = "defer" }"#,
+        ]),
+    ];
+    let (partitions, consumers) = (random.random_range(2..12), random.random_range(1..6));
+    let (share, capacity) = (random.random_range(20..70), random.random_range(100..250));
+    format!(
+        r#"duration = "2m"
+seed = {partitions}{share}
+topics.orders.partitions = {partitions}
+downstreams.db.capacity = 80
+
+[producers.shop]
+rate = 6000
+arrivals = "{arrivals}"
+key = "{key}"
+tenants = {{ {tenants}, shares.acme = "{share}%" }}
+orders = {{ events = 2, lifetime = "1s" }}
+{client}
+{salt}
+
+[groups.billing]
+consumers = {consumers}
+capacity = {capacity}
+assignment = "{assignment}"
+service = "{service}"
+{extra}
+
+[events.change]
+at = "1m"
+{event}
+"#
+    )
+}
+
+#[test]
+fn the_engine_agrees_within_one_percent_when_overloaded() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(4);
+    for _ in 0..40 {
+        let text = overloaded(&mut random);
+        let scenario = scenario::parse(&text, &overrides(&[]))
+            .unwrap_or_else(|error| panic!("{error}\n{text}"));
+        let mut explanation = explain(&scenario).unwrap();
+        let result = skewsim::run(explanation.watching(&scenario)).unwrap();
+        explanation.set_beside(|query| result.measure(query).get());
+
+        // Chance moves a count of n by about √(2n) here, so small figures are left aside.
+        let is_large = |step: &&skewsim::explain::Step| {
+            step.query.as_ref().is_some_and(|query| query.metric == Metric::Lag)
+                && step.value > 300_000.0
+        };
+        let lags = explanation.steps().filter(is_large);
+        assert!(
+            lags.map(|step| (step.value, step.simulated.unwrap()))
+                .inspect(|(worked, simulated)| {
+                    assert!(
+                        (simulated / worked - 1.0).abs() < 0.01,
+                        "{worked} against {simulated} in:\n{text}"
+                    );
+                })
+                .count()
+                > 0,
+            "nothing to compare in:\n{text}"
+        );
+    }
+}

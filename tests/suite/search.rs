@@ -1,0 +1,258 @@
+//! Sweeps, plans and the standard remedies.
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use serde_json::json;
+use skewsim::scenario::{self, Overrides};
+use skewsim::search::{Grid, Outcome, PlanOptions, plan, sweep};
+
+use crate::sandbox::{HOT, Sandbox};
+
+/// 800/s over 8 partitions, at 300/s a consumer.
+const EVEN: &str = r#"
+duration = "1m"
+topics.orders.partitions = 8
+producers.shop.rate = "800/s"
+groups.billing = { consumers = 8, capacity = "300/s" }
+checks.keeps_up = { metric = "lag", max = 500 }
+"#;
+
+fn sandbox() -> Sandbox {
+    let hot = HOT.replace("partition = 2, near = 18_000, within = 2", "max = 500");
+    Sandbox::with(&[("even.toml", EVEN), ("hot.toml", &hot)])
+}
+
+#[test]
+fn the_incident_needs_22_partitions() {
+    let text = r#"
+        duration = "1m"
+        topics.orders.partitions = 1
+        producers.checkout.rate = "120k/s"
+        groups.fulfilment = { consumers = 1, capacity = "8000/s" }"#;
+    let ran = Sandbox::with(&[("s.toml", text)])
+        .run("plan s.toml --json --vary topics.orders.partitions,groups.fulfilment.consumers=1..64")
+        .exits(0);
+    let json = ran.json();
+    assert_eq!(
+        json["best"],
+        json!({ "topics.orders.partitions": 22, "groups.fulfilment.consumers": 22 })
+    );
+    // 20 partitions would be 75% busy, which needs no run to tell.
+    assert!(
+        json["trials"].as_array().unwrap()[..20].iter().all(|trial| trial["outcome"] == "skipped")
+    );
+}
+
+#[test]
+fn a_descending_list_gives_the_headroom() {
+    let best = |options: &str| {
+        let line =
+            format!("plan even.toml --json --vary producers.shop.rate=3000..600:400 {options}");
+        let json = sandbox().run(&line).exits(0).json();
+        (json["best"]["producers.shop.rate"].as_u64().unwrap(), json["headroom"].as_f64().unwrap())
+    };
+    // Eight consumers handle 2,400/s. With seven, one has two partitions, so 1,200/s.
+    assert_eq!(best(""), (2200, 2.75));
+    assert_eq!(best("--consumers-down 1 --seeds 2"), (1000, 1.25));
+}
+
+#[test]
+fn where_nothing_passes_the_limit_is_named() {
+    let limit = "acme alone sends 500/s and one worker handles 200/s; no number of consumers helps";
+    let line = "plan hot.toml --vary groups.billing.consumers=1..8";
+    sandbox().run(line).exits(1).prints("No value passes").prints(limit);
+    let json = sandbox().run(&format!("{line} --json")).exits(1).json();
+    assert!(json["best"].is_null() && json["reason"].as_str().unwrap().contains(limit));
+    assert_eq!(json["trials"][7]["outcome"], "failed");
+}
+
+#[test]
+fn the_printed_command_replays_the_answer() {
+    let sandbox = sandbox();
+    let ran = sandbox
+        .run("plan hot.toml --vary groups.billing.workers=1..8")
+        .exits(0)
+        .prints("workers = 3 is");
+    let command = ran.stdout.lines().last().unwrap().trim();
+    sandbox.run(command.strip_prefix("skewsim").unwrap()).exits(0);
+}
+
+#[test]
+fn values_that_make_no_scenario_are_passed_over_by_plan_and_refused_by_sweep() {
+    let vary = "hot.toml --set groups.billing.capacity=600 --vary topics.orders.partitions=1..4";
+    let sandbox = sandbox();
+    sandbox.run(&format!("plan {vary}")).exits(0).prints("partitions = 3 is").prints("not run");
+    sandbox.run(&format!("sweep {vary}")).exits(2);
+    for command in ["plan", "sweep"] {
+        let run = |vary: &str| sandbox.run(&format!("{command} even.toml --vary {vary}")).exits(2);
+        run("groups.billing.consumer=1,2").tells("consumers");
+        run("producers.shop.rate=120,000").tells("thousands comma");
+        run("groups.billing.consumers").tells("PATH=VALUES");
+        run("seed=1,2 --vary seed=3").tells("varied twice");
+        run("seed=1..1000 --seeds 1000").tells("the limit is 100,000");
+    }
+    assert_eq!(sandbox.list(""), ["even.toml", "hot.toml"]);
+}
+
+#[test]
+fn remedies_that_keep_order_and_records_rank_first() {
+    let json = sandbox().run("plan hot.toml --json").exits(0).json();
+    let remedies = json["remedies"].as_array().unwrap();
+    let find = |words: &str| {
+        remedies.iter().position(|one| one["name"].as_str().unwrap().contains(words)).unwrap()
+    };
+    // 500/s ÷ (200/s × 70%) = 3.6.
+    assert_eq!(json["best"]["groups.billing.workers"], 4);
+    assert!(find("Key by order") < find("the rest dropped"));
+    assert!(find("the rest dropped") < find("As it is"));
+    for useless in ["As it is", "8 consumers", "partitions and consumers"] {
+        assert_eq!(remedies[find(useless)]["keeps_up"], false, "{useless}");
+    }
+    assert_eq!(json["untried"], json!([]));
+    sandbox().run("plan even.toml").exits(0).prints("It needs no remedy.");
+}
+
+#[test]
+fn a_sweep_gives_a_table_data_and_charts() {
+    let sandbox = sandbox();
+    let ran = sandbox.run("sweep hot.toml --vary groups.billing.capacity=200..600:200 --seeds 2");
+    ran.exits(1).prints("1 of 3 settings passes every check on all 2 seeds");
+    let csv = sandbox.read("output/hot/sweep.csv");
+    let mut reader = csv::Reader::from_reader(csv.as_bytes());
+    let headings: Vec<_> = reader.headers().unwrap().iter().take(4).map(String::from).collect();
+    assert_eq!(headings, ["groups.billing.capacity", "seed", "passed", "checks.backlog"]);
+    let lags =
+        reader.records().map(|row| (row.unwrap()[3].parse::<f64>().unwrap() / 100.0).round());
+    assert_eq!(lags.collect::<Vec<_>>(), [180.0, 180.0, 60.0, 60.0, 0.0, 0.0]);
+    assert!(sandbox.read("output/hot/sweep-1-lag.svg").contains("passes every check"));
+}
+
+#[test]
+fn merged_shards_equal_the_whole() {
+    let sandbox = sandbox();
+    let grid = "sweep even.toml --vary groups.billing.consumers=2,4 --vary groups.billing.service=fixed,exponential --seeds 2";
+    sandbox.run(&format!("{grid} --out whole")).exits(1);
+    for shard in 1..=3 {
+        sandbox.run(&format!("{grid} --shard {shard}/3 --out .")).exits(0);
+    }
+    let merge =
+        |files: &str| sandbox.run(&format!("sweep --merge sweep-3-of-3.json {files} --out merged"));
+    merge("sweep-1-of-3.json").exits(2).tells("shard 2/3 is missing");
+    merge("sweep-3-of-3.json").exits(2).tells("both shard 3/3");
+    merge("even.toml").exits(2).tells("not JSON");
+    merge("sweep-1-of-3.json sweep-2-of-3.json").exits(1);
+    assert_eq!(sandbox.list("merged"), sandbox.list("whole"));
+    for name in sandbox.list("whole") {
+        assert_eq!(
+            sandbox.read(&format!("merged/{name}")),
+            sandbox.read(&format!("whole/{name}")),
+            "{name}"
+        );
+    }
+    sandbox.run(&format!("{grid} --seed 9 --shard 1/3 --out .")).exits(0);
+    merge("sweep-1-of-3.json sweep-2-of-3.json").exits(2).tells("another scenario");
+}
+
+/// A scenario with one or two checks, and something to vary.
+fn question(random: &mut Xoshiro256PlusPlus) -> (String, &'static str) {
+    const CHECKS: [&str; 14] = [
+        r#"metric = "lag", max = 300"#,
+        r#"metric = "lag", partition = "each", at = "30s", max = 2000"#,
+        r#"metric = "committed_lag", partition = "hottest", max = 4000"#,
+        r#"metric = "peak_lag", partition = "most_lagged", max = 1500"#,
+        r#"metric = "lag_slope", from = "25s", max = 20"#,
+        r#"metric = "lag_slope", partition = 0, to = "15s", max = 5"#,
+        r#"metric = "utilisation", max = "70%""#,
+        r#"metric = "utilisation", from = "30s", to = "35s", near = "70%", within = "30%""#,
+        r#"metric = "latency_p99", max = "3s""#,
+        r#"metric = "latency_p50", max = "200ms""#,
+        r#"metric = "lag_age", max = "5s""#,
+        r#"metric = "drain_time", from = "20s", max = "15s""#,
+        r#"metric = "order_violations", max = 50"#,
+        r#"metric = "duplicates", max = 40"#,
+    ];
+    let mut pick = |options: &[&'static str]| *options.choose(random).unwrap();
+    let [first, second, key, extra, event, vary] = [
+        pick(&CHECKS),
+        pick(&CHECKS),
+        pick(&["tenant_id", "order_id", "order_id", "none"]),
+        pick(&[
+            "",
+            "",
+            r#"service = "exponential""#,
+            r#"service = "lognormal""#,
+            "workers = 2",
+            r#"assignment = "round_robin""#,
+        ]),
+        pick(&[
+            "set.producers.shop.rate = 500",
+            "set.producers.shop.rate = 1600",
+            r#"throttle = { tenant = "acme", limit = 50, excess = "drop" }"#,
+            r#"throttle = { limit = 600, excess = "defer" }"#,
+            "crash.consumer = 0",
+        ]),
+        pick(&[
+            "groups.billing.consumers=1..8",
+            "topics.orders.partitions,groups.billing.consumers=1..10",
+            "groups.billing.capacity=100..1000:100",
+            "groups.billing.workers=1..6",
+            "producers.shop.rate=3000..300:300",
+            "producers.shop.salt.buckets=1..8",
+        ]),
+    ];
+    let (share, capacity) = (random.random_range(10..60), random.random_range(200..600));
+    let text = format!(
+        r#"duration = "40s"
+seed = {capacity}
+topics.orders.partitions = 6
+producers.shop = {{ rate = 1200, key = "{key}", tenants = {{ count = 40, shares.acme = "{share}%" }} }}
+checks = {{ first = {{ {first} }}, second = {{ {second} }} }}
+
+[groups.billing]
+consumers = 6
+capacity = {capacity}
+{extra}
+
+[events.change]
+at = "20s"
+{event}
+"#
+    );
+    (
+        text,
+        if key == "none" && vary.contains("salt") { "groups.billing.workers=1..6" } else { vary },
+    )
+}
+
+#[test]
+fn a_plan_equals_exhaustive_search() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(7);
+    let (mut found, mut skipped) = (0, 0);
+    for _ in 0..60 {
+        let (text, vary) = question(&mut random);
+        let scenario = scenario::parse(&text, &Overrides::default())
+            .unwrap_or_else(|error| panic!("{error}\n{text}"));
+        let grid = Grid::parse(&[vary]).unwrap();
+        let all = sweep(&scenario, grid.clone(), 1, None, &|_| ()).unwrap().runs;
+        let plan = plan(&scenario, grid, PlanOptions::default(), &|_| ()).unwrap();
+
+        let best = plan.best.is_some().then(|| plan.trials.len() - 1);
+        assert_eq!(best, all.iter().position(|run| run.passed), "--vary {vary}\n{text}");
+        found += usize::from(best.is_some());
+        for (trial, run) in plan.trials.iter().zip(&all) {
+            let blamed = match &trial.outcome {
+                Outcome::Hopeless { check, .. } => check,
+                Outcome::Failed { outcome, .. } => &outcome.check,
+                _ => continue,
+            };
+            assert_eq!(
+                run.checks[&blamed.name].passed,
+                Some(false),
+                "{trial:?}\n--vary {vary}\n{text}"
+            );
+            skipped += usize::from(matches!(trial.outcome, Outcome::Hopeless { .. }));
+        }
+    }
+    assert!((15..55).contains(&found) && skipped > 30, "{found} found, {skipped} skipped");
+}
