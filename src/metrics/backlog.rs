@@ -1,6 +1,6 @@
 //! The story of the partition that fell furthest behind.
 
-use super::drain::{Drain, NO_BACKLOG};
+use super::drain::Drain;
 use super::selection::{Selection, highest};
 use super::window::Window;
 use super::{Absent, Forecast, RunResult};
@@ -60,9 +60,9 @@ impl RunResult {
             Err(Absent::LostOnTheWay(records)) => Course::Lost(records),
             Ok(time) if !left => Course::Drained(time),
             _ => {
-                let lanes = behind.iter().filter(|(_, left)| *left).map(|(one, _)| one.lanes[0]);
-                let lanes: Vec<_> =
-                    lanes.filter(|&lane| whole.same_owner(lane, one.lanes[0])).collect();
+                let left = behind.iter().filter(|(_, left)| *left).map(|(one, _)| one.lanes[0]);
+                let owner = whole.final_owner(one.lanes[0]);
+                let lanes: Vec<_> = left.filter(|&lane| whole.final_owner(lane) == owner).collect();
                 Course::Left(whole.forecast(&lanes, seconds(self.end() - peak_at)))
             }
         };
@@ -84,21 +84,9 @@ impl RunResult {
 
 impl<'a> Selection<'a> {
     /// Also true of a slight overload, whose backlog is still under a second of input.
-    fn ends_behind(&self) -> bool {
-        let closing = self.closing();
-        let last_sample = self.over(Window { first: closing.last.saturating_sub(1), ..closing });
-        let quarter = (closing.last - closing.first) / 4;
-        let early = (closing.first..=closing.first + quarter).map(|sample| self.lag(sample)).max();
-        let late = (closing.last - quarter..=closing.last).map(|sample| self.lag(sample)).min();
-        last_sample.drain(self.lanes[0]) == Drain::Unfinished && self.drain_is_open()
-            || quarter > 1 && late > early.map(|lag| lag + NO_BACKLOG)
-    }
-
-    /// Whether the lane never drained after its peak, or has stayed behind for the closing stretch.
-    fn drain_is_open(&self) -> bool {
-        [self.window, self.closing()]
-            .into_iter()
-            .any(|window| self.over(window).drain(self.lanes[0]) == Drain::Unfinished)
+    pub(super) fn ends_behind(&self) -> bool {
+        let closing = self.over(self.closing());
+        closing.drain(self.lanes[0]) == Drain::Unfinished || closing.grows_steadily()
     }
 
     /// The samples from the last event or last empty queue before the peak, up to the peak.
@@ -123,9 +111,5 @@ impl<'a> Selection<'a> {
             output_rate: window.per_second(self.total(|counts| &counts.processed) as f64)?,
             slope: window.slope(|sample| self.lag(sample))?,
         })
-    }
-
-    fn same_owner(&self, one: usize, other: usize) -> bool {
-        self.final_owner(one) == self.final_owner(other)
     }
 }

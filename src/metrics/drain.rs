@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::selection::{Selection, highest, owner};
 use super::window::Window;
 use super::{Absent, Forecast};
+use crate::observed::LaneCounts;
 use crate::units::{Nanos, seconds};
 
 /// So few waiting records never count as a backlog.
@@ -106,10 +107,9 @@ impl<'a> Selection<'a> {
         let mut longest = Some(0.0_f64);
         for lanes in by_owner.into_values() {
             let backlog = self.among(lanes);
-            let backlog = backlog.over(backlog.settled());
-            match backlog.time_left() {
-                Ok(f64::INFINITY) => return Forecast::Never,
-                left => longest = longest.zip(left.ok()).map(|(longest, left)| longest.max(left)),
+            match backlog.over(backlog.settled()).time_left() {
+                Some(f64::INFINITY) => return Forecast::Never,
+                left => longest = longest.zip(left).map(|(longest, left)| longest.max(left)),
             }
         }
         longest.map_or(Forecast::Unknown, |left| Forecast::After(elapsed + left))
@@ -120,12 +120,32 @@ impl<'a> Selection<'a> {
         (self.lane(lane).group, owner(self.lane(lane), self.window.to()))
     }
 
-    fn time_left(&self) -> Result<f64, Absent> {
-        let slope = self.window.slope(|sample| self.lag(sample))?;
-        let input = self.window.per_second(self.produced() as f64)?;
-        let excess = self.lag(self.window.last) as f64 - input.max(NO_BACKLOG as f64);
+    /// Seconds until the window's trend ends the backlog; `None` if it shows no trend.
+    fn time_left(&self) -> Option<f64> {
+        let window = self.window;
+        let slope = window.slope(|sample| self.lag(sample)).ok()?;
+        // A queue that was clear a moment ago is in a burst, which says nothing of its future.
+        let late = window.since(window.from().midpoint(window.to()));
+        let cleared = |counts: &LaneCounts| {
+            late.intervals().any(|sample| counts.drained_at.at(sample) != Nanos::MAX)
+        };
+        if self.counts().all(cleared) && !self.grows_steadily() {
+            return None;
+        }
+        let input = window.per_second(self.produced() as f64).ok()?;
+        let excess = self.lag(window.last) as f64 - input.max(NO_BACKLOG as f64);
         // A level backlog wobbles by a record or two, which must not read as a slow fall.
-        let fall = -slope * seconds(self.window.to() - self.window.from());
-        Ok(if fall > 2.0 { excess.max(0.0) / -slope } else { f64::INFINITY })
+        let fall = -slope * seconds(window.to() - window.from());
+        Some(if fall > 2.0 { excess.max(0.0) / -slope } else { f64::INFINITY })
+    }
+
+    /// Whether all of the window's last quarter lies clearly above all of its first, which the
+    /// noise of a stable queue does not do.
+    pub(super) fn grows_steadily(&self) -> bool {
+        let Window { first, last, .. } = self.window;
+        let quarter = (last - first) / 4;
+        let early = (first..=first + quarter).map(|sample| self.lag(sample)).max();
+        let late = (last - quarter..=last).map(|sample| self.lag(sample)).min();
+        quarter > 1 && late > early.map(|lag| lag + NO_BACKLOG)
     }
 }

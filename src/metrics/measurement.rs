@@ -88,7 +88,7 @@ pub enum Forecast {
     /// The whole drain time, the simulated part included.
     After(f64),
     Never,
-    /// The run ends during a stall, or too soon after one to show a trend.
+    /// The run ends in a stall or a burst, or too soon after one to show a trend.
     Unknown,
 }
 

@@ -1,5 +1,6 @@
 //! What happened, in plain words.
 
+use super::selection::{Selection, highest};
 use super::shed::records_were;
 use super::{Backlog, Climb, Course, Forecast, RunResult};
 use crate::explain;
@@ -34,6 +35,7 @@ impl RunResult {
             Some(backlog) => self.backlog_verdict(&backlog),
             None => self.calm_verdict(),
         };
+        self.add_stuck_record(&mut verdict);
         self.add_shed_load(&mut verdict);
         self.add_group_life(&mut verdict.details);
         self.add_migrations(&mut verdict.details);
@@ -88,7 +90,7 @@ impl RunResult {
             Course::Left(Forecast::Unknown) => (
                 Tone::Strained,
                 format!(
-                    "Lag on {place} is {left} at the end, too soon after a stall to tell if it drains."
+                    "Lag on {place} is {left} at the end, too soon after it built up to tell if it drains."
                 ),
             ),
             Course::Left(Forecast::Never) => {
@@ -144,6 +146,23 @@ impl RunResult {
             (_, 0) => format!("The other {} partitions keep up.", count(others as u64)),
             _ => format!("{behind} of the other {others} partitions fell behind too, {fate}."),
         })
+    }
+
+    /// One stuck order hardly shows in lag, or in any percentile.
+    fn add_stuck_record(&self, verdict: &mut Verdict) {
+        let whole = Selection::whole(self);
+        let ages = whole.lanes.iter().map(|&lane| (lane, whole.view.lanes[lane].lag_age.last()));
+        let Some((lane, age)) = highest(ages, |&(_, age)| age) else { return };
+        let usual = self.overall(Metric::LatencyP50).get().unwrap_or(0.0);
+        let outlier = age > self.end() / 10 && seconds(age) > 100.0 * usual;
+        if outlier && !whole.among(vec![lane]).ends_behind() {
+            verdict.tone = verdict.tone.max(Tone::Strained);
+            verdict.details.push(format!(
+                "A record on {} is still unfinished at the end, {} after it was created.",
+                self.lane_name(lane),
+                long_duration(seconds(age)),
+            ));
+        }
     }
 
     fn add_shed_load(&self, verdict: &mut Verdict) {

@@ -210,6 +210,13 @@ fn a_run_that_ends_in_a_stall_does_not_say_never() {
 }
 
 #[test]
+fn a_run_that_ends_in_a_burst_does_not_say_never() {
+    let drawn = draw(every_second(), &[(100, &[(0, 0), (95, 0), (100, 400)])]);
+    assert_eq!(measure(&drawn, "metric = 'drain_time'").forecast(), Some(Forecast::Unknown));
+    assert_eq!(verdict(drawn).0, Tone::Strained);
+}
+
+#[test]
 fn a_backlog_that_was_deleted_did_not_drain() {
     let mut drawn = draw(every_second(), &[(500, TENT)]);
     let counts = &mut drawn.all.lanes[0];
