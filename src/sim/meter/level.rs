@@ -42,7 +42,7 @@ impl Level {
         if let Some(last) = arrivals.last() {
             // A growing lag peaks near the last arrival, so the search can begin just below that.
             let at_last = before + (arrivals.len() - settled_by(time(last))) as u64;
-            let (mut peak, mut peak_at) = (old_peak.max(at_last - 1), self.peak_at);
+            let (mut peak, mut peak_at) = (old_peak.max(at_last.saturating_sub(1)), self.peak_at);
             // The settlement that must precede an arrival if that is not to set a record.
             let mut needed = 0;
             for arrival in arrivals.iter().skip((peak - before) as usize).map(&time) {
