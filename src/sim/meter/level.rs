@@ -41,8 +41,8 @@ impl Level {
         let settled_by = |at: Nanos| settled.partition_point(|&settled| settled <= at);
         if let Some(last) = arrivals.last() {
             // A growing lag peaks near the last arrival, so the search can begin just below that.
-            let at_last = before + (arrivals.len() - settled_by(time(last))) as u64;
-            let (mut peak, mut peak_at) = (old_peak.max(at_last.saturating_sub(1)), self.peak_at);
+            let at_last = before + arrivals.len() as u64 - settled_by(time(last)) as u64;
+            let (mut peak, mut peak_at) = (old_peak.max(at_last - 1), self.peak_at);
             // The settlement that must precede an arrival if that is not to set a record.
             let mut needed = 0;
             for arrival in arrivals.iter().skip((peak - before) as usize).map(&time) {
