@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 
 use maud::{Markup, html};
 
-use super::{assumptions, command, figures, list, page, table};
+use super::{assumptions, blocks, command, figures, list, page, table};
+use crate::explain::explain;
 use crate::metrics::{RunResult, Tone};
 use crate::model::Scenario;
 use crate::report::chart::Drawing;
 use crate::report::document::Table;
-use crate::report::{checks, tables, trace};
+use crate::report::{checks, explanation, tables, trace};
 use crate::units::format::{self, one_line};
 
 /// Keeps the page small however large the system is.
@@ -94,8 +95,18 @@ fn checks(result: &RunResult) -> Markup {
     } }
 }
 
-fn arithmetic(_result: &RunResult) -> Markup {
-    html! {}
+fn arithmetic(result: &RunResult) -> Markup {
+    let explained = explain(&result.scenario).map(|mut explained| {
+        explained.set_beside(|query| result.measure(query).get());
+        explanation::document(&explained)
+    });
+    html! {
+        p.aside { "Worked out from the settings alone, with the run's own figures beside it." }
+        @match explained {
+            Ok(document) => (blocks(&document)),
+            Err(problem) => p { (one_line(&problem)) },
+        }
+    }
 }
 
 fn partitions(result: &RunResult) -> Markup {

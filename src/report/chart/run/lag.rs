@@ -146,7 +146,7 @@ pub fn age(run: &Run) -> Option<Chart> {
         return None;
     }
     let title = format!(
-        "The oldest record on {} has waited {} at worst",
+        "Records on {} wait for up to {}",
         result.lane_name(lane),
         format::duration(age(lane, sample))
     );
