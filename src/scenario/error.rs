@@ -47,7 +47,7 @@ pub struct Problem {
     pub column: Option<usize>,
     /// The line, with the bytes of it to underline.
     #[serde(skip)]
-    snippet: Option<(String, std::ops::Range<usize>)>,
+    snippet: Option<Box<(String, std::ops::Range<usize>)>>,
 }
 
 impl Problem {
@@ -80,7 +80,8 @@ impl Problem {
             file: Some(one_line(&source.name)),
             line: Some(text[..start].matches('\n').count() + 1),
             column: Some(text[line_start..start].chars().count() + 1),
-            snippet: (!mentions_secret(&line)).then_some((line, underline)),
+            snippet: (*span != (0..0) && !mentions_secret(&line))
+                .then(|| Box::new((line, underline))),
             ..self
         }
     }
@@ -96,7 +97,7 @@ impl fmt::Display for Problem {
         let title = Level::ERROR.primary_title(&self.message);
         let mut report = annotate_snippets::Group::with_title(title);
         if let (Some(file), Some(line), Some(column)) = (&self.file, self.line, self.column) {
-            report = match &self.snippet {
+            report = match self.snippet.as_deref() {
                 Some((text, underline)) => report.element(
                     Snippet::source(text)
                         .path(file)

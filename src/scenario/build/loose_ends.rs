@@ -1,7 +1,8 @@
 //! What can be judged only once the whole timeline is known.
 
 use super::setup::most_consumers_ever;
-use crate::model::{Action, Excess, Scenario};
+use crate::kafka::write_key;
+use crate::model::{Action, Excess, Key, Producer, Rest, Scenario};
 use crate::scenario::document::key_text;
 use crate::scenario::error::Problems;
 use crate::scenario::item::Item;
@@ -23,7 +24,38 @@ pub fn report(root: &Item, scenario: &Scenario) {
             group.get("slow_consumers").contradicts(&group.get("consumers"), help);
         }
     }
+    for ((_, item), producer) in root.get("producers").entries().zip(&scenario.setup.producers) {
+        if !sends_a_mapped_key(producer) {
+            item.get("partition_map").unused(
+                "on any key that was tried; give the producer the same real keys in tenants.file",
+            );
+        }
+    }
     notice_unused(scenario, root.problems);
+}
+
+/// Tries every tenant with the first order, and the first orders with the first tenant. A map of
+/// real keys matches nothing while the producer sends made-up ones.
+fn sends_a_mapped_key(producer: &Producer) -> bool {
+    const ORDERS_TRIED: u64 = 1_000;
+    let (Some(map), Key::Template(parts)) = (&producer.route.partitioner, &producer.route.key)
+    else {
+        return true;
+    };
+    let mut key = Vec::new();
+    let mut is_mapped = |tenant: &str, order| {
+        let salt = producer.route.salt.as_ref().filter(|salt| salt.applies_to(tenant));
+        write_key(&mut key, parts, tenant, order, salt.map(|_| 0));
+        map.0.partition(&key, u32::MAX).is_some()
+    };
+    producer.tenants.named.iter().any(|tenant| is_mapped(&tenant.name, 1))
+        || (1..=ORDERS_TRIED).any(|order| is_mapped("tenant-1", order))
+        || match &producer.tenants.rest {
+            Rest::Listed(keys) => keys.iter().any(|(tenant, _)| is_mapped(tenant, 1)),
+            Rest::Numbered { count, .. } => {
+                (1..=*count).any(|rank| is_mapped(&format!("tenant-{rank}"), 1))
+            }
+        }
 }
 
 /// Names what is defined and never used, which is often a slip in a name.

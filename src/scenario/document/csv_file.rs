@@ -93,7 +93,10 @@ pub fn read(source: Source, columns: [Column; 2]) -> Result<Sheet, Problem> {
             let limit = format::count(limits::CSV_ROWS as u64);
             return Err(refuse(&format!("the file has more than the limit of {limit} rows")));
         }
-        rows.push(Row { label: label.into(), figure: figure.into(), place });
+        // Semicolons come from places that write decimals with a comma.
+        let has_decimal_comma = separator == b';' && figure.matches(['.', ',']).eq([","]);
+        let figure = if has_decimal_comma { figure.replace(',', ".") } else { figure.into() };
+        rows.push(Row { label: label.into(), figure, place });
     }
     if rows.is_empty() {
         return Err(

@@ -135,9 +135,16 @@ fn rate_curve(Sheet { names, rows }: Sheet) -> Result<Value, Problem> {
         points.push((millis, is_moment, row));
     }
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (earliest, is_moment, _) = points[0];
+    let (earliest, is_moment, earliest_row) = points[0];
     if let Some((.., row)) = points.iter().find(|point| point.1 != is_moment) {
         return Err(Problem::new("the times mix dates with spans").at(Some(&row.place)));
+    }
+    // A spreadsheet may save a date as its count of days since 1900.
+
+    if earliest_row.label.parse().is_ok_and(|number: f64| (30_000.0..80_000.0).contains(&number)) {
+        let help = "save the column as dates, or add s to each time if they are seconds";
+        let problem = Problem::new("the times look like a spreadsheet's day numbers");
+        return Err(problem.help(help).at(Some(&earliest_row.place)));
     }
     let start = if is_moment { earliest } else { 0.0 };
     let pairs = points.into_iter().map(|(millis, _, row)| {

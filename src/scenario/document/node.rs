@@ -56,7 +56,7 @@ impl Node {
             problems.add(|| {
                 let place = error.span().map(|span| Place { source: source.clone(), span });
                 let problem = Problem::new(format!("not valid TOML: {}", error.message()));
-                let problem = problem.at(place.as_ref());
+                let problem = problem.help(syntax_help(error, &source.text)).at(place.as_ref());
                 if mentions_secret(&source.text) { problem.without_snippet() } else { problem }
             });
         }
@@ -177,5 +177,25 @@ impl Node {
 
     pub fn is_compound(&self) -> bool {
         matches!(self.value, Value::List(_) | Value::Table(_))
+    }
+}
+
+/// Names the slips that the parser's own message leaves a riddle.
+fn syntax_help(error: &toml::de::Error, text: &str) -> &'static str {
+    let start = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
+    let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
+    match text[line_start..].lines().next().unwrap_or_default() {
+        line if line.contains('\r') => "save the file with LF or CRLF line ends",
+        line if line.starts_with("```") => "delete the Markdown fence",
+        line if line.contains(['“', '”', '‘', '’']) => {
+            "replace the curly quotes with straight ones"
+        }
+        line if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) => {
+            "the line has a no-break or wide space; replace it with a plain one"
+        }
+        _ if error.message().contains("must be quoted") => {
+            r#"words, and numbers with a unit, go in quotes: "10m", "120k/s", "45%""#
+        }
+        _ => "",
     }
 }

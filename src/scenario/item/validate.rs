@@ -1,7 +1,7 @@
 //! Holds each value to its kind: known keys, right types, ranges and alternatives.
 
 use super::{Item, index};
-use crate::scenario::document::Value;
+use crate::scenario::document::{Node, Value, key_text};
 use crate::scenario::error::{Problem, closest, suggest};
 use crate::scenario::keys::{Field, Kind, SCENARIO, SECTIONS};
 use crate::scenario::{config, limits};
@@ -149,10 +149,21 @@ impl Item<'_> {
     pub fn require(&self, key: &str) {
         let mut unknown = self.keys().filter(|key| self.kind.field(key).is_none());
         let is_table = self.node.is_some_and(|node| node.table().is_some() || self.flag());
-        if is_table && !unknown.any(|unknown| self.meant_by(unknown) == Some(key)) {
+        let explains =
+            |unknown| self.meant_by(unknown) == Some(key) || self.is_rest_of_a_name(unknown);
+        if is_table && !unknown.any(explains) {
             let about = self.kind.field(key).map_or("", |field| field.about);
-            self.report(format!("{} is missing", self.get(key).path), format!("{key}: {about}"));
+            self.report(format!("{} is missing", self.get(key).path), about);
         }
+    }
+
+    /// Whether `key` is the `v1` of `[topics.orders.v1]`, where the name lacks its quotes.
+    fn is_rest_of_a_name(&self, key: &str) -> bool {
+        let mut inner =
+            self.node.and_then(|node| node.get(key)).into_iter().flat_map(Node::entries);
+        self.path.matches('.').count() == 1
+            && self.meant_by(key).is_none()
+            && inner.any(|(key, _)| self.kind.field(key).is_some())
     }
 
     fn meant_by(&self, key: &str) -> Option<&'static str> {
@@ -182,20 +193,32 @@ impl Item<'_> {
             return "Kafka's settings go under config, as in config.\"max.poll.records\" = 100"
                 .into();
         }
-        if let Some(name) = self.meant_by(key) {
-            return format!("did you mean \"{name}\"?");
+        if let Some((section, name)) =
+            self.path.split_once('.').filter(|_| self.is_rest_of_a_name(key))
+        {
+            return format!("a name with a dot needs quotes: [{section}.\"{name}.{key}\"]");
         }
-        if !self.path.is_empty() && SCENARIO.field(key).is_some() && !is_table {
-            return format!("{key} belongs at the top of the file, above the first [table]");
+        if key.contains('.') && self.fields().iter().any(|field| key.starts_with(field.name)) {
+            return "write the path without quotes around it".into();
         }
-        let owner = SECTIONS
-            .iter()
-            .find(|(section, _)| SCENARIO.child(section).child("").field(key).is_some());
-        match owner {
-            Some((section, _)) if self.path.matches('.').count() <= 1 => {
-                format!("{key} belongs in [{section}.NAME]")
-            }
-            _ => suggest(key, self.fields().iter().map(|field| field.name)),
+        let home = self.home_of(key).filter(|_| !is_table);
+        let meant = self.meant_by(key).map(|name| format!("did you mean \"{name}\"?"));
+        let choices = || suggest(key, self.fields().iter().map(|field| field.name));
+        home.or(meant).unwrap_or_else(choices)
+    }
+
+    /// Where `key` belongs, if it is a key of the file or of a section that was put in another.
+    fn home_of(&self, key: &str) -> Option<String> {
+        if SCENARIO.field(key).is_some() && self.meant_by(key).is_none() {
+            return Some(format!("{key} belongs at the top of the file, above the first [table]"));
         }
+        let has_key = |section: &&str| SCENARIO.child(section).child("").field(key).is_some();
+        let section = SECTIONS.iter().map(|&(section, _)| section).find(has_key)?;
+        if !self.path.is_empty() {
+            let is_entry = self.path.matches('.').count() == 1 && self.meant_by(key).is_none();
+            return is_entry.then(|| format!("{key} belongs in [{section}.NAME]"));
+        }
+        let name = self.get(section).keys().next().map_or("NAME".into(), key_text);
+        Some(format!("did you mean {section}.{name}.{key}?"))
     }
 }

@@ -107,6 +107,7 @@ fn rate_curves_take_spans_dates_and_unix_times() {
         "time,rate\n0s,600/min\n1m 30s,40/s",
         "Time,Value\n2026-03-01 14:06:30,40\n2026-03-01 14:05:00,10",
         "2026-03-01T14:05:00Z,10\n2026-03-01T15:06:30+01:00,40",
+        "0;10,0\n90;40,00",
         "1772373900000,10\n1772373990000,40",
     ] {
         let scenario = with_csv("rate_file", csv).unwrap();
@@ -126,6 +127,7 @@ fn a_doubtful_csv_row_is_refused_at_its_line() {
         ("tenants.file", "a,1\nb,2\nTotal,3", 3, "looks like a total"),
         ("partition_file", "key,partition\na,4", 2, "has no partition 4"),
         ("rate_file", "0,1\n01/02/2026,2", 2, "cannot read the time"),
+        ("rate_file", "46082.58,1\n46082.59,2", 1, "day numbers"),
         ("rate_file", "minute,rate\n0,1\n5,2", 2, "bare numbers count seconds"),
     ] {
         let error = with_csv(key, csv).unwrap_err();

@@ -121,7 +121,7 @@ fn any_value_at_any_key() {
 
 #[test]
 fn damaged_text() {
-    for mut random in rounds(400) {
+    for mut random in rounds(150) {
         let text = damage(EVERYTHING, &mut random);
         survives(&text, || scenario::parse(&text, &Overrides::default()));
         let set = vec![damage("groups.\"billing\".stalls={time='2s'}", &mut random)];

@@ -79,6 +79,21 @@ fn problems_come_together_with_their_lines() {
 }
 
 #[test]
+fn slips_of_syntax_name_their_cause() {
+    for (text, expected) in [
+        ("duration = 10m", "go in quotes"),
+        ("duration = “10m”", "curly quotes"),
+        ("duration\u{a0}= '10m'", "no-break"),
+        ("```toml\nduration = '10m'", "Markdown fence"),
+        ("seed = 1\rduration = '10m'\r", "line ends"),
+        ("[topics.orders.v1]\npartitions = 1", r#"[topics."orders.v1"]"#),
+    ] {
+        let error = scenario::parse(text, &Overrides::default()).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
 fn credentials_are_neither_kept_nor_shown() {
     let config = r#"config = { sasl.jaas.config = "password=hunter2", "ssl.key.pem" = "hunter2" }"#;
     let scenario = base_and(config);

@@ -49,7 +49,12 @@ fn the_page_gives_each_metric_its_scopes() {
         let row = rows.find(|cells| cells[0].contains(&format!("`{}`", metric.name())));
         let taken = letters.iter().filter(|(bit, _)| metric.scopes() & bit != 0);
         let expected: String = taken.map(|&(_, letter)| letter).collect();
-        assert_eq!(row.expect(metric.name())[1].replace("none", ""), expected, "{}", metric.name());
+        assert_eq!(
+            row.map(|cells| cells[1].replace("none", "")),
+            Some(expected),
+            "{}",
+            metric.name()
+        );
     }
 }
 
