@@ -115,7 +115,8 @@ pub fn strategy(migrate: &Item, producer: &Producer) -> Strategy {
     }
     if word == "local_clock" && producer.instances.len() == 1 {
         migrate.problems.notice(format!(
-            "{}: the producer has one instance, so no clocks can disagree; give it more with instances",
+            "{}: the producer has one instance, so no clocks can disagree; give it more \
+             with instances",
             migrate.path
         ));
     }

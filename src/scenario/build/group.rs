@@ -69,7 +69,8 @@ fn check_combinations(item: &Item, group: &Group, context: &Context) {
     {
         item.get("batch_time").contradicts(
             &item.get("workers"),
-            "a pool polls apart from handling and so has no batches, unless commit = \"after_batch\"",
+            "a pool polls apart from handling and so has no batches, unless commit = \
+             \"after_batch\"",
         );
     }
     if group.merger.is_some() && group.ordered_by == OrderedBy::None {

@@ -61,7 +61,8 @@ pub fn read(
             .map(format::exact_duration);
     if membership.heartbeat_interval >= membership.session_timeout {
         let help = format!(
-            "the heartbeat interval ({heartbeat_time}) must be shorter than the session timeout ({session_time})"
+            "the heartbeat interval ({heartbeat_time}) must be shorter than the session \
+             timeout ({session_time})"
         );
         match config.get(heartbeat) {
             Some(item) => item.contradicts(&config.item(session), help),
@@ -73,7 +74,8 @@ pub fn read(
         && membership.max_poll_interval < membership.session_timeout
     {
         let help = format!(
-            "librdkafka refuses a poll interval ({poll_time}) below the session timeout ({session_time})"
+            "librdkafka refuses a poll interval ({poll_time}) below the session timeout \
+             ({session_time})"
         );
         config.item("max.poll.interval.ms").contradicts(&config.item(session), help);
     }

@@ -89,7 +89,8 @@ fn rest(id: ProducerId, tenants: &Item, context: &Context) -> Rest {
             named.iter().find(|name| number(name).is_some_and(|number| number <= count))
         {
             tenants.problems.notice(format!(
-                "{}: {name} is also one of the {} numbered tenants, so its key gets a part of the rest on top of its share",
+                "{}: {name} is also one of the {} numbered tenants, so its key gets a part \
+                 of the rest on top of its share",
                 tenants.path,
                 format::count(count.into()),
             ));

@@ -173,8 +173,12 @@ fn weights(item: &Item, topic: Option<&Topic>) -> Key {
     {
         let partitions = format::counted(topic.partitions.into(), "partition");
         item.refuse(
-            format!("needs one weight for each partition, and topic \"{}\" has {partitions}", topic.name),
-            "weights cannot tell where keys go on another number of partitions; real keys in tenants.file can",
+            format!(
+                "needs one weight for each partition, and topic \"{}\" has {partitions}",
+                topic.name
+            ),
+            "weights cannot tell where keys go on another number of partitions; real keys \
+             in tenants.file can",
         );
     } else if !entries.is_empty() && entries.iter().all(|(_, weight)| weight.number() == Some(0.0))
     {

@@ -129,7 +129,10 @@ fn rate_curve(Sheet { names, rows }: Sheet) -> Result<Value, Problem> {
     for row in &rows {
         let (millis, is_moment) = read_time(&row.label).ok_or_else(|| {
             Problem::new(format!("cannot read the time \"{}\"", row.label))
-                .help("write seconds, a span such as 90s or 5m, or a date such as 2026-03-01 14:05:00")
+                .help(
+                    "write seconds, a span such as 90s or 5m, or a date such as \
+                       2026-03-01 14:05:00",
+                )
                 .at(Some(&row.place))
         })?;
         points.push((millis, is_moment, row));
