@@ -16,33 +16,40 @@ pub struct Histogram {
 }
 
 impl Histogram {
+    /// So many latencies of the longest run add up within 64 bits.
+    pub const RUN: usize = 256;
+
     /// The leading bits of a float are a logarithmic bucket number.
-    #[inline]
+    #[inline(always)]
     fn bucket(latency: Nanos) -> usize {
         (((latency.max(1) as i64) as f64).to_bits() >> BUCKET_SHIFT) as usize
     }
 
     #[inline]
     pub fn record(&mut self, latency: Nanos) {
-        self.record_all([latency]);
+        let bucket = Self::bucket(latency);
+        self.cover(bucket);
+        self.counts[bucket - self.first_bucket] += 1;
+        self.sum += u128::from(latency);
+        self.max = self.max.max(latency);
     }
 
-    #[inline]
-    pub fn record_all(&mut self, latencies: impl IntoIterator<Item = Nanos>) {
-        let (mut sum, mut max) = (self.sum, self.max);
-        for latency in latencies {
-            let bucket = Self::bucket(latency);
-            match self.counts.get_mut(bucket.wrapping_sub(self.first_bucket)) {
-                Some(count) => *count += 1,
-                None => {
-                    self.cover(bucket);
-                    self.counts[bucket - self.first_bucket] += 1;
-                }
-            }
-            sum += u128::from(latency);
-            max = max.max(latency);
+    /// Records from one to [`Histogram::RUN`] latencies, in loops that become vector code.
+    #[inline(always)]
+    pub fn record_run(&mut self, latencies: impl ExactSizeIterator<Item = Nanos>) {
+        let mut buckets = [0u32; Self::RUN];
+        let buckets = &mut buckets[..latencies.len()];
+        let (mut sum, mut min, mut max) = (0, Nanos::MAX, 0);
+        for (bucket, latency) in buckets.iter_mut().zip(latencies) {
+            *bucket = Self::bucket(latency) as u32;
+            (sum, min, max) = (sum + latency, min.min(latency), max.max(latency));
         }
-        (self.sum, self.max) = (sum, max);
+        self.cover(Self::bucket(min));
+        self.cover(Self::bucket(max));
+        let (first, counts) = (self.first_bucket, &mut self.counts[..]);
+        buckets.iter().for_each(|&bucket| counts[bucket as usize - first] += 1);
+        self.sum += u128::from(sum);
+        self.max = self.max.max(max);
     }
 
     /// Notes that `count` of the values are ages of records that were still waiting at the end.
@@ -50,9 +57,16 @@ impl Histogram {
         self.unfinished += count;
     }
 
-    /// Grows by whole doublings, so that growth is rare.
-    #[cold]
+    #[inline(always)]
     fn cover(&mut self, bucket: usize) {
+        if bucket.wrapping_sub(self.first_bucket) >= self.counts.len() {
+            self.grow(bucket);
+        }
+    }
+
+    /// By whole doublings, so that growth is rare.
+    #[cold]
+    fn grow(&mut self, bucket: usize) {
         let (first, end) = (bucket & !63, (bucket | 63) + 1);
         if self.counts.is_empty() {
             self.first_bucket = first;

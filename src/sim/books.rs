@@ -161,8 +161,8 @@ impl Books<'_> {
         let (catalog, mut ends): (_, Vec<u64>) =
             (self.catalog, logs.iter().map(Log::end).collect());
         for source in sources {
-            source.each_held(|entry, routing| {
-                let partition = routing.place(&entry, None, catalog).partition;
+            source.gates.each_held(|entry| {
+                let partition = source.routing.place(&entry, None, catalog).partition;
                 for &lane in &catalog.lanes_of_partition[partition] {
                     self.unfinished(lane, ends[partition], entry, lanes[lane].owner, end);
                 }

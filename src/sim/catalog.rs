@@ -3,7 +3,6 @@
 //! A stream is one named tenant of one producer, or all its other tenants together. A lane is one
 //! group's reading of one partition.
 
-use std::fmt::Write;
 use std::ops::Range;
 
 use indexmap::IndexSet;
@@ -175,14 +174,15 @@ impl Catalog {
             Some(index) => &self.names[index as usize],
             None => {
                 buffer.clear();
-                write!(buffer, "tenant-{}", tenant + 1).expect("a string takes any text");
+                buffer.push_str("tenant-");
+                buffer.push_str(itoa::Buffer::new().format(tenant + 1));
                 buffer
             }
         }
     }
 
     /// `None` for a starting backlog.
-    #[inline]
+    #[inline(always)]
     pub fn tenant_of(&self, record: Record) -> Option<TenantId> {
         match &self.streams[record.stream()].senders {
             Senders::One(tenant) => Some(*tenant),

@@ -63,6 +63,9 @@ pub struct Exponential {
 }
 
 impl Exponential {
+    /// No draw is more than this many times the mean.
+    pub const LONGEST: f64 = 23.0;
+
     pub fn new(mean_ns: f64) -> Self {
         let mean_ns = mean_ns.min(2f64.powi(57));
         let shift = (mean_ns as u64 | 1).ilog2().saturating_sub(44);
@@ -77,16 +80,16 @@ impl Exponential {
         ((span + WHOLE).to_bits() - WHOLE.to_bits()) << self.shift
     }
 
-    /// Fills `spans` with the draws from `first` on.
-    pub fn fill(self, chance: Chance, first: u64, spans: &mut [Nanos]) {
-        fill_exponential(self, chance, first, spans);
+    /// Fills `spans` with the draws from `first` on, raised to `least` where they are shorter.
+    pub fn fill(self, chance: Chance, first: u64, least: Nanos, spans: &mut [Nanos]) {
+        fill_exponential(self, chance, first, least, spans);
     }
 }
 
 vectorised! {
-    fn fill_exponential(shape: Exponential, chance: Chance, first: u64, spans: &mut [Nanos]) {
+    fn fill_exponential(shape: Exponential, chance: Chance, first: u64, least: Nanos, spans: &mut [Nanos]) {
         for (index, span) in spans.iter_mut().enumerate() {
-            *span = shape.span(chance.bits(first + index as u64));
+            *span = shape.span(chance.bits(first + index as u64)).max(least);
         }
     }
 }
@@ -143,6 +146,22 @@ impl Weighted {
         let (own, other) = self.columns[column as usize];
         std::hint::select_unpredictable(((spot >> 32) as u32) < own, column, other)
     }
+
+    /// Replaces each of `bits` with `join` of it and its [`Weighted::pick`].
+    #[inline(always)]
+    pub fn pick_all(&self, bits: &mut [u64], join: impl Fn(u64, u32) -> u64) {
+        // With so few columns no look-up is needed, and the loop becomes vector code.
+        if let [low] | [low, _] = self.columns[..] {
+            let (count, high) = (self.columns.len() as u32, self.columns[self.columns.len() - 1]);
+            for bits in bits {
+                let column = (*bits >> 63) as u32 & (count - 1);
+                let (own, other) = if column == 0 { low } else { high };
+                *bits = join(*bits, if ((*bits >> 31) as u32) < own { column } else { other });
+            }
+        } else {
+            bits.iter_mut().for_each(|bits| *bits = join(*bits, self.pick(*bits)));
+        }
+    }
 }
 
 #[cfg(test)]
@@ -163,7 +182,7 @@ mod tests {
         for mean in [3.0, 125_000.0, 8e15] {
             let (shape, chance) = (Exponential::new(mean), Chance::new(7));
             let mut spans = vec![0; 10_001];
-            shape.fill(chance, 5, &mut spans);
+            shape.fill(chance, 5, 0, &mut spans);
             assert!(spans.iter().zip(5..).all(|(&span, at)| span == shape.span(chance.bits(at))));
             let measured = spans.iter().map(|&span| span as f64).sum::<f64>() / 10_001.0;
             assert!((measured / mean - 1.0).abs() < 0.04, "{measured} for {mean}");

@@ -21,6 +21,9 @@ use crate::units::{MILLISECOND, Nanos};
 /// Unpacked records in all logs together, beyond which they are packed.
 const PLAIN_RECORDS: usize = 1 << 21;
 
+/// So many unprocessed records on one partition are packed in any case.
+const BACKLOG: usize = 8192;
+
 pub struct Engine<'a> {
     scenario: &'a Scenario,
     catalog: &'a Catalog,
@@ -107,11 +110,18 @@ impl<'a> Engine<'a> {
         let cleaner = |id: TopicId| {
             Cleaner::new(&setup.topics[id].retention, catalog.partitions_of(id), scenario.duration)
         };
-        let lane = |&(group, partition): &(usize, usize)| {
+        let replays: Vec<_> =
+            (0..setup.groups.len()).map(|id| foresight::may_replay(scenario, id)).collect();
+        let lane = |&(id, partition): &(usize, usize)| {
             let TopicPartition { topic, partition: number } = catalog.partitions[partition];
-            let (topic, group) = (&setup.topics[topic], &setup.groups[group]);
+            let (topic, group) = (&setup.topics[topic], &setup.groups[id]);
             let chance = chance.named("handlers").named(&group.name).named(&topic.name);
-            Lane::new(partition, number < topic.partitions, chance.numbered(number.into()))
+            Lane::new(
+                partition,
+                number < topic.partitions,
+                replays[id],
+                chance.numbered(number.into()),
+            )
         };
         let (checker, meter) =
             (Checker::new(setup, catalog), Meter::new(scenario, catalog, &logs, splits));
@@ -170,8 +180,8 @@ impl<'a> Engine<'a> {
             self.sample();
         }
         self.compact();
-        let partitioners = self.sources.iter().map(|source| &source.routing.failure);
-        let assignors = self.groups.iter().map(|group| &group.coordinator.failure);
+        let partitioners = self.sources.iter().map(|source| source.routing.failure());
+        let assignors = self.groups.iter().map(|group| group.coordinator.failure.as_ref());
         partitioners
             .chain(assignors)
             .flatten()
@@ -244,10 +254,10 @@ impl<'a> Engine<'a> {
                 }
             }
             Action::Throttle(throttle) => {
-                self.sources[throttle.producer].throttle(&step.name, throttle, now, self.catalog);
+                self.sources[throttle.producer].throttle(&step.name, throttle, now, outlet!(self));
             }
             Action::Unthrottle => {
-                self.sources.iter_mut().for_each(|it| it.unthrottle(&step.name, now))
+                self.sources.iter_mut().for_each(|it| it.gates.lift(&step.name, now))
             }
             Action::Migrate(migration) => {
                 let (consumed, source) = (self.consumed(), &mut self.sources[migration.producer]);
@@ -346,6 +356,12 @@ impl<'a> Engine<'a> {
         let tail_limit = tail_limit(self.catalog);
         for (partition, log) in self.logs.iter_mut().enumerate() {
             let mut needed_from = self.books.consumed(partition, log);
+            // A backlog will not be read soon, and is packed while it is still in the cache.
+            let tail_limit = if log.end() - needed_from > BACKLOG as u64 {
+                BACKLOG.min(tail_limit)
+            } else {
+                tail_limit
+            };
             for &lane in &self.catalog.lanes_of_partition[partition] {
                 needed_from = needed_from.min(self.lanes[lane].needs_from(log));
             }
@@ -376,13 +392,18 @@ impl<'a> Engine<'a> {
         let logs = self.logs.iter().map(Log::bytes).chain(self.sources.iter().map(Source::bytes));
         let records: usize = logs.chain(consumers().map(|consumer| consumer.bytes())).sum();
         let Books { checker, meter, .. } = &mut self.books;
-        let about_orders = |checker: &Checker, meter: &Meter| {
-            checker.bytes() + meter.splits.as_ref().map_or(0, Splits::bytes)
+        let about_orders = |checker: &Checker, meter: &Meter, sources: &[Source]| {
+            let shed: usize = sources.iter().map(|source| source.shed.bytes()).sum();
+            checker.bytes() + meter.splits.as_ref().map_or(0, Splits::bytes) + shed
         };
         // A sweep reads every record, so the more there are, the more it must stand to gain.
-        if about_orders(checker, meter) > self.bytes_after_sweep + records / 16 + (1 << 16) {
+        if about_orders(checker, meter, &self.sources)
+            > self.bytes_after_sweep + records / 16 + (1 << 16)
+        {
             let mut live = LiveOrders::default();
             self.sources.iter().for_each(|source| source.mark_orders(&mut live));
+            self.sources.iter_mut().for_each(|source| source.shed.keep_only(&live));
+            self.sources.iter().for_each(|source| source.gates.mark_orders(&mut live));
             self.logs.iter().for_each(|log| log.mark_orders(&mut live));
             consumers().for_each(|consumer| consumer.mark_orders(&mut live));
             self.lanes
@@ -392,10 +413,10 @@ impl<'a> Engine<'a> {
             checker.waiting_to_merge().for_each(|it| live.mark(it.entry.record.order()));
             checker.keep_only(&live);
             meter.splits.iter_mut().for_each(|splits| splits.keep_only(&live));
-            self.bytes_after_sweep = about_orders(checker, meter) * 5 / 4;
+            self.bytes_after_sweep = about_orders(checker, meter, &self.sources) * 5 / 4;
         }
         let limit = self.scenario.memory_limit;
-        if (records + about_orders(checker, meter)) as u64 <= limit {
+        if (records + about_orders(checker, meter, &self.sources)) as u64 <= limit {
             return Ok(());
         }
         let waiting =
@@ -435,7 +456,7 @@ impl<'a> Engine<'a> {
         let partitions = self.catalog.partitions_of(topic);
         let lanes = self.catalog.lanes_of_partition[partitions].iter().flatten();
         let meter = &self.books.meter;
-        let in_use = self.sources.iter_mut().any(|source| source.writes_to(topic))
+        let in_use = self.sources.iter().any(|source| source.writes_to(topic))
             || lanes.clone().any(|&lane| meter.lag(lane) > 0);
         (!in_use)
             .then(|| lanes.map(|&lane| meter.last_settled(lane)).fold(step.at + skew, Nanos::max))
@@ -458,7 +479,7 @@ fn starting_logs(
         for &(partition, count) in &config.backlog {
             let log = &mut logs[catalog.partition_index(TopicPartition { topic, partition })];
             for index in 1..=count {
-                log.push(Record::new(0, ids.take(), catalog.backlog_streams[topic], 0));
+                log.push(Record::new(0, ids.offer(true), catalog.backlog_streams[topic], 0));
                 if index % 4096 == 0 {
                     log.compact(0, 2048);
                     if bytes + log.bytes() as u64 > limit {

@@ -1,7 +1,9 @@
 //! What a scenario rules out before it runs, so that the engine can skip the bookkeeping for it.
 
+use super::chance::Exponential;
 use crate::model::{
-    Action, Excess, GroupId, Key, KeyPart, OrderedBy, ProducerId, Route, SaltBy, Scenario,
+    Action, Excess, Group, GroupId, Key, KeyPart, OrderedBy, ProducerId, Route, SaltBy, Scenario,
+    Service,
 };
 
 /// Whether one order's records can take two routes.
@@ -41,4 +43,42 @@ pub fn order_crosses_partitions(scenario: &Scenario, group: GroupId) -> bool {
     };
     let tenants_are_shared = by == OrderedBy::Tenant && setup.producers.len() > 1;
     by != OrderedBy::None && (tenants_are_shared || (0..setup.producers.len()).any(crosses))
+}
+
+/// Whether the group can ever read a record a second time. If not, its logs need keep nothing for
+/// it behind its position, and stay small enough for the processor's cache.
+pub fn may_replay(scenario: &Scenario, id: GroupId) -> bool {
+    let first = &scenario.setup;
+    let disturbed = scenario.timeline.iter().any(|step| match &step.action {
+        Action::Set(setup) => {
+            setup.groups[id].consumers != first.groups[id].consumers || setup.topics != first.topics
+        }
+        Action::Throttle(_) | Action::Unthrottle | Action::Migrate(_) => false,
+        _ => true,
+    });
+    let groups = || scenario.setups().map(|(_, setup)| &setup.groups[id]);
+    let longest_batch = groups().map(longest_batch).fold(0.0, f64::max);
+    let group = &first.groups[id];
+    disturbed
+        || longest_batch >= group.membership.max_poll_interval as f64
+        || group.pauses.is_some()
+        || group.random_crashes.is_some()
+        || group.autoscaler.is_some()
+        || !first.brokers.is_empty()
+}
+
+/// No poll's records take longer, in nanoseconds.
+fn longest_batch(group: &Group) -> f64 {
+    let handler = &group.handler;
+    let tail = match handler.service {
+        Service::Fixed => 1.0,
+        Service::Exponential => Exponential::LONGEST,
+        _ => f64::INFINITY,
+    };
+    let even = handler.tenant_costs.is_empty() && handler.slow_consumers.is_empty();
+    if !even || handler.stalls.is_some() || group.failures.is_some() || group.downstream.is_some() {
+        return f64::INFINITY;
+    }
+    let records = group.fetch.max_poll_records.max(group.pool.max_in_flight);
+    f64::from(records) * (handler.mean_ns * tail + 1.0) + handler.batch_time as f64
 }

@@ -51,6 +51,16 @@ impl Pace {
         Self::of_gap(if gap.fract() == 0.0 { gap } else { gap.next_up() })
     }
 
+    #[inline]
+    pub fn step_from(self, time: Fine, steps: u64) -> Fine {
+        Fine(time.0 + self.0 * u128::from(steps))
+    }
+
+    /// How many of `time` and the steps that follow it come before `end`.
+    pub fn steps_before(self, time: Fine, end: Nanos) -> u64 {
+        Fine::at(end).0.saturating_sub(time.0).div_ceil(self.0) as u64
+    }
+
     /// The whole nanoseconds of gap number `index`; any run of them adds up right.
     #[inline(always)]
     pub fn gap(self, index: u64) -> Nanos {

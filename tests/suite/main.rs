@@ -5,6 +5,7 @@ mod commands;
 mod compare;
 mod explain;
 mod files;
+mod invariants;
 mod library;
 mod metrics;
 mod sandbox;

@@ -69,15 +69,17 @@ impl Sequences {
     pub fn advance_in_sequence(&mut self, records: &[Record]) -> usize {
         match (&mut self.next, self.by) {
             (_, OrderedBy::None) => records.len(),
-            (Next::Short(pages), _) => {
-                let misfit = records.iter().position(|record| {
-                    let next = pages.at(record.order());
+            (Next::Short(pages), _) => pages.update_while(
+                records,
+                |record| record.order(),
+                |record, next| {
                     let fits = *next == record.low_seq();
-                    *next += u8::from(fits);
-                    !fits
-                });
-                misfit.unwrap_or(records.len())
-            }
+                    if fits {
+                        *next += 1;
+                    }
+                    fits
+                },
+            ),
             (Next::Long(_), _) => 0,
         }
     }

@@ -76,7 +76,7 @@ impl Handler {
         (cost.map_or(time, |cost| whole(time as f64 * cost)) + stall.map_or(0, |it| it.time)).max(1)
     }
 
-    /// The times of `records`, which begin at `first`; a zero stands for one nanosecond.
+    /// The times of `records`, which begin at `first`.
     pub fn fill(
         &self,
         chance: Chance,
@@ -86,9 +86,12 @@ impl Handler {
         times: &mut [Nanos],
     ) {
         match self.shape {
-            Shape::Exponential(shape) if self.is_uniform() => shape.fill(chance, first, times),
+            Shape::Exponential(shape) if self.is_uniform() => shape.fill(chance, first, 1, times),
             Shape::Fixed(pace) if self.is_uniform() => {
-                times.iter_mut().zip(first..).for_each(|(time, offset)| *time = pace.gap(offset));
+                times
+                    .iter_mut()
+                    .zip(first..)
+                    .for_each(|(time, offset)| *time = pace.gap(offset).max(1));
             }
             _ => {
                 for ((time, &record), offset) in times.iter_mut().zip(records).zip(first..) {

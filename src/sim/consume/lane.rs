@@ -12,6 +12,7 @@ use crate::units::Nanos;
 #[derive(Default)]
 pub struct Lane {
     pub partition: usize,
+    may_replay: bool,
     /// The running consumer that reads it.
     pub owner: Option<u32>,
     pub committed: Option<u64>,
@@ -45,8 +46,8 @@ pub struct Lane {
 
 impl Lane {
     /// A partition that is added later has no committed offset.
-    pub fn new(partition: usize, exists: bool, chance: Chance) -> Self {
-        Self { partition, committed: exists.then_some(0), chance, ..Self::default() }
+    pub fn new(partition: usize, exists: bool, may_replay: bool, chance: Chance) -> Self {
+        Self { partition, may_replay, committed: exists.then_some(0), chance, ..Self::default() }
     }
 
     /// Starts reading at the committed offset.
@@ -101,7 +102,11 @@ impl Lane {
     /// The lowest offset that this group may yet read from the log.
     pub fn needs_from(&self, log: &Log) -> u64 {
         let replay = self.committed.unwrap_or(0).max(log.start);
-        if self.owner.is_some() { replay.min(self.done.watermark()) } else { replay }
+        match self.owner {
+            Some(_) if self.may_replay => replay.min(self.done.watermark()),
+            Some(_) => self.done.watermark(),
+            None => replay,
+        }
     }
 
     /// The offsets and orders in its retry topic while it has no owner.

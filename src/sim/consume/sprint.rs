@@ -9,7 +9,8 @@ use super::{Lane, World};
 use crate::model::Fetch;
 use crate::units::Nanos;
 
-const STRIDE: usize = 256;
+/// Few enough that the longest handler times cannot overflow their sum.
+const STRIDE: usize = 128;
 
 pub struct Sprinted {
     pub ended: Nanos,
@@ -43,16 +44,11 @@ pub fn sprint(
         lane.finish_times.resize(from + part.len(), 0);
         let times = &mut lane.finish_times[from..];
         handler.fill(lane.chance, offset, part, world.catalog, times);
-        let mut kept = from;
         for (time, record) in times.iter_mut().zip(part) {
-            if finish >= until {
-                break;
-            }
-            let service = (*time).max(1);
-            finish = finish.max(record.appended + delay) + service;
-            (*time, busy, kept) = (finish, busy + service, kept + 1);
+            busy += *time;
+            finish = finish.max(record.appended + delay) + *time;
+            *time = finish;
         }
-        lane.finish_times.truncate(kept);
         if finish >= until {
             break;
         }

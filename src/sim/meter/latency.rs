@@ -114,8 +114,7 @@ impl<'a> Latencies<'a> {
                 if records[count - 1].appended >= created.end {
                     count = records.partition_point(|record| record.appended < created.end);
                 }
-                let pairs = records[..count].iter().zip(finishes);
-                histogram.record_all(pairs.map(|(record, finish)| finish - record.appended));
+                add_to_histogram(&records[..count], finishes, histogram);
             } else {
                 self.record(lane, &Entry { record, ..Entry::default() }, None, finishes[0]);
             }
@@ -173,6 +172,39 @@ impl<'a> Latencies<'a> {
         for window in self.probes.into_iter().chain(self.narrow_probes) {
             let lanes = window.lanes.into_iter().map(Option::unwrap_or_default);
             observations.probes[window.check] = Probe::Latency(lanes.collect());
+        }
+    }
+}
+
+vectorised! {
+    fn add_to_histogram(records: &[Record], finishes: &[Nanos], histogram: &mut Histogram) {
+        for (records, finishes) in records.chunks(Histogram::RUN).zip(finishes.chunks(Histogram::RUN)) {
+            let latencies = records.iter().zip(finishes).map(|(it, finish)| finish - it.appended);
+            histogram.record_run(latencies);
+        }
+    }
+}
+
+vectorised! {
+    /// Adds each record and its latency to the count and the sum of its stream.
+    pub fn add_by_stream(records: &[Record], finishes: &[Nanos], totals: &mut [(u64, u128)]) {
+        if totals.len() > 4 || records.len() < 16 {
+            for (record, finish) in records.iter().zip(finishes) {
+                let (count, sum) = &mut totals[record.stream()];
+                (*count, *sum) = (*count + 1, *sum + u128::from(finish - record.appended));
+            }
+            return;
+        }
+        // A pass for each of a few streams is vector code, and so the quicker way.
+        for (records, finishes) in records.chunks(Histogram::RUN).zip(finishes.chunks(Histogram::RUN)) {
+            for (stream, total) in totals.iter_mut().enumerate() {
+                let (mut count, mut sum) = (0, 0);
+                for (record, finish) in records.iter().zip(finishes) {
+                    let mask = u64::from(record.stream() == stream).wrapping_neg();
+                    (count, sum) = (count + (mask & 1), sum + (mask & (finish - record.appended)));
+                }
+                *total = (total.0 + count, total.1 + u128::from(sum));
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A lag's exact peak between two samples, and how it came down from there.
 
+use crate::sim::store::Record;
 use crate::units::Nanos;
 
 /// A lag this small always counts as drained.
@@ -20,6 +21,12 @@ pub struct Interval {
     pub drained_at: Option<Nanos>,
 }
 
+vectorised! {
+    pub fn follow_records(level: &mut Level, arrivals: &[Record], settled: &[Nanos]) {
+        level.follow(arrivals, |record| record.appended, settled);
+    }
+}
+
 impl Level {
     pub fn starting_at(lag: u64) -> Self {
         Self { lag, peak: lag, ..Self::default() }
@@ -34,7 +41,7 @@ impl Level {
     ///
     /// The lists are not merged: each step asks only whether it sets a record, and the answer is
     /// nearly always the same as the step before.
-    #[inline]
+    #[inline(always)]
     pub fn follow<T>(&mut self, arrivals: &[T], time: impl Fn(&T) -> Nanos, settled: &[Nanos]) {
         let (before, old_peak) = (self.lag, self.peak);
         self.lag = before + arrivals.len() as u64 - settled.len() as u64;
@@ -43,13 +50,19 @@ impl Level {
             // A growing lag peaks near the last arrival, so the search can begin just below that.
             let at_last = before + arrivals.len() as u64 - settled_by(time(last)) as u64;
             let (mut peak, mut peak_at) = (old_peak.max(at_last - 1), self.peak_at);
-            // The settlement that must precede an arrival if that is not to set a record.
-            let mut needed = 0;
-            for arrival in arrivals.iter().skip((peak - before) as usize).map(&time) {
-                if settled.get(needed).is_some_and(|&settled| settled <= arrival) {
-                    needed += 1;
-                } else {
-                    (peak, peak_at) = (peak + 1, arrival);
+            // An arrival sets a record unless the first of these settlements precedes it.
+            let mut needed = settled;
+            for part in arrivals.get((peak - before) as usize..).unwrap_or_default().chunks(32) {
+                let late = |any, (arrival, &settled)| any | (time(arrival) < settled);
+                if needed.len() >= part.len() && !part.iter().zip(needed).fold(false, late) {
+                    needed = &needed[part.len()..];
+                    continue;
+                }
+                for arrival in part.iter().map(&time) {
+                    match needed.split_first() {
+                        Some((&settled, rest)) if settled <= arrival => needed = rest,
+                        _ => (peak, peak_at) = (peak + 1, arrival),
+                    }
                 }
             }
             (self.peak, self.peak_at) = (peak, peak_at);

@@ -164,11 +164,7 @@ impl<'a> Meter<'a> {
         meter.settled.extend_from_slice(finishes);
         self.consumer_counts(group, consumer)[0] += records.len() as u64;
         self.latencies.record_all(lane, records, finishes);
-        let by_stream = &mut self.by_stream[group][..];
-        for (record, finish) in records.iter().zip(finishes) {
-            let (count, sum) = &mut by_stream[record.stream()];
-            (*count, *sum) = (*count + 1, *sum + u128::from(finish - record.appended));
-        }
+        latency::add_by_stream(records, finishes, &mut self.by_stream[group]);
         if let Some(splits) = &mut self.splits {
             records.iter().zip(finishes).for_each(|(&record, &at)| splits.settled(record, at));
         }
@@ -224,7 +220,7 @@ impl<'a> Meter<'a> {
                     if records.is_empty() && meter.settled.is_empty() {
                         continue;
                     }
-                    meter.level.follow(records, |record| record.appended, &meter.settled);
+                    level::follow_records(&mut meter.level, records, &meter.settled);
                     for sum in self
                         .summed_lags
                         .iter_mut()

@@ -80,7 +80,7 @@ impl Meter<'_> {
         checker: &mut Checker,
     ) {
         let (now, times) = (state.now, &self.schedule[..=index]);
-        let deferred = state.sources.iter().filter_map(Source::oldest_deferred).min();
+        let deferred = state.sources.iter().filter_map(|it| it.gates.oldest_deferred()).min();
         let mut oldest_by_group = vec![deferred.unwrap_or(now); groups.len()];
         for (lane, &(group, partition)) in self.catalog.lanes.iter().enumerate() {
             let (log, progress) = (&state.logs[partition], &state.lanes[lane]);
@@ -117,7 +117,7 @@ impl Meter<'_> {
                 (*at_last_sample, produced) = (*count, produced + *count);
             }
             let offered = match view.tenant {
-                None => state.sources.iter().flat_map(Source::offered).sum(),
+                None => state.sources.iter().flat_map(|it| it.orders.offered()).sum(),
                 Some(_) => produced + shed.dropped + shed.deferred + shed.coalesced,
             };
             out.offered.record(index, offered);
@@ -199,7 +199,7 @@ impl Meter<'_> {
         for (producer, source) in state.sources.iter().enumerate() {
             let named = &self.scenario.setup.producers[producer].tenants.named;
             let streams = self.catalog.streams_of_producer[producer].clone();
-            for (index, (stream, offered)) in streams.zip(source.offered()).enumerate() {
+            for (index, (stream, offered)) in streams.zip(source.orders.offered()).enumerate() {
                 let shed = state.shedding.by_stream[stream];
                 observations.tenants.push(TenantTotals {
                     producer,

@@ -1,16 +1,16 @@
 //! When a producer's records are created, and by which of its streams.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use crate::model::Arrivals as Kind;
 use crate::sim::chance::{Chance, Exponential, Weighted};
 use crate::sim::pace::{Fine, Pace};
 use crate::units::Nanos;
 
-/// The arrivals of one block, in time order.
+/// About as many arrivals are drawn at a time, so that each pass over them stays in cache.
+const STRIDE: usize = 512;
+
+/// Some arrivals, in time order.
 #[derive(Default)]
-pub struct Block {
+pub struct Arrived {
     pub times: Vec<Nanos>,
     /// A stream in the high half, and in the low half random bits that pick one of its orders.
     pub picks: Vec<u64>,
@@ -75,54 +75,68 @@ impl Arrivals {
         }
     }
 
-    /// Replaces `block` with the arrivals before `until`.
-    pub fn fill(&mut self, until: Nanos, block: &mut Block) {
-        block.times.clear();
-        block.picks.clear();
+    /// Replaces `arrived` with the next arrivals before `until`: some, if there are any.
+    pub fn next(&mut self, until: Nanos, arrived: &mut Arrived) {
         if self.kind == Kind::Steady {
-            self.fill_steady(until, block);
+            self.next_steady(until, arrived);
+            split_steady(self.picks, self.count, &mut arrived.times, &mut arrived.picks);
         } else {
-            self.fill_poisson(until, &mut block.times);
-            block.picks.resize(block.times.len(), 0);
-            draw_picks(self.picks, self.count, &self.shares, &mut block.picks);
+            self.next_poisson(until, &mut arrived.times);
+            arrived.picks.resize(arrived.times.len(), 0);
+            draw_picks(self.picks, self.count, &self.shares, &mut arrived.picks);
         }
-        self.count += block.times.len() as u64;
+        self.count += arrived.times.len() as u64;
     }
 
-    fn fill_poisson(&mut self, until: Nanos, times: &mut Vec<Nanos>) {
+    fn next_poisson(&mut self, until: Nanos, times: &mut Vec<Nanos>) {
         let clock = &mut self.clocks[0];
-        let gaps = Exponential::new(1e9 / clock.rate);
         let mut next = clock.next.floor();
-        while next < until {
-            let first = times.len();
-            let expected = ((until - next) as f64 * clock.rate / 1e9) as usize;
-            times.resize(first + expected.clamp(8, 1024), 0);
-            gaps.fill(self.gaps, self.count + first as u64 + 1, &mut times[first..]);
-            let mut kept = first;
-            for slot in &mut times[first..] {
-                if next >= until {
-                    break;
-                }
-                (*slot, next) = (next, next + *slot);
-                kept += 1;
-            }
-            times.truncate(kept);
-            clock.next = Fine::at(next);
+        if next >= until {
+            return times.clear();
         }
+        let expected = ((until - next) as f64 * clock.rate / 1e9) as usize;
+        times.resize(expected.saturating_add(16).min(STRIDE), 0);
+        Exponential::new(1e9 / clock.rate).fill(self.gaps, self.count + 1, 0, times);
+        let beyond = times.iter_mut().position(|slot| {
+            (*slot, next) = (next, next + *slot);
+            next >= until
+        });
+        times.truncate(beyond.map_or(times.len(), |last| last + 1));
+        clock.next = Fine::at(next);
     }
 
-    fn fill_steady(&mut self, until: Nanos, block: &mut Block) {
-        let due = self.clocks.iter().enumerate().map(|(stream, it)| (it.next.floor(), stream));
-        let mut due: BinaryHeap<_> = due.filter(|&(time, _)| time < until).map(Reverse).collect();
-        let paces: Vec<Pace> = self.clocks.iter().map(|clock| Pace::of_rate(clock.rate)).collect();
-        while let Some(mut first) = due.peek_mut().filter(|first| first.0.0 < until) {
-            let (time, stream) = first.0;
-            let index = self.count + block.times.len() as u64;
-            block.times.push(time);
-            block.picks.push((stream as u64) << 32 | self.picks.bits(index) & 0xffff_ffff);
-            let next = &mut self.clocks[stream].next;
-            *next = *next + paces[stream];
-            first.0.0 = next.floor();
+    /// Leaves in `picks` each arrival's distance from the first above 16 bits for its stream, and
+    /// in `times` the time of the first.
+    fn next_steady(&mut self, until: Nanos, arrived: &mut Arrived) {
+        let first = self.clocks.iter().map(|clock| clock.next.floor()).min().unwrap_or(until);
+        let rate: f64 = self.clocks.iter().map(|clock| clock.rate).sum();
+        let span = (STRIDE.max(self.clocks.len()) as f64 * 1e9 / rate) as Nanos;
+        let end = until.min(first + span.clamp(1, 1 << 48));
+        arrived.picks.clear();
+        let mut runs = 0;
+        for (stream, clock) in
+            self.clocks.iter_mut().enumerate().filter(|it| it.1.next.floor() < end)
+        {
+            let (pace, from) = (Pace::of_rate(clock.rate), clock.next);
+            let count = pace.steps_before(from, end);
+            let times = (0..count).map(|step| pace.step_from(from, step).floor());
+            arrived.picks.extend(times.map(|time| (time - first) << 16 | stream as u64));
+            (clock.next, runs) = (pace.step_from(from, count), runs + 1);
+        }
+        if runs > 1 {
+            // The sort finds the runs and merges them.
+            arrived.picks.sort();
+        }
+        arrived.times.clear();
+        arrived.times.resize(arrived.picks.len(), first);
+    }
+}
+
+vectorised! {
+    fn split_steady(chance: Chance, first: u64, times: &mut [Nanos], picks: &mut [u64]) {
+        for (index, (time, pick)) in times.iter_mut().zip(picks).enumerate() {
+            *time += *pick >> 16;
+            *pick = (*pick & 0xffff) << 32 | chance.bits(first + index as u64) & 0xffff_ffff;
         }
     }
 }
@@ -132,8 +146,6 @@ vectorised! {
         for (index, pick) in picks.iter_mut().enumerate() {
             *pick = chance.bits(first + index as u64);
         }
-        for pick in picks {
-            *pick = u64::from(shares.pick(*pick)) << 32 | *pick & 0xffff_ffff;
-        }
+        shares.pick_all(picks, |bits, stream| u64::from(stream) << 32 | bits & 0xffff_ffff);
     }
 }

@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod barrier;
+mod gates;
 mod orders;
 mod placer;
 mod routing;
@@ -43,7 +44,7 @@ impl Outlet<'_> {
     }
 
     #[inline]
-    fn append(&mut self, entry: Entry, Target { partition, route, .. }: Target) {
+    fn append(&mut self, entry: Entry, Target { partition, route }: Target) {
         self.logs[partition].push_entry(entry);
         if let Some(splits) = &mut self.splits {
             splits.appended(entry.record, route, self.catalog.lanes_of_partition[partition].len());
@@ -53,7 +54,7 @@ impl Outlet<'_> {
 
 /// Appends every producer's records from before `until`, in time order.
 pub fn produce(sources: &mut [Source], until: Nanos, out: &mut Outlet) {
-    sources.iter_mut().for_each(|source| source.begin_block(until));
+    sources.iter_mut().for_each(|source| source.begin_block(until, out.catalog));
     let times = sources.iter().map(Source::next_time);
     let mut turns: BinaryHeap<_> = times.zip(0..).map(Reverse).collect();
     while let Some(Reverse((_, index))) = turns.pop().filter(|turn| turn.0.0 < until) {

@@ -6,21 +6,14 @@ use crate::kafka::{Placement, salt_bucket, write_key};
 use crate::model::{Key, KeyPart, ProducerClient, Route, SaltBy};
 use crate::sim::catalog::{Catalog, TenantId};
 use crate::sim::chance::{Chance, Weighted};
-use crate::sim::store::Entry;
+use crate::sim::store::{Entry, Record};
 
 /// Salted keys remembered, beyond which they are hashed afresh.
 const MAX_REMEMBERED: usize = 1 << 20;
 
-pub enum Choice {
-    /// Every record of the order goes there.
-    ForOrder(u32),
-    ForRecord(u32),
-    /// There is no key: the instance picks among [`Placer::shared`].
-    Keyless,
-}
-
 pub struct Placer {
     route: Route,
+    first_partition: usize,
     placement: Placement,
     /// Sorted. `None` if the salt is for all tenants.
     salted: Option<Vec<TenantId>>,
@@ -33,6 +26,8 @@ pub struct Placer {
     chance: Chance,
     key: Vec<u8>,
     name: String,
+    /// The first complaint about a team's own partitioner, which ends the run.
+    pub failure: Option<String>,
 }
 
 impl Placer {
@@ -56,6 +51,7 @@ impl Placer {
         };
         Self {
             route: route.clone(),
+            first_partition: catalog.partitions_of(route.topic).start,
             placement: Placement::new(route, client, partitions),
             weights,
             has_order_in_key: has(KeyPart::Order),
@@ -66,63 +62,79 @@ impl Placer {
             chance,
             key: Vec::new(),
             name: String::new(),
+            failure: None,
         }
     }
 
-    pub fn shared(&self) -> &[u32] {
-        self.placement.shared()
+    /// The partition of all the order's records, if they share one.
+    #[inline(always)]
+    pub fn for_order(&mut self, record: Record, catalog: &Catalog) -> Option<usize> {
+        self.choose(record, None, catalog)
     }
 
-    /// Fails if a team's own partitioner does.
+    /// `None` if the record has no key.
     #[inline]
-    pub fn choose(&mut self, entry: &Entry, catalog: &Catalog) -> Result<Choice, String> {
-        let order = entry.record.order();
-        let tenant = if self.needs_tenant { catalog.tenant_of(entry.record) } else { None };
-        if !matches!(self.route.key, Key::Template(_)) {
-            let name = tenant.map(|tenant| catalog.tenant_name(tenant, &mut self.name));
-            return Ok(
-                match (name.and_then(|it| self.placement.reserved_for(it)), &self.route.key) {
-                    (Some(reserved), _) => Choice::ForOrder(reserved),
-                    (None, Key::None) => Choice::Keyless,
-                    (None, _) => Choice::ForOrder(self.weights.pick(self.chance.bits(order))),
-                },
-            );
-        }
-        let is_salted = |ids: &Vec<_>| tenant.is_some_and(|it| ids.binary_search(&it).is_ok());
-        let salt = self.route.salt.as_ref().filter(|_| self.salted.as_ref().is_none_or(is_salted));
-        Ok(match salt.map(|salt| (salt.by, salt.buckets)) {
-            None => Choice::ForOrder(self.partition_of(tenant, order, None, catalog)?),
-            Some((SaltBy::Order, buckets)) => {
-                let bucket = salt_bucket(order + 1, buckets);
-                Choice::ForOrder(self.partition_of(tenant, order, Some(bucket), catalog)?)
-            }
-            Some((SaltBy::Random, buckets)) => {
-                let bucket = self.chance.numbered(order).below(entry.order_seq(), buckets.into());
-                Choice::ForRecord(self.partition_of(tenant, order, Some(bucket as u32), catalog)?)
-            }
-        })
+    pub fn for_record(&mut self, entry: &Entry, catalog: &Catalog) -> Option<usize> {
+        self.choose(entry.record, Some(entry.order_seq()), catalog)
     }
 
-    #[inline]
-    fn partition_of(
+    /// A random partition for a keyless record.
+    pub fn any(&self, chance: Chance, index: u64) -> usize {
+        let choices = self.placement.shared();
+        self.first_partition + choices[chance.below(index, choices.len() as u64) as usize] as usize
+    }
+
+    #[inline(always)]
+    fn choose(&mut self, record: Record, seq: Option<u64>, catalog: &Catalog) -> Option<usize> {
+        let order = record.order();
+        let tenant = if self.needs_tenant { catalog.tenant_of(record) } else { None };
+        let number = if matches!(self.route.key, Key::Template(_)) {
+            let is_salted = |ids: &Vec<_>| tenant.is_some_and(|it| ids.binary_search(&it).is_ok());
+            let salt =
+                self.route.salt.as_ref().filter(|_| self.salted.as_ref().is_none_or(is_salted));
+            let bucket = match salt.map(|salt| (salt.by, salt.buckets)) {
+                None => None,
+                Some((SaltBy::Order, buckets)) => Some(salt_bucket(order + 1, buckets)),
+                Some((SaltBy::Random, all)) => {
+                    Some(self.chance.numbered(order).below(seq?, all.into()) as u32)
+                }
+            };
+            match self.has_order_in_key {
+                true => self.hash(tenant, order, bucket, catalog),
+                false => self.recall(tenant, bucket, catalog),
+            }
+        } else {
+            self.without_key(tenant, order, catalog)?
+        };
+        Some(self.first_partition + number as usize)
+    }
+
+    fn without_key(
         &mut self,
         tenant: Option<TenantId>,
         order: u64,
-        bucket: Option<u32>,
         catalog: &Catalog,
-    ) -> Result<u32, String> {
-        if self.has_order_in_key {
-            return self.hash(tenant, order, bucket, catalog);
-        }
+    ) -> Option<u32> {
+        let name = tenant.map(|tenant| catalog.tenant_name(tenant, &mut self.name));
+        let weighted =
+            || (self.route.key != Key::None).then(|| self.weights.pick(self.chance.bits(order)));
+        name.and_then(|name| self.placement.reserved_for(name)).or_else(weighted)
+    }
+
+    /// Hashes a key that holds no order only once.
+    #[inline(always)]
+    fn recall(&mut self, tenant: Option<TenantId>, bucket: Option<u32>, catalog: &Catalog) -> u32 {
         let id = tenant.unwrap_or(0);
         let known = match bucket {
             None => self.by_tenant[id as usize].checked_sub(1),
             Some(bucket) => self.by_tenant_and_bucket.get(&(id, bucket)).copied(),
         };
-        if let Some(partition) = known {
-            return Ok(partition);
-        }
-        let partition = self.hash(tenant, order, bucket, catalog)?;
+        known.unwrap_or_else(|| self.learn(tenant, bucket, catalog))
+    }
+
+    #[cold]
+    fn learn(&mut self, tenant: Option<TenantId>, bucket: Option<u32>, catalog: &Catalog) -> u32 {
+        let (id, partition) = (tenant.unwrap_or(0), self.hash(tenant, 0, bucket, catalog));
         match bucket {
             None => self.by_tenant[id as usize] = partition + 1,
             Some(bucket) if self.by_tenant_and_bucket.len() < MAX_REMEMBERED => {
@@ -130,19 +142,23 @@ impl Placer {
             }
             Some(_) => {}
         }
-        Ok(partition)
+        partition
     }
 
+    #[inline(always)]
     fn hash(
         &mut self,
         tenant: Option<TenantId>,
         order: u64,
         bucket: Option<u32>,
         catalog: &Catalog,
-    ) -> Result<u32, String> {
+    ) -> u32 {
         let Key::Template(parts) = &self.route.key else { unreachable!("only keys are hashed") };
         let name = tenant.map_or("", |tenant| catalog.tenant_name(tenant, &mut self.name));
         write_key(&mut self.key, parts, name, order + 1, bucket);
-        self.placement.of_key(name, &self.key)
+        self.placement.of_key(name, &self.key).unwrap_or_else(|failure| {
+            self.failure.get_or_insert(failure);
+            0
+        })
     }
 }

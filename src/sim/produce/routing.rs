@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::placer::{Choice, Placer};
+use super::orders::{OpenOrders, Stride};
+use super::placer::Placer;
 use crate::model::{Instance, ProducerClient, Route, Setup, Sticky, TopicId};
 use crate::sim::catalog::Catalog;
 use crate::sim::chance::Chance;
@@ -17,8 +18,6 @@ pub type RouteId = usize;
 pub struct Target {
     pub partition: usize,
     pub route: RouteId,
-    /// Whether the order's later records go there too, until the routing next changes.
-    pub lasting: bool,
 }
 
 pub struct Routing {
@@ -35,8 +34,6 @@ pub struct Routing {
     upcoming: BTreeMap<(Nanos, usize), Vec<Change>>,
     chance: Chance,
     sender_chance: Chance,
-    /// The first complaint about a team's own partitioner.
-    pub failure: Option<String>,
 }
 
 enum Change {
@@ -55,7 +52,7 @@ struct Sender {
 
 struct Stuck {
     topic: TopicId,
-    partition: u32,
+    partition: usize,
     since: Nanos,
     bytes: u64,
 }
@@ -79,7 +76,6 @@ impl Routing {
             upcoming: BTreeMap::new(),
             chance,
             sender_chance: chance.named("instances"),
-            failure: None,
         };
         routing.compare_senders();
         routing
@@ -165,7 +161,7 @@ impl Routing {
         self.pinned.iter().find(|&&(below, _)| order < below).map(|&(_, route)| route)
     }
 
-    /// The route of an order whose target is lasting.
+    /// The route of an order that has a partition of its own.
     #[inline]
     pub fn route_of(&self, order: u64) -> RouteId {
         self.pinned_route(order).unwrap_or(self.senders[0].route)
@@ -178,6 +174,28 @@ impl Routing {
         routes.any(|route| self.routes[route].topic == topic)
     }
 
+    /// Gives a partition to each new order whose records all go to one, until the next change.
+    pub fn place_orders(
+        &mut self,
+        orders: &mut OpenOrders,
+        stride: &mut Stride,
+        catalog: &Catalog,
+    ) {
+        if !self.senders_agree {
+            return;
+        }
+        let (usual_route, pinned_below) =
+            (self.senders[0].route, self.pinned.last().map_or(0, |it| it.0));
+        let usual = self.placer_for(usual_route, 0, catalog);
+        orders.place(stride, |record| {
+            let index = match record.order() < pinned_below {
+                true => self.placer_for(self.route_of(record.order()), 0, catalog),
+                false => usual,
+            };
+            self.placers[index].1.for_order(record, catalog)
+        });
+    }
+
     /// Places a record on its own route, or on `detour`.
     #[inline]
     pub fn place(&mut self, entry: &Entry, detour: Option<RouteId>, catalog: &Catalog) -> Target {
@@ -187,32 +205,29 @@ impl Routing {
             count => self.sender_chance.numbered(order).below(seq, count) as usize,
         };
         let route = detour.or(self.pinned_route(order)).unwrap_or(self.senders[sender].route);
-        let (topic, sender) = (self.routes[route].topic, &mut self.senders[sender]);
-        let view = (route, sender.instance.client, sender.partitions[topic]);
-        let known = self.placers.iter().rposition(|(known, _)| *known == view);
-        let index = known.unwrap_or_else(|| {
-            let chance = self.chance.named("salts");
-            let placer = Placer::new(&self.routes[route], view.1, view.2, catalog, chance);
+        let index = self.placer_for(route, sender, catalog);
+        let placer = &mut self.placers[index].1;
+        let partition = placer.for_record(entry, catalog).unwrap_or_else(|| {
+            let draw = || placer.any(self.chance.numbered(order), seq);
+            self.senders[sender].stick(self.routes[route].topic, entry, catalog, draw)
+        });
+        Target { partition, route }
+    }
+
+    #[inline]
+    fn placer_for(&mut self, route: RouteId, sender: usize, catalog: &Catalog) -> usize {
+        let (sender, rule) = (&self.senders[sender], &self.routes[route]);
+        let view = (route, sender.instance.client, sender.partitions[rule.topic]);
+        self.placers.iter().rposition(|(known, _)| *known == view).unwrap_or_else(|| {
+            let placer = Placer::new(rule, view.1, view.2, catalog, self.chance.named("salts"));
             self.placers.push((view, placer));
             self.placers.len() - 1
-        });
-        let placer = &mut self.placers[index].1;
-        let (number, lasting) = match placer.choose(entry, catalog) {
-            Ok(Choice::ForOrder(number)) => (number, self.senders_agree && detour.is_none()),
-            Ok(Choice::ForRecord(number)) => (number, false),
-            Ok(Choice::Keyless) => {
-                let choices = placer.shared();
-                let draw = || {
-                    choices[self.chance.numbered(order).below(seq, choices.len() as u64) as usize]
-                };
-                (sender.stick(topic, entry, catalog, draw), false)
-            }
-            Err(failure) => {
-                self.failure.get_or_insert(failure);
-                (0, false)
-            }
-        };
-        Target { partition: catalog.partitions_of(topic).start + number as usize, route, lasting }
+        })
+    }
+
+    /// A complaint about a team's own partitioner.
+    pub fn failure(&self) -> Option<&String> {
+        self.placers.iter().find_map(|(_, placer)| placer.failure.as_ref())
     }
 }
 
@@ -223,8 +238,8 @@ impl Sender {
         topic: TopicId,
         entry: &Entry,
         catalog: &Catalog,
-        draw: impl FnOnce() -> u32,
-    ) -> u32 {
+        draw: impl FnOnce() -> usize,
+    ) -> usize {
         let now = entry.record.appended;
         self.stuck.take_if(|stuck| {
             stuck.topic != topic

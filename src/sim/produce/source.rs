@@ -1,50 +1,41 @@
-//! One producer: arrivals become records, pass its throttles and barrier, and reach a partition.
+//! One producer: arrivals become records, pass its gates, and reach a partition.
+
+use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
 use super::Outlet;
-use super::arrivals::{Arrivals, Block};
-use super::barrier::Barrier;
-use super::orders::{OpenOrders, OrderIds};
-use super::routing::{RouteId, Routing, Target};
-use super::throttle::{Gate, Ruling};
+use super::arrivals::Arrivals;
+use super::gates::{Fate, Gates};
+use super::orders::{OpenOrders, OrderIds, Stride};
+use super::routing::{Routing, Target};
 use crate::model::{Excess, Migration, Producer, Route, Setup, Strategy, Throttle, TopicId};
 use crate::sim::catalog::Catalog;
 use crate::sim::chance::Chance;
-use crate::sim::store::{Cursor, Entry, Extra, LiveOrders, Record};
+use crate::sim::store::{Entry, Extra, LiveOrders, Pages, Record};
 use crate::units::Nanos;
 
 pub struct Source {
     config: Producer,
-    chance: Chance,
-    first_stream: usize,
-    streams: Vec<Stream>,
-    ids: OrderIds,
-    arrivals: Arrivals,
-    block: Block,
-    /// How many of the block's arrivals have been sent.
-    sent: usize,
+    streams: Range<usize>,
     next_rate_step: Option<Nanos>,
+    arrivals: Arrivals,
+    pub orders: OpenOrders,
+    pub gates: Gates,
     pub routing: Routing,
-    /// Those on one tenant, then any on the whole producer.
-    gates: Vec<Gate>,
-    next_release: Nanos,
-    barrier: Barrier,
+
+    block_end: Nanos,
+    stride: Stride,
+    /// How many of the stride's records have been sent.
+    sent: usize,
+
+    /// Each order's shed records. They are not numbered, and so leave no gap in its sequence.
+    pub shed: Pages<u32>,
     /// Whether records need more than their place in a log: see [`Outlet`].
     needs_bookkeeping: bool,
-}
-
-struct Stream {
-    orders: OpenOrders,
-    offered: u64,
-    /// Whether a record of an order that is already placed can go straight to its log.
-    direct: bool,
-}
-
-enum Fate {
-    Send(Option<RouteId>),
-    Held,
-    Shed,
+    /// For each stream: whether its records can go straight to their logs.
+    direct: Vec<bool>,
+    all_direct: bool,
 }
 
 impl Source {
@@ -59,26 +50,21 @@ impl Source {
         let config = &setup.producers[id];
         let chance = chance.named("producers").named(&config.name);
         let streams = catalog.streams_of_producer[id].clone();
-        let stream = |_| Stream {
-            orders: OpenOrders::new(config.orders, chance.named("lengths")),
-            offered: 0,
-            direct: !needs_bookkeeping,
-        };
         let mut source = Self {
             config: config.clone(),
-            chance,
-            first_stream: streams.start,
-            arrivals: Arrivals::new(config.arrivals, streams.len(), chance),
-            streams: streams.map(stream).collect(),
-            ids,
-            block: Block::default(),
-            sent: 0,
             next_rate_step: None,
+            arrivals: Arrivals::new(config.arrivals, streams.len(), chance),
+            orders: OpenOrders::new(config.orders, streams.clone(), ids, chance.named("lengths")),
+            gates: Gates::new(chance.named("shares")),
             routing: Routing::new(&config.route, &config.instances, setup, chance),
-            gates: Vec::new(),
-            next_release: Nanos::MAX,
-            barrier: Barrier::default(),
+            block_end: 0,
+            stride: Stride::default(),
+            sent: 0,
+            shed: Pages::default(),
             needs_bookkeeping,
+            direct: vec![!needs_bookkeeping; streams.len()],
+            all_direct: !needs_bookkeeping,
+            streams,
         };
         source.set_rates(0);
         source
@@ -86,152 +72,116 @@ impl Source {
 
     // ---- The data plane
 
-    /// Draws the arrivals before `until`.
-    pub fn begin_block(&mut self, until: Nanos) {
-        self.arrivals.fill(until, &mut self.block);
+    pub fn begin_block(&mut self, end: Nanos, catalog: &Catalog) {
+        self.block_end = end;
+        self.make_stride(catalog);
+    }
+
+    fn make_stride(&mut self, catalog: &Catalog) {
+        self.arrivals.next(self.block_end, &mut self.stride.arrived);
+        self.orders.make_records(&mut self.stride);
+        self.routing.place_orders(&mut self.orders, &mut self.stride, catalog);
         self.sent = 0;
     }
 
-    /// The time of the next arrival or release.
+    /// The time of the block's next arrival, or of the next release.
     #[inline]
     pub fn next_time(&self) -> Nanos {
-        self.block.times.get(self.sent).map_or(self.next_release, |&it| it.min(self.next_release))
+        let arrival = self.stride.arrived.times.get(self.sent).copied().unwrap_or(Nanos::MAX);
+        arrival.min(self.gates.next_release)
     }
 
     /// Sends the block's records that come before `until`.
     pub fn send(&mut self, until: Nanos, out: &mut Outlet) {
-        while let Some(&time) = self.block.times.get(self.sent).filter(|&&time| time < until) {
-            if self.next_release <= time {
-                self.release(time + 1, out);
-            }
-            let pick = self.block.picks[self.sent];
-            self.sent += 1;
-            let (index, bits) = ((pick >> 32) as usize, pick as u32);
-            let stream = &mut self.streams[index];
-            stream.offered += 1;
-            let at = stream.orders.index_for(bits);
-            let slot = &mut stream.orders.slots[at];
-            match slot.partition() {
-                Some(partition) if slot.is_open() & stream.direct => {
-                    let number = self.first_stream + index;
-                    out.logs[partition].push(Record::new(
-                        time,
-                        slot.order(),
-                        number,
-                        slot.sent as u8,
-                    ));
-                    slot.sent += 1;
+        while self.next_time() < until {
+            let times = &self.stride.arrived.times;
+            if times.get(self.sent).is_none_or(|&time| self.gates.next_release <= time) {
+                if let (entry, Fate::Send(detour)) = self.gates.release(out) {
+                    out.append(entry, self.routing.place(&entry, detour, out.catalog));
                 }
-                _ => self.send_one(time, index, bits, out),
-            }
-        }
-        self.release(until, out);
-    }
-
-    #[inline]
-    fn send_one(&mut self, time: Nanos, stream: usize, bits: u32, out: &mut Outlet) {
-        let orders = &mut self.streams[stream].orders;
-        let at = orders.draw(bits, &mut self.ids);
-        let mut slot = orders.slots[at];
-        let record = Record::new(time, slot.order(), self.first_stream + stream, slot.sent as u8);
-        let tenant = out.tenant_to_count(record);
-        let extra = Extra::new(slot.sent, tenant.map_or(0, |tenant| out.tenant_counts[tenant]));
-        let entry = Entry { record, extra };
-
-        let fate = self.pass_gates(&entry, 0, out);
-        if let Fate::Send(detour) = fate {
-            let target = match slot.partition().filter(|_| detour.is_none()) {
-                Some(partition) => {
-                    Target { partition, route: self.routing.route_of(slot.order()), lasting: true }
-                }
-                None => self.routing.place(&entry, detour, out.catalog),
-            };
-            if target.lasting {
-                slot.place(Some(target.partition));
-            }
-            out.append(entry, target);
-        }
-        if matches!(fate, Fate::Shed) {
-            slot.events -= 1;
-        } else {
-            slot.sent += 1;
-            tenant.into_iter().for_each(|tenant| out.tenant_counts[tenant] += 1);
-        }
-        self.streams[stream].orders.slots[at] = slot;
-    }
-
-    #[inline]
-    fn pass_gates(&mut self, entry: &Entry, first_gate: usize, out: &mut Outlet) -> Fate {
-        let (record, catalog) = (entry.record, out.catalog);
-        for gate in &mut self.gates[first_gate..] {
-            if gate.tenant.is_some() && gate.tenant != catalog.tenant_of(record) {
                 continue;
             }
-            match gate.admit(entry) {
-                Ruling::Pass => {}
-                Ruling::Defer => {
-                    self.next_release = self.next_release.min(gate.next_release());
-                    out.shedding.note(record, catalog, |shed| shed.deferred += 1);
-                    return Fate::Held;
+            let count = times.len();
+            if self.all_direct && self.stride.is_placed() && times[count - 1] < until {
+                let logs = &mut *out.logs;
+                for (record, partition) in self.stride.records(self.sent) {
+                    logs[partition.expect("all are placed")].push(record);
                 }
-                Ruling::Drop => {
-                    out.shedding.note(record, catalog, |shed| shed.dropped += 1);
-                    return Fate::Shed;
-                }
-                Ruling::Coalesce => {
-                    out.shedding.note(record, catalog, |shed| shed.coalesced += 1);
-                    return Fate::Shed;
-                }
-                Ruling::Divert(route) => {
-                    out.shedding.note(record, catalog, |shed| shed.diverted += 1);
-                    return Fate::Send(Some(route));
-                }
+                self.sent = count;
+            } else {
+                self.send_one_by_one(until, out);
+            }
+            if self.sent == count {
+                self.make_stride(out.catalog);
             }
         }
-        if self.barrier.is_up() && self.barrier.holds(entry) {
-            out.shedding.note(record, catalog, |shed| shed.deferred += 1);
-            return Fate::Held;
-        }
-        Fate::Send(None)
     }
 
-    /// Sends the deferred records whose turn comes before `until`.
-    fn release(&mut self, until: Nanos, out: &mut Outlet) {
-        while self.next_release < until {
-            let due = self.gates.iter().position(|gate| gate.next_release() == self.next_release);
-            let index = due.expect("a gate set the time");
-            let entry = self.gates[index].release();
-            self.find_next_release();
-            self.resume(entry, index + 1, out);
-        }
-    }
-
-    fn resume(&mut self, entry: Entry, first_gate: usize, out: &mut Outlet) {
-        out.shedding.note(entry.record, out.catalog, |shed| shed.deferred -= 1);
-        if let Fate::Send(detour) = self.pass_gates(&entry, first_gate, out) {
-            out.append(entry, self.routing.place(&entry, detour, out.catalog));
+    /// Stops early where a release comes between two arrivals.
+    fn send_one_by_one(&mut self, until: Nanos, out: &mut Outlet) {
+        let Self { stride, gates, routing, shed, direct, streams, .. } = self;
+        for (record, partition) in stride.records(self.sent) {
+            if record.appended >= until.min(gates.next_release) {
+                break;
+            }
+            match partition.filter(|_| direct[record.stream() - streams.start]) {
+                Some(partition) => out.logs[partition].push(record),
+                None => Self::send_through_gates(
+                    record,
+                    stride.seq(self.sent),
+                    partition,
+                    (gates, routing, shed),
+                    out,
+                ),
+            }
+            self.sent += 1;
         }
     }
 
-    fn find_next_release(&mut self) {
-        self.next_release = self.gates.iter().map(Gate::next_release).min().unwrap_or(Nanos::MAX);
+    #[inline(always)]
+    fn send_through_gates(
+        made: Record,
+        seq: u32,
+        partition: Option<usize>,
+        (gates, routing, shed): (&mut Gates, &mut Routing, &mut Pages<u32>),
+        out: &mut Outlet,
+    ) {
+        let order = made.order();
+        let seq = seq - shed.get(order);
+        let record = Record::new(made.appended, order, made.stream(), seq as u8);
+        let tenant = out.tenant_to_count(record);
+        let entry =
+            Entry { record, extra: Extra::new(seq, tenant.map_or(0, |it| out.tenant_counts[it])) };
+        match (gates.pass(&entry, out), partition) {
+            (Fate::Shed, _) => return *shed.at(order) += 1,
+            (Fate::Held, _) => {}
+            (Fate::Send(None), Some(partition)) => {
+                out.append(entry, Target { partition, route: routing.route_of(order) });
+            }
+            (Fate::Send(detour), _) => {
+                out.append(entry, routing.place(&entry, detour, out.catalog))
+            }
+        }
+        if let Some(tenant) = tenant {
+            out.tenant_counts[tenant] += 1;
+        }
     }
 
     // ---- The control plane
 
     /// Records a second that may be sent from `now` until the next deadline.
     pub fn rate(&self, now: Nanos) -> f64 {
-        let gates = self.gates.iter().filter(|gate| !gate.held_offsets().is_empty());
-        self.config.rate_at(now) + gates.map(Gate::limit).sum::<f64>()
+        self.config.rate_at(now) + self.gates.release_rate()
     }
 
     pub fn next_deadline(&self) -> Option<Nanos> {
-        let deadlines = [self.next_rate_step, self.routing.next_change(), self.barrier.next_look()];
+        let deadlines =
+            [self.next_rate_step, self.routing.next_change(), self.gates.barrier.next_look()];
         deadlines.into_iter().flatten().min()
     }
 
     pub fn looks_at_consumers(&self, now: Nanos) -> bool {
-        self.barrier.next_look().is_some_and(|at| at <= now)
+        self.gates.barrier.next_look().is_some_and(|at| at <= now)
     }
 
     /// If it looks at consumers, `consumed` holds each partition's lowest unprocessed offset.
@@ -240,19 +190,18 @@ impl Source {
             self.set_rates(now);
         }
         if self.routing.catch_up(now) {
-            let slots = self.streams.iter_mut().flat_map(|stream| &mut stream.orders.slots);
-            slots.for_each(|slot| slot.place(None));
+            self.orders.forget_places();
         }
         if self.looks_at_consumers(now) {
-            for entry in self.barrier.look(now, consumed) {
-                self.resume(entry, self.gates.len(), out);
+            for entry in self.gates.barrier.look(now, consumed) {
+                out.shedding.note(entry.record, out.catalog, |shed| shed.deferred -= 1);
+                out.append(entry, self.routing.place(&entry, None, out.catalog));
             }
-            self.find_direct_streams(out.catalog);
+            self.find_direct_streams(out);
         }
-        if self.gates.extract_if(.., |gate| gate.is_spent()).count() > 0 {
-            self.find_direct_streams(out.catalog);
+        if self.gates.tidy() {
+            self.find_direct_streams(out);
         }
-        self.gates.iter_mut().for_each(Gate::compact);
     }
 
     pub fn reconfigure(&mut self, config: &Producer, now: Nanos) {
@@ -268,32 +217,18 @@ impl Source {
         let shares = tenants.named.iter().map(|tenant| tenant.share).chain([tenants.rest_share()]);
         let rates: Vec<f64> = shares.map(|share| share * rate).collect();
         self.arrivals.set_rates(now, &rates);
-        self.streams.iter_mut().zip(rates).for_each(|(stream, rate)| stream.orders.set_rate(rate));
+        self.orders.set_rates(&rates);
         let steps = &self.config.profile;
         self.next_rate_step = steps.get(steps.partition_point(|it| it.0 <= now)).map(|it| it.0);
     }
 
-    pub fn throttle(&mut self, event: &str, throttle: &Throttle, now: Nanos, catalog: &Catalog) {
-        let name = throttle.tenant.as_deref();
-        let tenant = name.map(|name| catalog.tenant_id(name).expect("the reader resolved it"));
-        let index = self.gates.iter().position(|gate| gate.tenant == tenant).unwrap_or_else(|| {
-            let index = self.gates.partition_point(|gate| gate.tenant.is_some());
-            let chance = self.chance.named("shares").named(name.unwrap_or_default());
-            self.gates.insert(index, Gate::new(tenant, chance));
-            index
-        });
+    pub fn throttle(&mut self, event: &str, throttle: &Throttle, now: Nanos, out: &Outlet) {
         let mut detour = self.routing.newest().clone();
         if let Excess::Divert(topic) = throttle.excess {
             detour = Route { topic, reserve: Vec::new(), ..detour };
         }
-        self.gates[index].impose(event, throttle, self.routing.id_of(&detour), now);
-        self.find_next_release();
-        self.find_direct_streams(catalog);
-    }
-
-    pub fn unthrottle(&mut self, event: &str, now: Nanos) {
-        self.gates.iter_mut().filter(|gate| gate.event == event).for_each(|gate| gate.lift(now));
-        self.find_next_release();
+        self.gates.impose(event, throttle, self.routing.id_of(&detour), now, out.catalog);
+        self.find_direct_streams(out);
     }
 
     pub fn migrate(
@@ -304,13 +239,13 @@ impl Source {
         out: &Outlet,
     ) {
         match *strategy {
-            Strategy::NewOrders => self.routing.switch_new_orders(to, now, self.ids.upcoming()),
+            Strategy::NewOrders => self.routing.switch_new_orders(to, now, self.orders.ids.next),
             Strategy::LocalClock { skew } => self.routing.switch(to, now, skew),
             Strategy::Immediate | Strategy::Merge => self.routing.switch(to, now, 0),
             Strategy::Barrier => {
                 let open = self.unfinished_orders();
                 for (partition, log) in out.logs.iter().enumerate() {
-                    self.barrier.raise(
+                    self.gates.barrier.raise(
                         &open,
                         (partition, log),
                         consumed[partition]..log.end(),
@@ -318,66 +253,40 @@ impl Source {
                     );
                 }
                 self.routing.switch(to, now, 0);
-                self.find_direct_streams(out.catalog);
+                self.find_direct_streams(out);
             }
         }
     }
 
-    fn find_direct_streams(&mut self, catalog: &Catalog) {
-        for (stream, about) in self.streams.iter_mut().zip(&catalog.streams[self.first_stream..]) {
-            let limits = |gate: &Gate| gate.tenant.is_none_or(|it| about.senders.may_include(it));
-            let gated = self.gates.iter().any(limits);
-            stream.direct = !(gated || self.barrier.is_up() || self.needs_bookkeeping);
+    fn find_direct_streams(&mut self, out: &Outlet) {
+        for (direct, stream) in self.direct.iter_mut().zip(self.streams.clone()) {
+            let shed = out.shedding.by_stream[stream];
+            let renumbered = shed.dropped + shed.coalesced > 0;
+            let gated = self.gates.concern(&out.catalog.streams[stream].senders);
+            *direct = !(self.needs_bookkeeping || renumbered || gated);
         }
+        self.all_direct = !self.direct.contains(&false);
     }
 
     // ---- Taking stock
 
-    /// Records created so far, by stream.
-    pub fn offered(&self) -> impl Iterator<Item = u64> {
-        self.streams.iter().map(|stream| stream.offered)
-    }
-
-    /// Visits each record that is held back, with the routing that would place it.
-    pub fn each_held(&mut self, mut visit: impl FnMut(Entry, &mut Routing)) {
-        for gate in &self.gates {
-            let each = |_, entry| visit(entry, &mut self.routing);
-            gate.held.each(gate.held_offsets(), &mut Cursor::default(), each);
-        }
-        let mut held: Vec<Entry> = self.barrier.held().copied().collect();
-        held.sort_by_key(|entry| (entry.record.appended, entry.record.order()));
-        held.into_iter().for_each(|entry| visit(entry, &mut self.routing));
-    }
-
-    /// The creation time of the oldest record that a throttle holds.
-    pub fn oldest_deferred(&self) -> Option<Nanos> {
-        let holding = self.gates.iter().filter(|gate| !gate.held_offsets().is_empty());
-        let first =
-            |gate: &Gate| gate.held.entry(gate.held_offsets().start, &mut Cursor::default());
-        holding.map(|gate| first(gate).created()).min()
-    }
-
     /// Those with a record yet to be sent.
-    fn unfinished_orders(&mut self) -> FxHashSet<u64> {
-        let mut orders: FxHashSet<_> = self.streams.iter().flat_map(|it| it.orders.ids()).collect();
-        self.each_held(|entry, _| _ = orders.insert(entry.record.order()));
+    fn unfinished_orders(&self) -> FxHashSet<u64> {
+        let mut orders: FxHashSet<_> = self.orders.open().collect();
+        self.gates.each_held(|entry| _ = orders.insert(entry.record.order()));
         orders
     }
 
-    pub fn writes_to(&mut self, topic: TopicId) -> bool {
-        let orders = self.unfinished_orders();
-        self.routing.writes_to(topic, orders.into_iter())
+    pub fn writes_to(&self, topic: TopicId) -> bool {
+        self.routing.writes_to(topic, self.unfinished_orders().into_iter())
     }
 
     pub fn mark_orders(&self, live: &mut LiveOrders) {
-        live.mark(self.ids.upcoming());
-        self.streams.iter().flat_map(|it| it.orders.ids()).for_each(|order| live.mark(order));
-        self.gates.iter().for_each(|gate| gate.held.mark_orders(live));
-        self.barrier.held().for_each(|entry| live.mark(entry.record.order()));
+        live.mark(self.orders.ids.next);
+        self.orders.open().for_each(|order| live.mark(order));
     }
 
     pub fn bytes(&self) -> usize {
-        let slots = self.streams.iter().map(|stream| size_of_val(&stream.orders.slots[..]));
-        slots.chain(self.gates.iter().map(Gate::bytes)).sum::<usize>() + self.barrier.bytes()
+        self.orders.bytes() + self.gates.bytes()
     }
 }

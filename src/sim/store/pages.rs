@@ -29,6 +29,23 @@ impl<T: Copy + Default> Pages<T> {
         &mut self.pages[index].as_mut().expect("just checked")[(key % PAGE) as usize]
     }
 
+    /// Shows `update` each item with its value until that returns false, and counts those before.
+    /// It also stops at an item whose page is new.
+    #[inline(always)]
+    pub fn update_while<I>(
+        &mut self,
+        items: &[I],
+        key: impl Fn(&I) -> u64,
+        update: impl Fn(&I, &mut T) -> bool,
+    ) -> usize {
+        let pages = &mut self.pages[..];
+        let stop = items.iter().position(|item| match pages.get_mut((key(item) / PAGE) as usize) {
+            Some(Some(page)) => !update(item, &mut page[(key(item) % PAGE) as usize]),
+            _ => true,
+        });
+        stop.unwrap_or(items.len())
+    }
+
     #[cold]
     fn add_page(&mut self, index: usize) -> &mut [T; PAGE as usize] {
         self.pages.resize_with(self.pages.len().max(index + 1), || None);

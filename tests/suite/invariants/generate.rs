@@ -62,7 +62,10 @@ pub fn case(seed: u64) -> Case {
     }
     if dice.one_in(5) {
         line!(case, "[checks]\npeak = {{ metric = \"peak_lag\", min = 0 }}");
-        line!(case, "hot = {{ metric = \"latency_p99\", tenant = \"acme\", from = \"3s\", min = 0 }}");
+        line!(
+            case,
+            "hot = {{ metric = \"latency_p99\", tenant = \"acme\", from = \"3s\", min = 0 }}"
+        );
     }
     case
 }
@@ -86,10 +89,22 @@ fn topics(case: &mut Case, partitions: u64, dice: &mut Dice) {
 fn producer(case: &mut Case, name: &str, dice: &mut Dice) {
     line!(case, "[producers.{name}]\ntopic = \"orders\"\nrate = {}", dice.pick(&[5, 40, 100]));
     line!(case, "arrivals = {:?}", dice.pick(&["poisson", "steady"]));
-    line!(case, "tenants = {{ count = 20, zipf = {}, shares.acme = 0.4{} }}", dice.pick(&[0, 1]), dice.pick(&["", "", ", sizes.acme = 500"]));
+    line!(
+        case,
+        "tenants = {{ count = 20, zipf = {}, shares.acme = 0.4{} }}",
+        dice.pick(&[0, 1]),
+        dice.pick(&["", "", ", sizes.acme = 500"])
+    );
     let events = dice.pick(&["1", "4", "4", "{ min = 1, max = 9 }", "400"]);
     line!(case, "orders = {{ events = {events}, lifetime = {:?} }}", dice.pick(&["100ms", "3s"]));
-    let key = dice.pick(&["order_id", "order_id", "tenant_id", "tenant_id", "{tenant_id}:{order_id}", "none"]);
+    let key = dice.pick(&[
+        "order_id",
+        "order_id",
+        "tenant_id",
+        "tenant_id",
+        "{tenant_id}:{order_id}",
+        "none",
+    ]);
     line!(case, "key = {key:?}");
     case.keeps_order &= key != "none";
     if key == "tenant_id" && dice.one_in(3) {
@@ -118,13 +133,23 @@ fn group(case: &mut Case, name: &str, shares_sink: bool, dice: &mut Dice) -> u64
     line!(case, "static_members = {}", dice.one_in(4));
     membership(case, java, dice);
 
-    let commit = dice.pick(&["auto", "auto", "watermark", "watermark", "after_batch", "before_batch", "highest_done"]);
+    let commit = dice.pick(&[
+        "auto",
+        "auto",
+        "watermark",
+        "watermark",
+        "after_batch",
+        "before_batch",
+        "highest_done",
+    ]);
     line!(case, "commit = {commit:?}");
     if !commit.ends_with("batch") {
-        let intervals: &[_] = if commit == "auto" { &["300ms", "2s"] } else { &["0s", "300ms", "2s"] };
+        let intervals: &[_] =
+            if commit == "auto" { &["300ms", "2s"] } else { &["0s", "300ms", "2s"] };
         line!(case, "commit_interval = {:?}", dice.pick(intervals));
     }
-    case.lossless &= matches!(commit, "watermark" | "after_batch") || commit == "auto" && java && workers == 1;
+    case.lossless &=
+        matches!(commit, "watermark" | "after_batch") || commit == "auto" && java && workers == 1;
     case.keeps_order &= case.lossless;
     if workers > 1 {
         let dispatch = dice.pick(&["ordered", "ordered", "partition", "locked", "unordered"]);
@@ -139,7 +164,11 @@ fn group(case: &mut Case, name: &str, shares_sink: bool, dice: &mut Dice) -> u64
     if shares_sink {
         line!(case, "effects = \"ledger\"");
     } else {
-        line!(case, "sink = {:?}", dice.pick(&["plain", "plain", "plain", "idempotent", "versioned", "transactional"]));
+        line!(
+            case,
+            "sink = {:?}",
+            dice.pick(&["plain", "plain", "plain", "idempotent", "versioned", "transactional"])
+        );
         if dice.one_in(6) {
             line!(case, "ordered_by = \"tenant_id\"");
             case.keeps_order = false;
@@ -153,7 +182,10 @@ fn membership(case: &mut Case, java: bool, dice: &mut Dice) {
     let assignment = dice.pick(&["range", "round_robin", "cooperative_sticky", "uniform"]);
     line!(case, "assignment = {assignment:?}\nconfig.max.poll.interval.ms = 3000");
     let prefix = if assignment == "uniform" { "group.consumer." } else { "" };
-    line!(case, "config.{prefix}session.timeout.ms = 2000\nconfig.{prefix}heartbeat.interval.ms = 300");
+    line!(
+        case,
+        "config.{prefix}session.timeout.ms = 2000\nconfig.{prefix}heartbeat.interval.ms = 300"
+    );
     let refresh = if java { "metadata.max.age.ms" } else { "topic.metadata.refresh.interval.ms" };
     line!(case, "config.{refresh} = 2000");
     if dice.one_in(4) {
@@ -162,8 +194,12 @@ fn membership(case: &mut Case, java: bool, dice: &mut Dice) {
         line!(case, "config.auto.offset.reset = \"earliest\"");
     }
     match (dice.one_in(3), java) {
-        (true, true) => line!(case, "config.max.poll.records = 20\nconfig.max.partition.fetch.bytes = 8000"),
-        (true, false) => line!(case, "config.queued.min.messages = 50\nconfig.fetch.queue.backoff.ms = 20"),
+        (true, true) => {
+            line!(case, "config.max.poll.records = 20\nconfig.max.partition.fetch.bytes = 8000")
+        }
+        (true, false) => {
+            line!(case, "config.queued.min.messages = 50\nconfig.fetch.queue.backoff.ms = 20")
+        }
         (false, _) => {}
     }
 }
@@ -172,18 +208,29 @@ fn mishaps(case: &mut Case, dice: &mut Dice) {
     if dice.one_in(5) {
         let (via, poison) = (dice.pick(&["in_place", "topic"]), dice.pick(&[0.0, 0.01]));
         let retries = if poison > 0.0 { "2" } else { dice.pick(&["0", "\"forever\""]) };
-        line!(case, "failures = {{ rate = 0.02, poison = {poison}, retries = {retries}, backoff = \"5ms\", via = {via:?} }}");
+        line!(
+            case,
+            "failures = {{ rate = 0.02, poison = {poison}, retries = {retries}, backoff = \"5ms\", via = {via:?} }}"
+        );
         case.keeps_order &= via == "in_place" && retries == "\"forever\"";
     }
     if dice.one_in(5) {
-        line!(case, "random_crashes = {{ every = \"3s\", restart_after = \"{}ms\", until = \"{CALM_FROM_MS}ms\" }}", dice.pick(&[100, 2500]));
+        line!(
+            case,
+            "random_crashes = {{ every = \"3s\", restart_after = \"{}ms\", until = \"{CALM_FROM_MS}ms\" }}",
+            dice.pick(&[100, 2500])
+        );
     }
     match dice.between(0, 19) {
         0 => line!(case, "downstream = \"db\""),
         1 => line!(case, "delivery_delay = \"3ms\""),
         2 => line!(case, "pauses = {{ every = \"2s\", time = \"50ms\" }}"),
         3 => line!(case, "tenant_costs.acme = 1.3\nslow_consumers.0 = 1.2"),
-        4 => line!(case, "merger = {}", dice.pick(&["true", "{ buffer = 5 }", "{ timeout = \"200ms\" }"])),
+        4 => line!(
+            case,
+            "merger = {}",
+            dice.pick(&["true", "{ buffer = 5 }", "{ timeout = \"200ms\" }"])
+        ),
         5 => {
             line!(case, "stalls = {{ chance = 0.002, time = \"4s\" }}");
             case.drains = false;
@@ -200,31 +247,51 @@ fn event(case: &mut Case, index: u64, (partitions, consumers): (u64, u64), dice:
     let (consumer, span) = (dice.between(0, consumers - 1), dice.pick(&[100, 1000, 2500, 3500]));
     let until = format!("until = \"{CALM_FROM_MS}ms\"");
     match dice.between(0, 12) {
-        0 | 1 => line!(case, "crash = {{ group = \"billing\", consumer = {consumer}, restart_after = \"{span}ms\" }}"),
-        2 => line!(case, "pause = {{ group = \"billing\", consumer = {consumer}, time = \"{span}ms\" }}"),
+        0 | 1 => line!(
+            case,
+            "crash = {{ group = \"billing\", consumer = {consumer}, restart_after = \"{span}ms\" }}"
+        ),
+        2 => line!(
+            case,
+            "pause = {{ group = \"billing\", consumer = {consumer}, time = \"{span}ms\" }}"
+        ),
         3 | 4 => line!(case, "set.groups.billing.consumers = {}\n{until}", dice.between(0, 7)),
         5 => line!(case, "set.groups.billing.capacity = {}\n{until}", dice.pick(&[2, 20])),
-        6 => line!(case, "rolling_restart = {{ group = \"billing\", interval = \"700ms\", downtime = \"{span}ms\" }}"),
+        6 => line!(
+            case,
+            "rolling_restart = {{ group = \"billing\", interval = \"700ms\", downtime = \"{span}ms\" }}"
+        ),
         7 => {
             line!(case, "set.topics.orders.partitions = {}", partitions + 3);
             case.keeps_order = false;
         }
         8 => {
-            let excess = dice.pick(&["\"defer\"", "\"drop\"", "\"coalesce\"", "\"divert\", to = \"v2\""]);
-            let (who, share) = (dice.pick(&["", "tenant = \"acme\", "]), dice.pick(&[1.0, 1.0, 0.5]));
-            line!(case, "throttle = {{ producer = \"shop\", {who}limit = 4, share = {share}, excess = {excess} }}\n{until}");
+            let excess =
+                dice.pick(&["\"defer\"", "\"drop\"", "\"coalesce\"", "\"divert\", to = \"v2\""]);
+            let (who, share) =
+                (dice.pick(&["", "tenant = \"acme\", "]), dice.pick(&[1.0, 1.0, 0.5]));
+            line!(
+                case,
+                "throttle = {{ producer = \"shop\", {who}limit = 4, share = {share}, excess = {excess} }}\n{until}"
+            );
             case.keeps_order &= share == 1.0 && !excess.contains("divert");
         }
         9 if index == 0 => {
             let strategy = dice.pick(&["new_orders", "barrier", "merge", "immediate"]);
-            line!(case, "migrate = {{ producer = \"shop\", topic = \"v2\", key = \"order_id\", strategy = {strategy:?} }}");
+            line!(
+                case,
+                "migrate = {{ producer = \"shop\", topic = \"v2\", key = \"order_id\", strategy = {strategy:?} }}"
+            );
             case.keeps_order &= strategy != "immediate";
         }
         10 => {
             line!(case, "set.groups.billing.workers = {}\n{until}", dice.pick(&[1, 4]));
             (case.lossless, case.keeps_order) = (false, false);
         }
-        11 if index == 0 => line!(case, "reassign = {{ group = \"billing\", topic = \"orders\", isolate = 0, downtime = \"1s\" }}"),
+        11 if index == 0 => line!(
+            case,
+            "reassign = {{ group = \"billing\", topic = \"orders\", isolate = 0, downtime = \"1s\" }}"
+        ),
         _ => line!(case, "set.producers.shop.rate = {}\n{until}", dice.pick(&[0, 400])),
     }
 }

@@ -15,7 +15,8 @@ pub fn hold(case: &Case) -> bool {
     assert_same(&observed, &sim::simulate_in_blocks(&scenario, block).unwrap());
 
     let mut incidents = observed.groups.iter().flat_map(|group| &group.incidents);
-    let zombies = incidents.any(|it| matches!(it.kind, IncidentKind::PollOverrun | IncidentKind::Paused));
+    let zombies =
+        incidents.any(|it| matches!(it.kind, IncidentKind::PollOverrun | IncidentKind::Paused));
     let result = RunResult::new(scenario, observed);
     let metric = |name| result.metric(name).unwrap();
     if case.lossless {
