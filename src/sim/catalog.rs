@@ -40,17 +40,10 @@ pub struct Stream {
 }
 
 pub enum Senders {
-    One(TenantId),
-    Even {
-        count: u32,
-        chance: Chance,
-    },
+    /// A named tenant is a range of one, which spares telling the two apart.
+    Even { first: TenantId, count: u32, chance: Chance },
     /// `ids` is empty for numbered tenants.
-    Weighted {
-        table: Weighted,
-        ids: Vec<TenantId>,
-        chance: Chance,
-    },
+    Weighted { table: Weighted, ids: Vec<TenantId>, chance: Chance },
     /// A starting backlog.
     Unknown,
 }
@@ -58,8 +51,7 @@ pub enum Senders {
 impl Senders {
     pub fn may_include(&self, tenant: TenantId) -> bool {
         match self {
-            Self::One(only) => *only == tenant,
-            Self::Even { count, .. } => tenant < *count,
+            Self::Even { first, count, .. } => (*first..first + count).contains(&tenant),
             Self::Weighted { table, ids, .. } if ids.is_empty() => tenant < table.choices(),
             Self::Weighted { ids, .. } => ids.contains(&tenant),
             Self::Unknown => false,
@@ -118,12 +110,13 @@ impl Catalog {
         for producer in producers {
             let first = self.streams.len();
             for tenant in &producer.tenants.named {
-                let senders = Senders::One(self.register(&tenant.name));
+                let senders =
+                    Senders::Even { first: self.register(&tenant.name), count: 1, chance };
                 self.streams.push(Stream { senders, bytes: tenant.record_bytes.into() });
             }
             let chance = chance.named("tenants").named(&producer.name);
             let senders = match &producer.tenants.rest {
-                &Rest::Numbered { count, zipf: 0.0 } => Senders::Even { count, chance },
+                &Rest::Numbered { count, zipf: 0.0 } => Senders::Even { first: 0, count, chance },
                 &Rest::Numbered { count, zipf } => {
                     let weights = (1..=count).map(|rank| libm::pow(rank.into(), -zipf));
                     Senders::Weighted { table: Weighted::new(weights), ids: Vec::new(), chance }
@@ -185,9 +178,8 @@ impl Catalog {
     #[inline(always)]
     pub fn tenant_of(&self, record: Record) -> Option<TenantId> {
         match &self.streams[record.stream()].senders {
-            Senders::One(tenant) => Some(*tenant),
-            Senders::Even { count, chance } => {
-                Some(chance.below(record.order(), (*count).into()) as u32)
+            Senders::Even { first, count, chance } => {
+                Some(first + chance.below(record.order(), (*count).into()) as u32)
             }
             Senders::Weighted { table, ids, chance } => {
                 let pick = table.pick(chance.bits(record.order()));

@@ -74,9 +74,14 @@ impl Exponential {
 
     #[inline(always)]
     pub fn span(self, bits: u64) -> Nanos {
+        self.scale(minus_ln(top_bits(bits)))
+    }
+
+    #[inline(always)]
+    fn scale(self, means: f32) -> Nanos {
         // Adding 2^52 leaves the rounded value in the float's low bits.
         const WHOLE: f64 = (1u64 << 52) as f64;
-        let span = f64::from(minus_ln_of_unit(bits)) * self.mean;
+        let span = f64::from(means) * self.mean;
         ((span + WHOLE).to_bits() - WHOLE.to_bits()) << self.shift
     }
 
@@ -88,16 +93,34 @@ impl Exponential {
 
 vectorised! {
     fn fill_exponential(shape: Exponential, chance: Chance, first: u64, least: Nanos, spans: &mut [Nanos]) {
-        for (index, span) in spans.iter_mut().enumerate() {
-            *span = shape.span(chance.bits(first + index as u64)).max(least);
+        // The processor overlaps three short loops far better than one long one.
+        let mut draws = [0.0; 128];
+        for (spans, first) in spans.chunks_mut(128).zip((first..).step_by(128)) {
+            let draws = &mut draws[..spans.len().next_multiple_of(16)];
+            for (index, draw) in draws.iter_mut().enumerate() {
+                *draw = top_bits(chance.bits(first + index as u64));
+            }
+            for draws in draws.as_chunks_mut::<16>().0 {
+                for draw in draws {
+                    *draw = minus_ln(*draw);
+                }
+            }
+            for (span, &draw) in spans.iter_mut().zip(&*draws) {
+                *span = shape.scale(draw).max(least);
+            }
         }
     }
 }
 
-/// `-ln u`, to six digits, for the `u` between 0 and 1 that the top 31 bits spell.
+/// Between 0 and 2^31.
 #[inline(always)]
-fn minus_ln_of_unit(bits: u64) -> f32 {
-    let scaled = (bits >> 33) as i32 as f32 + 0.5;
+fn top_bits(bits: u64) -> f32 {
+    (bits >> 33) as i32 as f32 + 0.5
+}
+
+/// `-ln(scaled / 2^31)`, to six digits.
+#[inline(always)]
+fn minus_ln(scaled: f32) -> f32 {
     // Split into a power of two and a factor near 1, whose logarithm is a short atanh series.
     let origin = FRAC_1_SQRT_2.to_bits() as i32;
     let from_origin = scaled.to_bits() as i32 - origin;
@@ -172,7 +195,7 @@ mod tests {
     fn the_logarithm_is_right_to_six_digits() {
         for bits in (0..100_000).map(|index| Chance::new(1).bits(index) >> (index % 31)) {
             let exact = -(((bits >> 33) as f64 + 0.5) / 2f64.powi(31)).ln();
-            let error = (f64::from(minus_ln_of_unit(bits)) - exact).abs();
+            let error = (f64::from(minus_ln(top_bits(bits))) - exact).abs();
             assert!(error < 1e-6 * exact.max(1.0), "{bits}: {error}");
         }
     }

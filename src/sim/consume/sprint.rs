@@ -4,6 +4,8 @@
 //! `finish = max(arrival, previous finish) + handler time`. The sprint ends at a moment when the
 //! consumer is idle, where the poll loop can take over as if it had run all along.
 
+use std::hint::select_unpredictable;
+
 use super::handler::Handler;
 use super::{Lane, World};
 use crate::model::Fetch;
@@ -46,7 +48,8 @@ pub fn sprint(
         handler.fill(lane.chance, offset, part, world.catalog, times);
         for (time, record) in times.iter_mut().zip(part) {
             busy += *time;
-            finish = finish.max(record.appended + delay) + *time;
+            let arrival = record.appended + delay;
+            finish = select_unpredictable(finish > arrival, finish, arrival) + *time;
             *time = finish;
         }
         if finish >= until {

@@ -6,7 +6,6 @@ use super::arrivals::Arrived;
 use crate::model;
 use crate::sim::chance::Chance;
 use crate::sim::store::{PAGE, Record};
-use crate::units::Nanos;
 
 /// Hands out order ids. Each producer takes whole pages in turn with the others, so that its ids
 /// do not depend on their traffic.
@@ -72,28 +71,22 @@ pub struct Stride {
     events: Vec<Event>,
     /// That number in full, if orders vary in length or are long.
     seqs: Vec<u32>,
-    /// The index of each record whose order has no partition.
+    /// Room for the indices of records whose orders have no partition.
     unplaced: Vec<u32>,
+    /// Whether every record has a partition.
+    pub is_placed: bool,
     first_stream: usize,
 }
 
 impl Stride {
-    pub fn is_placed(&self) -> bool {
-        self.unplaced.is_empty()
-    }
-
-    #[inline(always)]
-    fn record_of(&self, time: Nanos, pick: u64, event: Event) -> Record {
-        Record::new(time, event.order(), self.first_stream + (pick >> 32) as usize, event.0 as u8)
-    }
-
     /// The records from `first` on, each with its partition if it has one.
     #[inline(always)]
     pub fn records(&self, first: usize) -> impl Iterator<Item = (Record, Option<usize>)> {
         let arrivals = self.arrived.times[first..].iter().zip(&self.arrived.picks[first..]);
-        arrivals
-            .zip(&self.events[first..])
-            .map(|((&time, &pick), &event)| (self.record_of(time, pick, event), event.partition()))
+        arrivals.zip(&self.events[first..]).map(|((&time, &pick), &event)| {
+            let stream = self.first_stream + (pick >> 32) as usize;
+            (Record::new(time, event.order(), stream, event.0 as u8), event.partition())
+        })
     }
 
     /// A record's place in its order.
@@ -184,9 +177,8 @@ impl OpenOrders {
         black_box(touched);
 
         let count = stride.arrived.picks.len();
-        stride.first_stream = self.first_stream;
+        (stride.first_stream, stride.is_placed) = (self.first_stream, false);
         stride.events.resize(count, Event::default());
-        stride.unplaced.resize(count, 0);
         stride.seqs.resize(if self.same_few.is_some() { 0 } else { count }, 0);
         let shrinking =
             count < self.streams.len() || self.streams.iter().any(|it| it.slots.len() > it.wanted);
@@ -200,8 +192,7 @@ impl OpenOrders {
     /// new orders get their partitions afterwards.
     #[inline(always)]
     fn advance(&mut self, same_few: Option<u8>, shrinking: bool, stride: &mut Stride) {
-        let (streams, unplaced) = (&mut self.streams[..], &mut stride.unplaced[..]);
-        let (mut ids, mut listed) = (self.ids, 0);
+        let (streams, mut ids) = (&mut self.streams[..], self.ids);
         for (index, (event, &pick)) in
             stride.events.iter_mut().zip(&stride.arrived.picks).enumerate()
         {
@@ -222,30 +213,36 @@ impl OpenOrders {
                 (stride.seqs[index], stream.counts[slot]) = (seq, (seq + 1, events));
                 stream.slots[slot].0 = event.0 & !0xff | u64::from((seq + 1) as u8);
             }
-            unplaced[listed] = index as u32;
-            listed += usize::from(event.partition().is_none());
         }
         self.ids = ids;
-        stride.unplaced.truncate(listed);
     }
 
     /// Asks `lasting` for the partition of each order that has none, and remembers the answer.
     #[inline]
     pub fn place(&mut self, stride: &mut Stride, mut lasting: impl FnMut(Record) -> Option<usize>) {
-        let mut unplaced = std::mem::take(&mut stride.unplaced);
-        unplaced.retain(|&index| {
-            let (pick, event) =
-                (stride.arrived.picks[index as usize], stride.events[index as usize]);
-            let Some(partition) = lasting(stride.record_of(0, pick, event)) else { return true };
-            let stream = &mut self.streams[(pick >> 32) as usize];
-            let slot = stream.slot_for(pick);
-            if stream.slots[slot].order() == event.order() {
-                stream.slots[slot].place(partition);
+        stride.unplaced.resize(stride.events.len(), 0);
+        let (events, unplaced) = (&mut stride.events[..], &mut stride.unplaced[..]);
+        let mut listed = 0;
+        for (index, event) in events.iter().enumerate() {
+            unplaced[listed] = index as u32;
+            listed += usize::from(event.partition().is_none());
+        }
+        stride.is_placed = true;
+        for &index in &unplaced[..listed] {
+            let (pick, event) = (stride.arrived.picks[index as usize], &mut events[index as usize]);
+            let number = (pick >> 32) as usize;
+            if let Some(partition) =
+                lasting(Record::new(0, event.order(), self.first_stream + number, 0))
+            {
+                let stream = &mut self.streams[number];
+                let slot = stream.slot_for(pick);
+                if stream.slots[slot].order() == event.order() {
+                    stream.slots[slot].place(partition);
+                }
+                event.place(partition);
             }
-            stride.events[index as usize].place(partition);
-            stride.events[index as usize].partition().is_none()
-        });
-        stride.unplaced = unplaced;
+            stride.is_placed &= event.partition().is_some();
+        }
     }
 
     pub fn forget_places(&mut self) {

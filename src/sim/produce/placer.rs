@@ -11,6 +11,9 @@ use crate::sim::store::{Entry, Record};
 /// Salted keys remembered, beyond which they are hashed afresh.
 const MAX_REMEMBERED: usize = 1 << 20;
 
+/// Order numbers that differ only in their last two digits.
+const AHEAD: u64 = 100;
+
 pub struct Placer {
     route: Route,
     first_partition: usize,
@@ -23,6 +26,8 @@ pub struct Placer {
     /// Partition plus one, for keys that hold no order.
     by_tenant: Vec<u32>,
     by_tenant_and_bucket: FxHashMap<(TenantId, u32), u32>,
+    /// A multiple of [`AHEAD`], and the partitions of the order numbers from there.
+    ahead: (u64, Vec<u32>),
     chance: Chance,
     key: Vec<u8>,
     name: String,
@@ -59,6 +64,7 @@ impl Placer {
             salted,
             by_tenant: vec![0; if has(KeyPart::Order) { 0 } else { catalog.tenant_count() }],
             by_tenant_and_bucket: FxHashMap::default(),
+            ahead: (AHEAD, Vec::new()),
             chance,
             key: Vec::new(),
             name: String::new(),
@@ -100,6 +106,7 @@ impl Placer {
                 }
             };
             match self.has_order_in_key {
+                true if !self.needs_tenant && bucket.is_none() => self.hash_ahead(order, catalog),
                 true => self.hash(tenant, order, bucket, catalog),
                 false => self.recall(tenant, bucket, catalog),
             }
@@ -119,6 +126,43 @@ impl Placer {
         let weighted =
             || (self.route.key != Key::None).then(|| self.weights.pick(self.chance.bits(order)));
         name.and_then(|name| self.placement.reserved_for(name)).or_else(weighted)
+    }
+
+    /// New orders come in sequence, so keys that hold nothing else are hashed ahead in bulk.
+    #[inline(always)]
+    fn hash_ahead(&mut self, order: u64, catalog: &Catalog) -> u32 {
+        let Some(index) = (order + 1).checked_sub(self.ahead.0) else {
+            return self.hash_behind(order, catalog);
+        };
+        if index >= self.ahead.1.len() as u64 {
+            self.look_ahead((order + 1) / AHEAD * AHEAD);
+        }
+        self.ahead.1[(order + 1 - self.ahead.0) as usize]
+    }
+
+    #[cold]
+    fn hash_behind(&mut self, order: u64, catalog: &Catalog) -> u32 {
+        self.hash(None, order, None, catalog)
+    }
+
+    fn look_ahead(&mut self, first: u64) {
+        let Key::Template(parts) = &self.route.key else { unreachable!("only keys are hashed") };
+        let mut other = Vec::with_capacity(self.key.len());
+        write_key(&mut self.key, parts, "", first, None);
+        write_key(&mut other, parts, "", first + 1, None);
+        let (mut keys, length) = (self.key.repeat(AHEAD as usize), self.key.len());
+        for last_digit in (0..length).filter(|&at| self.key[at] != other[at]) {
+            for (key, number) in keys.chunks_exact_mut(length).zip(0..) {
+                (key[last_digit - 1], key[last_digit]) = (b'0' + number / 10, b'0' + number % 10);
+            }
+        }
+        self.ahead.0 = first;
+        self.ahead.1.clear();
+        self.ahead.1.extend(keys.chunks_exact(length).map(|key| {
+            self.placement
+                .of_key("", key)
+                .unwrap_or_else(|failure| fail(&mut self.failure, failure))
+        }));
     }
 
     /// Hashes a key that holds no order only once.
@@ -156,9 +200,14 @@ impl Placer {
         let Key::Template(parts) = &self.route.key else { unreachable!("only keys are hashed") };
         let name = tenant.map_or("", |tenant| catalog.tenant_name(tenant, &mut self.name));
         write_key(&mut self.key, parts, name, order + 1, bucket);
-        self.placement.of_key(name, &self.key).unwrap_or_else(|failure| {
-            self.failure.get_or_insert(failure);
-            0
-        })
+        self.placement
+            .of_key(name, &self.key)
+            .unwrap_or_else(|failure| fail(&mut self.failure, failure))
     }
+}
+
+#[cold]
+fn fail(first: &mut Option<String>, failure: String) -> u32 {
+    first.get_or_insert(failure);
+    0
 }

@@ -102,7 +102,7 @@ impl Source {
                 continue;
             }
             let count = times.len();
-            if self.all_direct && self.stride.is_placed() && times[count - 1] < until {
+            if self.all_direct && self.stride.is_placed && times[count - 1] < until {
                 let logs = &mut *out.logs;
                 for (record, partition) in self.stride.records(self.sent) {
                     logs[partition.expect("all are placed")].push(record);
