@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use super::catalog::Catalog;
-use super::check::Checker;
+use super::check::{Checker, Finding, Findings};
 use super::consume::{Handling, Lane, Outcome};
 use super::group::Fleet;
 use super::meter::Meter;
 use super::produce::Source;
-use super::store::{Cursor, Entry, Log};
+use super::repeats::Repeats;
+use super::store::{Cursor, Entry, Log, Slice};
 use crate::observed::Cause;
 use crate::units::Nanos;
 
@@ -18,6 +19,44 @@ pub struct Books<'a> {
     pub meter: Meter<'a>,
     /// Handlings that cannot be judged until every consumer has finished the block.
     pub interleaved: Vec<Handling>,
+    pub repeats: Repeats,
+}
+
+/// What can be in the hands of several of a group's consumers within a block, so that their work on
+/// it must be merged by time before it is judged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mixing {
+    None,
+    Orders,
+    Tenants,
+    /// Single records, or their effects.
+    All,
+}
+
+/// Records at consecutive offsets that one poll loop handled.
+struct Run<'a> {
+    lane: usize,
+    consumer: u32,
+    first: u64,
+    slice: Slice<'a>,
+    times: &'a [Nanos],
+}
+
+impl Run<'_> {
+    #[inline]
+    fn handling(&self, at: usize) -> Handling {
+        handling(
+            self.lane,
+            self.first + at as u64,
+            self.slice.entry(at),
+            self.consumer,
+            self.times[at],
+        )
+    }
+
+    fn handlings(&self) -> impl Iterator<Item = Handling> {
+        (0..self.times.len()).map(|at| self.handling(at))
+    }
 }
 
 fn handling(lane: usize, offset: u64, entry: Entry, consumer: u32, at: Nanos) -> Handling {
@@ -26,60 +65,118 @@ fn handling(lane: usize, offset: u64, entry: Entry, consumer: u32, at: Nanos) ->
 }
 
 impl Books<'_> {
-    /// Takes what a plain poll loop finished on a lane. It is judged at once unless `interleaved`.
-    pub fn collect(&mut self, index: usize, lane: &mut Lane, log: &Log, interleaved: bool) {
-        let Some(consumer) = lane.owner else { return };
-        let mut finishes = &lane.finish_times[..];
-        for offsets in lane.finished.drain(..) {
-            log.scan(offsets, &mut lane.cursor, |first, slice| {
-                let times = finishes.split_off(..slice.records.len()).expect("a time for each");
-                let at = |at: usize| {
-                    handling(index, first + at as u64, slice.entry(at), consumer, times[at])
-                };
-                if interleaved {
-                    return self.interleaved.extend((0..times.len()).map(at));
+    /// Takes what plain poll loops finished on these lanes.
+    pub fn collect(
+        &mut self,
+        indices: impl Iterator<Item = usize> + Clone,
+        lanes: &mut [Lane],
+        logs: &[Log],
+        mixing: Mixing,
+    ) {
+        if mixing == Mixing::Orders {
+            self.repeats
+                .clear_for(indices.clone().map(|index| lanes[index].finish_times.len()).sum());
+            for index in indices.clone() {
+                let Lane { partition, finished, cursor, .. } = &mut lanes[index];
+                for offsets in finished {
+                    logs[*partition]
+                        .scan(offsets.clone(), cursor, |_, it| self.repeats.count(it.records));
                 }
-                let in_bulk = slice.extras.is_empty() && !self.meter.needs_each_record();
-                let mut next = 0;
-                while next < times.len() {
-                    let (offset, records) = (first + next as u64, &slice.records[next..]);
-                    let count = if in_bulk {
-                        self.checker.accept_in_sequence(index, offset, records)
-                    } else {
-                        0
-                    };
-                    if count == 0 {
-                        self.checker.judge(&at(next), &lane.cause, &mut self.meter);
-                        next += 1;
-                        continue;
-                    }
-                    self.meter.delivered_in_sequence(
-                        index,
-                        consumer,
-                        &records[..count],
-                        &times[next..][..count],
-                    );
-                    // A replay would begin at the committed offset.
-                    if let Some(replay) =
-                        lane.committed.filter(|it| (offset..offset + count as u64).contains(it))
-                    {
-                        self.checker.evidence.remember(
-                            index,
-                            replay,
-                            consumer,
-                            times[(replay - first) as usize],
-                            replay,
-                        );
-                    }
-                    next += count;
-                }
-            });
+            }
         }
-        lane.finish_times.clear();
+        for index in indices {
+            let lane = &mut lanes[index];
+            let Some(consumer) = lane.owner.filter(|_| !lane.finished.is_empty()) else { continue };
+            // From there on every handling is a first.
+            let settled = &self.checker.settled[index];
+            let in_bulk = mixing != Mixing::All && settled.watermark() == settled.end();
+            let fresh = if in_bulk { settled.end() } else { u64::MAX };
+            let mut finishes = &lane.finish_times[..];
+            for offsets in lane.finished.drain(..) {
+                let split = fresh.clamp(offsets.start, offsets.end);
+                for offsets in [offsets.start..split, split..offsets.end] {
+                    logs[lane.partition].scan(offsets, &mut lane.cursor, |first, slice| {
+                        let times =
+                            finishes.split_off(..slice.records.len()).expect("a time for each");
+                        let run = Run { lane: index, consumer, first, slice, times };
+                        if first >= fresh {
+                            self.count_first_handlings(&run, lane.committed);
+                            self.judge_sequence(&run, mixing);
+                        } else if mixing == Mixing::None {
+                            run.handlings().for_each(|it| {
+                                self.checker.judge(&it, &lane.cause, &mut self.meter)
+                            });
+                        } else {
+                            self.interleaved.extend(run.handlings());
+                        }
+                    });
+                }
+            }
+            lane.finish_times.clear();
+        }
+    }
+
+    #[inline]
+    fn count_first_handlings(&mut self, run: &Run, committed: Option<u64>) {
+        let offsets = run.first..run.first + run.times.len() as u64;
+        // A replay would begin at the committed offset.
+        if let Some(replay) = committed.filter(|offset| offsets.contains(offset)) {
+            let at = run.times[(replay - run.first) as usize];
+            self.checker.evidence.remember(run.lane, replay, run.consumer, at, replay);
+        }
+        self.checker.settled[run.lane].insert_all(offsets);
+        if run.slice.extras.is_empty() && !self.meter.needs_each_record() {
+            return self.meter.processed_and_delivered(
+                run.lane,
+                run.consumer,
+                run.slice.records,
+                run.times,
+            );
+        }
+        for handling in run.handlings() {
+            self.meter.note(Finding::Processed, &handling);
+            self.meter.note(Finding::Delivered, &handling);
+        }
+    }
+
+    #[inline]
+    fn judge_sequence(&mut self, run: &Run, mixing: Mixing) {
+        let mut next = 0;
+        loop {
+            let records = &run.slice.records[next..];
+            next += match mixing {
+                Mixing::None => self.checker.accept_in_sequence(run.lane, records, |_| true),
+                Mixing::Orders => self
+                    .checker
+                    .accept_in_sequence(run.lane, records, |it| self.repeats.is_alone(it)),
+                Mixing::Tenants | Mixing::All => 0,
+            };
+            if next == run.times.len() {
+                return;
+            }
+            let handling = Handling { outcome: Outcome::Counted, ..run.handling(next) };
+            let alone = mixing == Mixing::Orders && self.repeats.is_alone(handling.entry.record);
+            if alone || mixing == Mixing::None {
+                self.checker.judge(&handling, &None, &mut self.meter);
+            } else {
+                self.interleaved.push(handling);
+            }
+            next += 1;
+        }
+    }
+
+    /// Takes what one consumer's pool finished.
+    #[inline]
+    pub fn take(&mut self, handlings: &mut Vec<Handling>, lanes: &[Lane], mixing: Mixing) {
+        if mixing == Mixing::None {
+            self.judge(handlings, lanes)
+        } else {
+            self.interleaved.append(handlings)
+        }
     }
 
     /// Judges handlings that are in time order, and empties the list.
-    pub fn judge(&mut self, handlings: &mut Vec<Handling>, lanes: &[Lane]) {
+    fn judge(&mut self, handlings: &mut Vec<Handling>, lanes: &[Lane]) {
         for handling in handlings.iter() {
             self.checker.judge(handling, &lanes[handling.lane as usize].cause, &mut self.meter);
         }

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 use std::sync::Arc;
 
-use super::books::Books;
+use super::books::{Books, Mixing};
 use super::catalog::Catalog;
 use super::chance::Chance;
 use super::check::{Checker, Splits, has_long_orders};
@@ -43,8 +44,8 @@ pub struct Engine<'a> {
     lanes: Vec<Lane>,
     pacers: Pacers,
     handlings: Vec<Handling>,
-    /// For each group: whether its consumers' work must always be merged by time.
-    interleaves: Vec<bool>,
+    /// For each group, while no work outlives its ownership.
+    mixing: Vec<Mixing>,
     books: Books<'a>,
 
     block_records: u64,
@@ -123,10 +124,16 @@ impl<'a> Engine<'a> {
                 chance.numbered(number.into()),
             )
         };
-        let (checker, meter) =
-            (Checker::new(setup, catalog), Meter::new(scenario, catalog, &logs, splits));
-        let interleaves =
-            |id| checker.pools_effects(id) || foresight::order_crosses_partitions(scenario, id);
+        let (checker, meter) = (
+            Checker::new(setup, catalog, catalog.lanes.iter().map(|lane| replays[lane.0])),
+            Meter::new(scenario, catalog, &logs, splits),
+        );
+        let mixing = |id: usize| match setup.groups[id].ordered_by {
+            _ if checker.pools_effects(id) => Mixing::All,
+            _ if !foresight::order_crosses_partitions(scenario, id) => Mixing::None,
+            OrderedBy::Tenant => Mixing::Tenants,
+            _ => Mixing::Orders,
+        };
         let mut engine = Self {
             scenario,
             catalog,
@@ -146,8 +153,14 @@ impl<'a> Engine<'a> {
             lanes: catalog.lanes.iter().map(lane).collect(),
             pacers: Pacers::default(),
             handlings: Vec::new(),
-            interleaves: (0..setup.groups.len()).map(interleaves).collect(),
-            books: Books { catalog, checker, meter, interleaved: Vec::new() },
+            mixing: (0..setup.groups.len()).map(mixing).collect(),
+            books: Books {
+                catalog,
+                checker,
+                meter,
+                interleaved: Vec::new(),
+                repeats: Default::default(),
+            },
             block_records,
             longest_block: MILLISECOND,
             bytes_after_sweep: 0,
@@ -301,47 +314,50 @@ impl<'a> Engine<'a> {
     // ---- The data plane
 
     fn consume(&mut self, until: Nanos) {
-        let mut coupled = BinaryHeap::new();
+        let mut coupled = Vec::new();
         for (id, group) in self.groups.iter_mut().enumerate() {
             let (rules, processes) = (&group.fleet.rules, &mut group.fleet.processes);
-            let interleaved =
-                self.interleaves[id] || processes.iter().any(|it| it.consumer.overlaps(rules));
+            let overlap = processes.iter().any(|process| process.consumer.overlaps(rules));
+            let mixing = if overlap { Mixing::All } else { self.mixing[id] };
             let on_offer = u128::from(until - self.now) * u128::from(rules.config.pool.workers);
-            for (number, process) in processes.iter_mut().enumerate() {
+            for process in processes {
                 process.available += if process.running { on_offer } else { 0 };
                 let consumer = &mut process.consumer;
                 consumer.begin_block(self.now, rules, world!(self));
                 if rules.coupled {
-                    coupled.push(Reverse((consumer.next_start(rules), id, number, interleaved)));
+                    coupled.push((consumer, rules, mixing));
                     continue;
                 }
                 consumer.advance(until, until, rules, world!(self));
-                for &index in consumer.lanes() {
-                    let lane = &mut self.lanes[index];
-                    self.books.collect(index, lane, &self.logs[lane.partition], interleaved);
+                self.books.take(&mut self.handlings, &self.lanes, mixing);
+                if mixing == Mixing::None {
+                    self.books.collect(
+                        consumer.lanes().iter().copied(),
+                        &mut self.lanes,
+                        &self.logs,
+                        mixing,
+                    );
                 }
-                if interleaved {
-                    self.books.interleaved.append(&mut self.handlings);
-                } else {
-                    self.books.judge(&mut self.handlings, &self.lanes);
-                }
+            }
+            if mixing != Mixing::None {
+                self.books.collect(group.fleet.lanes.clone(), &mut self.lanes, &self.logs, mixing);
             }
         }
         // Consumers that compete for something take turns, an instant at a time.
-        while let Some(mut turn) = coupled.peek_mut() {
-            let Reverse((time, id, number, interleaved)) = *turn;
-            let (stop, fleet) = (until.min(time.saturating_add(1)), &mut self.groups[id].fleet);
-            let consumer = &mut fleet.processes[number].consumer;
-            consumer.advance(stop, until, &fleet.rules, world!(self));
-            if interleaved {
-                self.books.interleaved.append(&mut self.handlings);
-            } else {
-                self.books.judge(&mut self.handlings, &self.lanes);
-            }
+        let turn_of = |time: Nanos, index: usize| Reverse(u128::from(time) << 64 | index as u128);
+        let first_turns =
+            coupled.iter().enumerate().map(|(index, it)| turn_of(it.0.next_start(it.1), index));
+        let mut turns: BinaryHeap<_> = first_turns.collect();
+        while let Some(mut turn) = turns.peek_mut() {
+            let (time, index) = ((turn.0 >> 64) as Nanos, turn.0 as u64 as usize);
+            let (stop, (consumer, rules, mixing)) =
+                (until.min(time.saturating_add(1)), &mut coupled[index]);
+            consumer.advance(stop, until, rules, world!(self));
+            self.books.take(&mut self.handlings, &self.lanes, *mixing);
             if stop == until {
-                std::collections::binary_heap::PeekMut::pop(turn);
+                PeekMut::pop(turn);
             } else {
-                turn.0.0 = consumer.next_start(&fleet.rules);
+                *turn = turn_of(consumer.next_start(rules), index);
             }
         }
         self.books.judge_interleaved(&self.lanes);

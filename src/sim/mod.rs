@@ -28,6 +28,7 @@ mod group;
 mod meter;
 mod pace;
 mod produce;
+mod repeats;
 mod store;
 
 use std::ops::ControlFlow;

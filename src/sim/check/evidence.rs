@@ -19,24 +19,27 @@ pub struct Evidence {
     duplicate: Option<(Rank, Trace)>,
     loss: Option<Trace>,
     /// For each lane: the offset, consumer and time of first handlings that may be repeated.
-    handled: Vec<VecDeque<(u64, u32, Nanos)>>,
+    handled: Vec<Option<VecDeque<(u64, u32, Nanos)>>>,
 }
 
 impl Evidence {
-    pub fn new(lanes: usize) -> Self {
-        Self { violation: None, duplicate: None, loss: None, handled: vec![VecDeque::new(); lanes] }
+    pub fn new(replays: impl Iterator<Item = bool>) -> Self {
+        let handled = replays.map(|replays| replays.then(VecDeque::new)).collect();
+        Self { violation: None, duplicate: None, loss: None, handled }
     }
 
     #[inline]
     pub fn remember(&mut self, lane: usize, offset: u64, consumer: u32, at: Nanos, watermark: u64) {
+        let Some(handled) = &mut self.handled[lane] else { return };
         let wanted = self.duplicate.as_ref().is_none_or(|(first, _)| at <= first.0);
         if wanted && offset < watermark + REMEMBERED_SPAN {
-            self.handled[lane].push_back((offset, consumer, at));
+            handled.push_back((offset, consumer, at));
         }
     }
 
     pub fn forget_before(&mut self, lane: usize, offset: u64) {
-        while self.handled[lane].pop_front_if(|handled| handled.0 < offset).is_some() {}
+        let Some(handled) = &mut self.handled[lane] else { return };
+        while handled.pop_front_if(|handled| handled.0 < offset).is_some() {}
     }
 
     pub fn could_be_first_violation(&self, at: Nanos) -> bool {
@@ -60,7 +63,8 @@ impl Evidence {
         let (rank, lane) = ((again.at, again.lane, again.offset), again.lane as usize);
         if self.duplicate.as_ref().is_none_or(|(first, _)| rank < *first) {
             let mut record = describe(again, catalog);
-            let before = self.handled[lane].iter().find(|handled| handled.0 == again.offset);
+            let before =
+                self.handled[lane].iter().flatten().find(|handled| handled.0 == again.offset);
             record.handled.splice(..0, before.map(|&(_, consumer, at)| (consumer, at)));
             let (kind, group) = (TraceKind::Duplicate, catalog.lanes[lane].0);
             self.duplicate = Some((rank, Trace { kind, group, records: vec![record], cause }));

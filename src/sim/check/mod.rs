@@ -73,7 +73,8 @@ pub fn has_long_orders(setup: &Setup) -> bool {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(setup: &Setup, catalog: &'a Catalog) -> Self {
+    /// `replays` says for each lane whether a record can be handled twice.
+    pub fn new(setup: &Setup, catalog: &'a Catalog, replays: impl Iterator<Item = bool>) -> Self {
         let mut shared_sinks = IndexMap::new();
         let groups = setup.groups.iter().map(|group| {
             let sequences = || Sequences::new(group.ordered_by, has_long_orders(setup));
@@ -90,7 +91,7 @@ impl<'a> Checker<'a> {
             settled: vec![Offsets::default(); catalog.lanes.len()],
             groups: groups.collect(),
             shared_sinks: shared_sinks.into_values().collect(),
-            evidence: Evidence::new(catalog.lanes.len()),
+            evidence: Evidence::new(replays),
         }
     }
 
@@ -99,17 +100,16 @@ impl<'a> Checker<'a> {
         self.groups[group].merger.is_some() || self.groups[group].shared_sink.is_some()
     }
 
-    /// Accepts the first of `records`, handled from `offset` on, about which there is nothing to
-    /// find but that they were processed and delivered, and counts them.
+    /// For first handlings that are already counted: accepts the first of `records` that are each
+    /// next in their order and `wanted`, about which there is nothing to find, and counts them.
     #[inline]
-    pub fn accept_in_sequence(&mut self, lane: usize, offset: u64, records: &[Record]) -> usize {
-        let (group, settled) = (self.catalog.lanes[lane].0, &self.settled[lane]);
-        if settled.end() > offset || self.pools_effects(group) {
-            return 0;
-        }
-        let count = self.groups[group].sequences.advance_in_sequence(records);
-        self.settled[lane].insert_all(offset..offset + count as u64);
-        count
+    pub fn accept_in_sequence(
+        &mut self,
+        lane: usize,
+        records: &[Record],
+        wanted: impl Fn(Record) -> bool,
+    ) -> usize {
+        self.groups[self.catalog.lanes[lane].0].sequences.advance_in_sequence(records, wanted)
     }
 
     /// `cause` is what last moved the lane's reading position.
@@ -123,6 +123,7 @@ impl<'a> Checker<'a> {
         let lane = handling.lane as usize;
         let (group, settled) = (self.catalog.lanes[lane].0, &mut self.settled[lane]);
         match handling.outcome {
+            Outcome::Counted => self.deliver(group, handling, true, findings),
             Outcome::Retried => findings.note(Finding::Retry, handling),
             Outcome::DeadLetter => {
                 if settled.insert(handling.offset) {
@@ -203,9 +204,9 @@ impl<'a> Checker<'a> {
                 self.overtaken(handling, true, overtaking, findings);
             }
         }
-        if first {
+        if first && handling.outcome != Outcome::Counted {
             findings.note(Finding::Delivered, handling);
-        } else if sink == Sink::Transactional {
+        } else if !first && sink == Sink::Transactional {
             return;
         }
 

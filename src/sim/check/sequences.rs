@@ -64,16 +64,20 @@ impl Sequences {
         }
     }
 
-    /// Advances over the first of `records` that are each next in their order, and counts them.
+    /// Advances over the first of `records` that are `wanted` and next in their order, and counts them.
     #[inline]
-    pub fn advance_in_sequence(&mut self, records: &[Record]) -> usize {
+    pub fn advance_in_sequence(
+        &mut self,
+        records: &[Record],
+        wanted: impl Fn(Record) -> bool,
+    ) -> usize {
         match (&mut self.next, self.by) {
             (_, OrderedBy::None) => records.len(),
             (Next::Short(pages), _) => pages.update_while(
                 records,
                 |record| record.order(),
                 |record, next| {
-                    let fits = *next == record.low_seq();
+                    let fits = *next == record.low_seq() && wanted(*record);
                     if fits {
                         *next += 1;
                     }

@@ -6,7 +6,7 @@ use crate::sim::pace::next_tick;
 use crate::units::Nanos;
 
 pub struct Committer {
-    /// Lanes whose committed offset may be behind their position.
+    /// Lanes that had records polled or unfinished at the last commit.
     lanes: Vec<usize>,
     /// When the timer next fires.
     pub due: Nanos,
@@ -80,7 +80,7 @@ impl Committer {
                 lane.committed_at = now;
             }
             lane.committed = Some(offset);
-            lane.uncommitted = offset < lane.position;
+            lane.uncommitted = lane.done.watermark() < lane.position;
             lane.uncommitted
         });
     }

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::batch::Batch;
 use super::commit::Committer;
+use super::cruise::cruise;
 use super::fetch::Fetcher;
 use super::handler::Handler;
 use super::pool::Pool;
@@ -96,7 +97,15 @@ impl Consumer {
     #[inline]
     pub fn next_start(&self, rules: &Rules) -> Nanos {
         let polls = self.next_poll(rules).min(self.pool.can_start_at(rules));
-        polls.min(self.pool.next_timer()).max(self.clock)
+        let mut freed = self.pool.next_timer();
+        let config = &rules.config;
+        if self.pool.is_all_under_way()
+            && config.failures.is_none()
+            && config.pool.max_uncommitted.is_none()
+        {
+            freed = freed.max(self.fetcher.ready_at());
+        }
+        polls.min(freed).max(self.clock)
     }
 
     /// Does the next thing before `stop`, if there is one.
@@ -114,8 +123,13 @@ impl Consumer {
                 return true;
             }
             let plain = rules.plain && self.pool.is_empty();
-            if plain && self.sprinted_to < stop {
-                self.try_sprint(stop, rules, world);
+            if let Some(lane) = self.fetcher.only_lane().filter(|_| self.fetcher.ready_at() < stop)
+            {
+                if plain && self.sprinted_to < stop {
+                    self.try_sprint(lane, stop, rules, world);
+                } else if rules.cruises && self.keeps_up_with(lane, rules, world) {
+                    self.try_cruise(lane, stop, rules, world);
+                }
             }
             while self.next_poll(rules) <= self.clock {
                 self.poll(plain, rules, world);
@@ -198,18 +212,15 @@ impl Consumer {
         }
     }
 
-    fn try_sprint(&mut self, stop: Nanos, rules: &Rules, world: &mut World) {
-        let (&[lane], fetch) = (&self.fetcher.lanes[..], &rules.config.fetch) else { return };
-        if !self.fetcher.is_empty() || self.handler.batch_time > 0 || self.counts_polls {
-            return;
-        }
+    fn try_sprint(&mut self, lane: usize, stop: Nanos, rules: &Rules, world: &mut World) {
+        let (free_at, fetch) = (self.clock.max(self.fetcher.asked_at), &rules.config.fetch);
         self.sprinted_to = stop;
-        let free_at = self.clock.max(self.fetcher.asked_at);
-        if self.fetcher.ready_at() < stop
+        if self.handler.batch_time == 0
+            && !self.counts_polls
             && let Some(done) = sprint(lane, free_at, stop, (&self.handler, fetch), world)
         {
             (self.clock, self.busy) = (done.ended, self.busy + u128::from(done.busy));
-            self.fetcher.reconsider(lane, fetch, world);
+            self.fetcher.skipped_ahead(lane, fetch, world);
             self.committer.watch(lane, &mut world.lanes[lane]);
             if Committer::interval(rules).is_none() {
                 self.committer.commit(self.clock, rules, world.lanes);
@@ -217,11 +228,32 @@ impl Consumer {
         }
     }
 
+    /// Whether the pool has nothing to do before the lane's next record arrives.
+    fn keeps_up_with(&self, index: usize, rules: &Rules, world: &World) -> bool {
+        let lane = &world.lanes[index];
+        let next = world.logs[lane.partition].tail_from(lane.fetched).map(|it| it.records[0]);
+        let arrival = next.map(|record| record.appended + rules.config.fetch.delivery_delay);
+        arrival == Some(self.fetcher.ready_at())
+            && arrival >= Some(self.clock.max(self.pool.held_until))
+            && self.pool.can_start_at(rules).min(self.pool.next_retry()) == Nanos::MAX
+    }
+
+    fn try_cruise(&mut self, lane: usize, stop: Nanos, rules: &Rules, world: &mut World) {
+        let (span, fetch) = ((&mut self.clock, stop), &rules.config.fetch);
+        let done = cruise((lane, self.number), span, &mut self.pool, (rules, &self.handler), world);
+        self.busy += done.busy;
+        self.peak_in_flight = self.peak_in_flight.max(done.peak_in_flight);
+        if let Some(time) = done.last_poll {
+            (self.last_poll, self.fetcher.asked_at) = (time, time);
+            self.fetcher.skipped_ahead(lane, fetch, world);
+            self.committer.watch(lane, &mut world.lanes[lane]);
+        }
+    }
+
     #[inline]
     fn fire_pool_timer(&mut self, rules: &Rules, world: &mut World) {
         let Some(index) = self.pool.fire(self.number, rules, world) else { return };
-        let lane = &mut world.lanes[index];
-        self.committer.watch(index, lane);
+        let lane = &world.lanes[index];
         let has_room = |window| lane.done.watermark() + window > lane.position;
         if lane.paused && rules.config.pool.max_uncommitted.is_none_or(has_room) {
             self.fetcher.resume(index, self.clock, &rules.config.fetch, world);

@@ -7,6 +7,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use rustc_hash::FxHashMap;
 
 use crate::sim::chance::Chance;
+use crate::units::Nanos;
 
 /// A job's place in the order of polling, above the 24 bits of its slot in the pool.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +22,27 @@ impl Ticket {
     #[inline]
     pub fn slot(self) -> usize {
         (self.0 & 0xff_ffff) as usize
+    }
+}
+
+/// A time and a job in one number, which compares without a branch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Timer(u128);
+
+impl Timer {
+    #[inline]
+    pub fn new(time: Nanos, job: Ticket) -> Self {
+        Self(u128::from(time) << 64 | u128::from(job.0))
+    }
+
+    #[inline]
+    pub fn time(self) -> Nanos {
+        (self.0 >> 64) as Nanos
+    }
+
+    #[inline]
+    pub fn ticket(self) -> Ticket {
+        Ticket(self.0 as u64)
     }
 }
 
@@ -62,8 +84,8 @@ impl Dispatcher {
     }
 
     /// Returns whether the job is first in its line.
-    #[inline]
-    fn join_line(&mut self, job: Ticket, exclusion: Exclusion) -> bool {
+    #[inline(always)]
+    pub fn join_line(&mut self, job: Ticket, exclusion: Exclusion) -> bool {
         let Exclusion::Line(value) = exclusion else { return true };
         if self.behind.len() <= job.slot() {
             self.behind.resize(job.slot() + 1, None);
@@ -113,7 +135,7 @@ impl Dispatcher {
     }
 
     /// Returns the waiting job that gets the finished one's lock, if any.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, job: Ticket, exclusion: Exclusion, chance: Chance) -> Option<Ticket> {
         match exclusion {
             Exclusion::None => {}

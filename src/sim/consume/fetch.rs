@@ -65,6 +65,13 @@ impl Fetcher {
         }
     }
 
+    /// A short cut has fetched from the lane.
+    pub fn skipped_ahead(&mut self, index: usize, config: &Fetch, world: &mut World) {
+        self.turns += 1;
+        world.lanes[index].turn = self.turns;
+        self.reconsider(index, config, world);
+    }
+
     /// To be called when a lane's fetch offset or pause has changed.
     pub fn reconsider(&mut self, index: usize, config: &Fetch, world: &mut World) {
         self.awaited.retain(|&Reverse((_, lane))| lane != index);
@@ -73,8 +80,15 @@ impl Fetcher {
     }
 
     #[inline]
-    pub fn is_empty(&self) -> bool {
+    fn is_empty(&self) -> bool {
         self.buffer.is_empty() && self.parked.is_empty()
+    }
+
+    /// The lane that has records left to fetch, if it is the only one and nothing is buffered.
+    #[inline]
+    pub fn only_lane(&self) -> Option<usize> {
+        let &[Reverse((_, lane))] = self.awaited.as_slice() else { return None };
+        self.is_empty().then_some(lane)
     }
 
     /// The time from which a poll finds records.

@@ -3,6 +3,7 @@
 mod batch;
 mod commit;
 mod consumer;
+mod cruise;
 mod dispatch;
 mod fetch;
 mod handler;
@@ -47,6 +48,8 @@ pub enum Outcome {
     Handled,
     Retried,
     DeadLetter,
+    /// Handled for the first time, and in the books but for its place in its sequence.
+    Counted,
 }
 
 /// Consecutive offsets of one lane.

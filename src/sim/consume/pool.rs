@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
 use super::batch::Batch;
-use super::dispatch::{Dispatcher, Exclusion, Ticket};
+use super::dispatch::{Dispatcher, Exclusion, Ticket, Timer};
 use super::handler::Handler;
 use super::{Handling, Lane, Outcome, Rules, Span, World};
 use crate::model::{Dispatch, Failures, OrderedBy, RetryVia, Sink};
@@ -21,7 +21,7 @@ pub struct Pool {
     tickets: u64,
     dispatcher: Dispatcher,
     /// The ends of attempts and of back-offs.
-    timers: BinaryHeap<Reverse<(Nanos, Ticket)>>,
+    timers: BinaryHeap<Reverse<Timer>>,
     /// Jobs that have a worker and can begin.
     starting: VecDeque<Ticket>,
     workers_taken: u32,
@@ -31,6 +31,7 @@ pub struct Pool {
     retries: BTreeMap<(Nanos, u64), (usize, Retry)>,
     /// No attempt starts sooner, while the cost per batch is paid.
     pub held_until: Nanos,
+    has_retried: bool,
 }
 
 /// A record in a retry topic.
@@ -115,8 +116,53 @@ impl Pool {
         count
     }
 
+    /// Takes one record while no job is ready, and starts it for `time` if it can start. Returns how
+    /// long that keeps a worker busy.
+    #[inline(always)]
+    pub fn accept_one(
+        &mut self,
+        (lane, offset, entry): (usize, u64, Entry),
+        time: Nanos,
+        now: Nanos,
+        rules: &Rules,
+        world: &World,
+    ) -> u128 {
+        let job = Job {
+            entry,
+            offset,
+            lane,
+            chance: world.lanes[lane].chance,
+            polled_at: now,
+            ..Job::default()
+        };
+        let (ticket, exclusion) = self.store(job, rules, world.catalog);
+        if self.workers_taken >= rules.config.pool.workers {
+            self.dispatcher.add(ticket, exclusion);
+        } else if self.dispatcher.join_line(ticket, exclusion) {
+            self.workers_taken += 1;
+            if self.dispatcher.try_lock(ticket, exclusion) {
+                self.run(ticket, now + time, now + time);
+                return time.into();
+            }
+        }
+        0
+    }
+
+    #[inline(always)]
+    fn run(&mut self, ticket: Ticket, busy_until: Nanos, finish: Nanos) {
+        let job = &mut self.jobs[ticket.slot()];
+        (job.state, job.busy_until) = (State::Running, busy_until);
+        self.timers.push(Reverse(Timer::new(finish, ticket)));
+    }
+
     #[inline]
-    fn add(&mut self, mut job: Job, rules: &Rules, catalog: &Catalog) {
+    fn add(&mut self, job: Job, rules: &Rules, catalog: &Catalog) {
+        let (ticket, exclusion) = self.store(job, rules, catalog);
+        self.dispatcher.add(ticket, exclusion);
+    }
+
+    #[inline(always)]
+    fn store(&mut self, mut job: Job, rules: &Rules, catalog: &Catalog) -> (Ticket, Exclusion) {
         let value = || match rules.config.pool.dispatch_by {
             OrderedBy::None => None,
             // Records of no known tenant are kept in order by partition.
@@ -134,12 +180,12 @@ impl Pool {
         });
         self.tickets += 1;
         (job.ticket, job.state) = (Ticket::new(self.tickets, slot), State::Waiting);
-        self.dispatcher.add(job.ticket, job.exclusion);
         self.jobs[slot] = job;
+        (job.ticket, job.exclusion)
     }
 
     fn queue_retry(&mut self, lane: usize, retry: Retry) {
-        self.tickets += 1;
+        (self.tickets, self.has_retried) = (self.tickets + 1, true);
         self.retries.insert((retry.due, self.tickets), (lane, retry));
     }
 
@@ -153,10 +199,8 @@ impl Pool {
         batch.spans.into_iter().for_each(|span| self.accept(span, polled_at, rules, world));
         if let Some(finish) = batch.running {
             let ticket = self.dispatcher.next().expect("the running record came first");
-            let job = &mut self.jobs[ticket.slot()];
-            self.dispatcher.try_lock(ticket, job.exclusion);
-            (job.state, job.busy_until) = (State::Running, finish);
-            self.timers.push(Reverse((finish, ticket)));
+            self.dispatcher.try_lock(ticket, self.jobs[ticket.slot()].exclusion);
+            self.run(ticket, finish, finish);
             self.workers_taken += 1;
         }
     }
@@ -187,20 +231,19 @@ impl Pool {
             } else {
                 break;
             };
-            let job = &mut self.jobs[ticket.slot()];
-            job.busy_until = now + job.time(handler, world.catalog);
-            let mut finish = job.busy_until;
+            let job = &self.jobs[ticket.slot()];
+            let mut busy_until = now + job.time(handler, world.catalog);
+            let mut finish = busy_until;
             if rules.coupled {
                 if let Some(downstream) = rules.config.downstream {
-                    job.busy_until = finish.max(world.pacers.call(downstream, now));
+                    busy_until = finish.max(world.pacers.call(downstream, now));
                 }
                 let partition = world.lanes[job.lane].partition;
                 let bytes = world.catalog.bytes_of(job.entry.record);
-                finish = job.busy_until.max(world.pacers.deliver(partition, bytes, now));
+                finish = busy_until.max(world.pacers.deliver(partition, bytes, now));
             }
-            job.state = State::Running;
-            busy += u128::from(job.busy_until - now);
-            self.timers.push(Reverse((finish, ticket)));
+            busy += u128::from(busy_until - now);
+            self.run(ticket, busy_until, finish);
         }
         busy
     }
@@ -213,15 +256,22 @@ impl Pool {
         if ready { self.held_until } else { Nanos::MAX }
     }
 
+    /// Whether every job is running, and no attempt has ever failed.
+    #[inline]
+    pub fn is_all_under_way(&self) -> bool {
+        self.timers.len() as u64 == self.in_flight() && !self.has_retried
+    }
+
     #[inline]
     pub fn next_timer(&self) -> Nanos {
-        self.timers.peek().map_or(Nanos::MAX, |&Reverse((time, _))| time)
+        self.timers.peek().map_or(Nanos::MAX, |Reverse(timer)| timer.time())
     }
 
     /// Ends the next attempt or back-off. Returns the lane if one of its offsets is now done.
-    #[inline]
+    #[inline(always)]
     pub fn fire(&mut self, consumer: u32, rules: &Rules, world: &mut World) -> Option<usize> {
-        let Reverse((now, ticket)) = self.timers.pop()?;
+        let Reverse(timer) = self.timers.pop()?;
+        let (now, ticket) = (timer.time(), timer.ticket());
         let job = &mut self.jobs[ticket.slot()];
         if let State::BackingOff { with_worker } = job.state {
             job.state = State::Waiting;
@@ -246,6 +296,7 @@ impl Pool {
             world.handlings.push(Handling { at: now, entry, offset, lane, consumer, outcome });
         }
         if let Some(failures) = retry {
+            self.has_retried = true;
             let due = now + backoff(failures, job.attempt);
             job.attempt = job.attempt.saturating_add(1);
             if failures.via == RetryVia::InPlace && !job.abandoned {
@@ -253,7 +304,7 @@ impl Pool {
                     rules.config.pool.workers == 1 || matches!(job.exclusion, Exclusion::Lock(_));
                 job.state = State::BackingOff { with_worker };
                 self.workers_taken -= u32::from(!with_worker);
-                self.timers.push(Reverse((due, ticket)));
+                self.timers.push(Reverse(Timer::new(due, ticket)));
                 return None;
             } else if !job.orphan {
                 let (lane, retry) = (job.lane, job.as_retry(due));
@@ -263,7 +314,7 @@ impl Pool {
         self.retire(ticket, now, world.lanes)
     }
 
-    #[inline]
+    #[inline(always)]
     fn retire(&mut self, ticket: Ticket, now: Nanos, lanes: &mut [Lane]) -> Option<usize> {
         let job = &mut self.jobs[ticket.slot()];
         job.state = State::Vacant;
@@ -311,7 +362,8 @@ impl Pool {
     }
 
     fn line_up_again(&mut self) {
-        self.timers.retain(|Reverse((_, job))| self.jobs[job.slot()].state != State::Vacant);
+        self.timers
+            .retain(|Reverse(timer)| self.jobs[timer.ticket().slot()].state != State::Vacant);
         (self.dispatcher, self.workers_taken) = Default::default();
         self.starting.clear();
         let mut jobs: Vec<&Job> = self.jobs.iter().filter(|it| it.state != State::Vacant).collect();
@@ -329,7 +381,8 @@ impl Pool {
 
     /// Puts off everything under way. Returns the worker time that this adds.
     pub fn delay(&mut self, by: Nanos, now: Nanos) -> u128 {
-        let timers = self.timers.iter().map(|&Reverse((time, job))| Reverse((time + by, job)));
+        let timers =
+            self.timers.iter().map(|Reverse(it)| Reverse(Timer::new(it.time() + by, it.ticket())));
         self.timers = timers.collect();
         let busy =
             self.jobs.iter_mut().filter(|it| it.state == State::Running && it.busy_until > now);
@@ -354,13 +407,13 @@ impl Pool {
         let work =
             waiting.fold(0, |sum: Nanos, it| sum.saturating_add(it.time(handler, world.catalog)));
         let workers = Nanos::from(rules.config.pool.workers.max(self.workers_taken));
-        let timers = self.timers.iter().map(|&Reverse((time, _))| time);
+        let timers = self.timers.iter().map(|Reverse(timer)| timer.time());
         timers.fold(clock.saturating_add(work / workers), Nanos::max)
     }
 
     /// Worker time that has been counted as busy and lies after `now`.
     pub fn busy_after(&self, now: Nanos) -> u128 {
-        let running = self.timers.iter().map(|Reverse((_, job))| &self.jobs[job.slot()]);
+        let running = self.timers.iter().map(|Reverse(timer)| &self.jobs[timer.ticket().slot()]);
         let left = running.map(|job| job.busy_until).chain([self.held_until]);
         left.map(|until| u128::from(until.saturating_sub(now))).sum()
     }

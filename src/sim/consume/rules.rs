@@ -12,6 +12,8 @@ pub struct Rules {
     pub plain: bool,
     /// Whether its consumers compete for a downstream or a broker.
     pub coupled: bool,
+    /// Whether a pool with room starts a record as it arrives, whatever else goes on.
+    pub cruises: bool,
     /// The most records that one poll takes.
     pub poll_records: u64,
 }
@@ -35,6 +37,13 @@ impl Rules {
             lockstep: serial || config.commit == Commit::AfterBatch,
             plain: serial && config.failures.is_none() && !coupled,
             coupled,
+            cruises: !(serial || coupled)
+                && config.failures.is_none()
+                && config.pool.max_uncommitted.is_none()
+                && !matches!(
+                    config.commit,
+                    Commit::AfterBatch | Commit::BeforeBatch | Commit::Auto { interval: 0 }
+                ),
             poll_records: config.fetch.max_poll_records.min(room).into(),
         }
     }

@@ -29,7 +29,7 @@ pub fn sprint(
 ) -> Option<Sprinted> {
     let lane: &mut Lane = &mut world.lanes[index];
     let (first, delay) = (lane.fetched, fetch.delivery_delay);
-    let records = world.logs[lane.partition].tail_from(first)?;
+    let records = world.logs[lane.partition].tail_from(first)?.records;
     let due = &records[..records.partition_point(|record| record.appended + delay < until)];
     // With fewer records than this, librdkafka's queue cannot fill and hold fetching back.
     let (count, largest) = (due.len() as u64, world.catalog.largest_record);

@@ -103,22 +103,14 @@ impl<'a> Latencies<'a> {
         }
     }
 
-    /// Records that were appended as they were created, with the time at which each was finished.
+    /// Records as they were created, with the time at which each was finished.
     #[inline]
-    pub fn record_all(&mut self, lane: usize, mut records: &[Record], mut finishes: &[Nanos]) {
-        while let Some(&record) = records.first() {
-            let mut count = 1;
-            if self.move_up_to(lane, record.appended) {
-                let (created, histogram) = &mut self.current[lane];
-                count = records.len();
-                if records[count - 1].appended >= created.end {
-                    count = records.partition_point(|record| record.appended < created.end);
-                }
-                add_to_histogram(&records[..count], finishes, histogram);
-            } else {
-                self.record(lane, &Entry { record, ..Entry::default() }, None, finishes[0]);
+    pub fn record_all(&mut self, lane: usize, records: &[Record], finishes: &[Nanos]) {
+        let (created, histogram) = &mut self.current[lane];
+        if records.len() < 8 || !add_to_histogram(records, finishes, created.clone(), histogram) {
+            for (&record, &finish) in records.iter().zip(finishes) {
+                self.record(lane, &Entry { record, ..Entry::default() }, None, finish);
             }
-            (records, finishes) = (&records[count..], &finishes[count..]);
         }
     }
 
@@ -177,11 +169,22 @@ impl<'a> Latencies<'a> {
 }
 
 vectorised! {
-    fn add_to_histogram(records: &[Record], finishes: &[Nanos], histogram: &mut Histogram) {
+    /// Adds nothing, and says so, unless every record was created within `created`.
+    fn add_to_histogram(
+        records: &[Record],
+        finishes: &[Nanos],
+        created: Range<Nanos>,
+        histogram: &mut Histogram,
+    ) -> bool {
+        let since_start = records.iter().map(|record| record.appended.wrapping_sub(created.start));
+        if since_start.fold(0, Nanos::max) >= created.end - created.start {
+            return false;
+        }
         for (records, finishes) in records.chunks(Histogram::RUN).zip(finishes.chunks(Histogram::RUN)) {
             let latencies = records.iter().zip(finishes).map(|(it, finish)| finish - it.appended);
             histogram.record_run(latencies);
         }
+        true
     }
 }
 

@@ -38,6 +38,8 @@ pub struct Meter<'a> {
     appended: Vec<(u64, u64)>,
     /// For each lane.
     last_settled: Vec<Nanos>,
+    /// For each lane: this block's single deliveries, which are quicker to count together.
+    delivered: Vec<(Vec<Record>, Vec<Nanos>)>,
     /// By group and consumer: records processed, and duplicates.
     by_consumer: Vec<Vec<[u64; 2]>>,
     /// By group and stream: records delivered, and the sum of their latencies.
@@ -124,6 +126,7 @@ impl<'a> Meter<'a> {
             splits,
             appended: logs.iter().map(|log| (log.end(), 0)).collect(),
             last_settled: vec![0; catalog.lanes.len()],
+            delivered: vec![Default::default(); catalog.lanes.len()],
             by_consumer: vec![Vec::new(); groups],
             by_stream: vec![vec![(0, 0); catalog.streams.len()]; groups],
         }
@@ -145,14 +148,14 @@ impl<'a> Meter<'a> {
         self.last_settled[lane]
     }
 
-    /// Whether [`Meter::delivered_in_sequence`] would miss something.
+    /// Whether [`Meter::processed_and_delivered`] would miss something.
     pub fn needs_each_record(&self) -> bool {
         self.views.len() > 1 || self.latencies.needs_each_record()
     }
 
     /// Records that were appended as they were created, then processed and delivered at `finishes`.
     #[inline]
-    pub fn delivered_in_sequence(
+    pub fn processed_and_delivered(
         &mut self,
         lane: usize,
         consumer: u32,
@@ -202,9 +205,21 @@ impl<'a> Meter<'a> {
 
     /// Sets the block's appends against what it settled. Returns how many records that was.
     pub fn end_block(&mut self, logs: &[Log]) -> u64 {
+        for (lane, (records, finishes)) in
+            self.delivered.iter_mut().enumerate().filter(|it| !it.1.0.is_empty())
+        {
+            self.latencies.record_all(lane, records, finishes);
+            latency::add_by_stream(
+                records,
+                finishes,
+                &mut self.by_stream[self.catalog.lanes[lane].0],
+            );
+            records.clear();
+            finishes.clear();
+        }
         let (mut filtered, mut settled) = (Vec::new(), 0);
         for (partition, (log, (seen, bytes))) in logs.iter().zip(&mut self.appended).enumerate() {
-            let all = log.tail_from(*seen).expect("new records are not sealed yet");
+            let all = log.tail_from(*seen).expect("new records are not sealed yet").records;
             *bytes += self.catalog.bytes_in(log, *seen..log.end(), &mut Cursor::default());
             *seen = log.end();
             for (index, view) in self.views.iter_mut().enumerate() {
@@ -258,6 +273,11 @@ impl Findings for Meter<'_> {
         match finding {
             Finding::Processed => self.consumer_counts(group, consumer)[0] += 1,
             Finding::Duplicate => self.consumer_counts(group, consumer)[1] += 1,
+            Finding::Delivered if !self.latencies.needs_each_record() => {
+                let (records, finishes) = &mut self.delivered[lane];
+                records.push(about.entry.as_created());
+                return finishes.push(about.at);
+            }
             Finding::Delivered => {
                 let (count, sum) = &mut self.by_stream[group][record.stream()];
                 (*count, *sum) = (*count + 1, *sum + u128::from(about.at - about.entry.created()));

@@ -9,7 +9,7 @@ const SAMPLES_IN_WINDOW: u64 = 32;
 /// From zero to the end: an even grid, and each time that an event or a check names.
 pub fn sample_times(scenario: &Scenario, series: usize) -> Vec<Nanos> {
     let end = scenario.duration;
-    let step = round_step(end, (4_000_000 / series.max(1) as u64).clamp(20, 600));
+    let step = round_step(end, (200_000 / series.max(1) as u64).clamp(20, 600));
     let mut times: Vec<Nanos> = (0..end.div_ceil(step)).map(|index| index * step).collect();
     times.push(end);
     for event in &scenario.timeline {

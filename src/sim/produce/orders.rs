@@ -217,9 +217,14 @@ impl OpenOrders {
         self.ids = ids;
     }
 
-    /// Asks `lasting` for the partition of each order that has none, and remembers the answer.
+    /// Asks `choose` for the partition of each record whose order has none, and whether the order
+    /// can keep it.
     #[inline]
-    pub fn place(&mut self, stride: &mut Stride, mut lasting: impl FnMut(Record) -> Option<usize>) {
+    pub fn place(
+        &mut self,
+        stride: &mut Stride,
+        mut choose: impl FnMut(Record) -> Option<(usize, bool)>,
+    ) {
         stride.unplaced.resize(stride.events.len(), 0);
         let (events, unplaced) = (&mut stride.events[..], &mut stride.unplaced[..]);
         let mut listed = 0;
@@ -231,12 +236,13 @@ impl OpenOrders {
         for &index in &unplaced[..listed] {
             let (pick, event) = (stride.arrived.picks[index as usize], &mut events[index as usize]);
             let number = (pick >> 32) as usize;
-            if let Some(partition) =
-                lasting(Record::new(0, event.order(), self.first_stream + number, 0))
+            let time = stride.arrived.times[index as usize];
+            if let Some((partition, lasting)) =
+                choose(Record::new(time, event.order(), self.first_stream + number, 0))
             {
                 let stream = &mut self.streams[number];
                 let slot = stream.slot_for(pick);
-                if stream.slots[slot].order() == event.order() {
+                if lasting && stream.slots[slot].order() == event.order() {
                     stream.slots[slot].place(partition);
                 }
                 event.place(partition);

@@ -6,7 +6,7 @@ use crate::kafka::{Placement, salt_bucket, write_key};
 use crate::model::{Key, KeyPart, ProducerClient, Route, SaltBy};
 use crate::sim::catalog::{Catalog, TenantId};
 use crate::sim::chance::{Chance, Weighted};
-use crate::sim::store::{Entry, Record};
+use crate::sim::store::Record;
 
 /// Salted keys remembered, beyond which they are hashed afresh.
 const MAX_REMEMBERED: usize = 1 << 20;
@@ -72,26 +72,17 @@ impl Placer {
         }
     }
 
-    /// The partition of all the order's records, if they share one.
-    #[inline(always)]
-    pub fn for_order(&mut self, record: Record, catalog: &Catalog) -> Option<usize> {
-        self.choose(record, None, catalog)
-    }
-
-    /// `None` if the record has no key.
-    #[inline]
-    pub fn for_record(&mut self, entry: &Entry, catalog: &Catalog) -> Option<usize> {
-        self.choose(entry.record, Some(entry.order_seq()), catalog)
-    }
-
     /// A random partition for a keyless record.
     pub fn any(&self, chance: Chance, index: u64) -> usize {
         let choices = self.placement.shared();
         self.first_partition + choices[chance.below(index, choices.len() as u64) as usize] as usize
     }
 
+    /// The partition of a record, given with the time of its creation, and whether all its order's
+    /// records go there. `None` if it has no key.
     #[inline(always)]
-    fn choose(&mut self, record: Record, seq: Option<u64>, catalog: &Catalog) -> Option<usize> {
+    pub fn choose(&mut self, record: Record, catalog: &Catalog) -> Option<(usize, bool)> {
+        let mut lasting = true;
         let order = record.order();
         let tenant = if self.needs_tenant { catalog.tenant_of(record) } else { None };
         let number = if matches!(self.route.key, Key::Template(_)) {
@@ -102,7 +93,8 @@ impl Placer {
                 None => None,
                 Some((SaltBy::Order, buckets)) => Some(salt_bucket(order + 1, buckets)),
                 Some((SaltBy::Random, all)) => {
-                    Some(self.chance.numbered(order).below(seq?, all.into()) as u32)
+                    lasting = false;
+                    Some(self.chance.numbered(order).below(record.appended, all.into()) as u32)
                 }
             };
             match self.has_order_in_key {
@@ -113,7 +105,7 @@ impl Placer {
         } else {
             self.without_key(tenant, order, catalog)?
         };
-        Some(self.first_partition + number as usize)
+        Some((self.first_partition + number as usize, lasting))
     }
 
     fn without_key(

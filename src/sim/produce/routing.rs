@@ -161,7 +161,7 @@ impl Routing {
         self.pinned.iter().find(|&&(below, _)| order < below).map(|&(_, route)| route)
     }
 
-    /// The route of an order that has a partition of its own.
+    /// The route of an order, while the instances agree.
     #[inline]
     pub fn route_of(&self, order: u64) -> RouteId {
         self.pinned_route(order).unwrap_or(self.senders[0].route)
@@ -174,7 +174,7 @@ impl Routing {
         routes.any(|route| self.routes[route].topic == topic)
     }
 
-    /// Gives a partition to each new order whose records all go to one, until the next change.
+    /// Gives partitions to the keyed records, unless it matters which instance sends them.
     pub fn place_orders(
         &mut self,
         orders: &mut OpenOrders,
@@ -192,7 +192,7 @@ impl Routing {
                 true => self.placer_for(self.route_of(record.order()), 0, catalog),
                 false => usual,
             };
-            self.placers[index].1.for_order(record, catalog)
+            self.placers[index].1.choose(record, catalog)
         });
     }
 
@@ -207,10 +207,11 @@ impl Routing {
         let route = detour.or(self.pinned_route(order)).unwrap_or(self.senders[sender].route);
         let index = self.placer_for(route, sender, catalog);
         let placer = &mut self.placers[index].1;
-        let partition = placer.for_record(entry, catalog).unwrap_or_else(|| {
-            let draw = || placer.any(self.chance.numbered(order), seq);
-            self.senders[sender].stick(self.routes[route].topic, entry, catalog, draw)
-        });
+        let partition =
+            placer.choose(entry.as_created(), catalog).map(|it| it.0).unwrap_or_else(|| {
+                let draw = || placer.any(self.chance.numbered(order), seq);
+                self.senders[sender].stick(self.routes[route].topic, entry, catalog, draw)
+            });
         Target { partition, route }
     }
 

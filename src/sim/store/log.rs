@@ -67,8 +67,12 @@ impl Log {
 
     /// The records from `offset` to the end, unless some of them are sealed.
     #[inline]
-    pub fn tail_from(&self, offset: u64) -> Option<&[Record]> {
-        offset.checked_sub(self.tail_offset).map(|index| &self.tail[index as usize..])
+    pub fn tail_from(&self, offset: u64) -> Option<Slice<'_>> {
+        let index = offset.checked_sub(self.tail_offset)? as usize;
+        Some(Slice {
+            records: &self.tail[index..],
+            extras: self.extras.get(index..).unwrap_or_default(),
+        })
     }
 
     /// The first records of `offsets`: at least one, if there are any.

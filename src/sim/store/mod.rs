@@ -7,7 +7,7 @@ mod pages;
 mod record;
 mod retention;
 
-pub use log::{Cursor, Log};
+pub use log::{Cursor, Log, Slice};
 pub use offsets::Offsets;
 pub use pages::{LiveOrders, PAGE, Pages};
 pub use record::{Entry, Extra, Record};

@@ -43,10 +43,18 @@ impl Offsets {
     /// Returns whether the offset is new.
     #[inline]
     pub fn insert(&mut self, offset: u64) -> bool {
-        let new = !self.contains(offset);
-        if new {
-            self.insert_all(offset..offset + 1);
+        if offset == self.watermark && offset == self.end {
+            (self.watermark, self.end) = (offset + 1, offset + 1);
+            return true;
         }
+        if offset < self.watermark {
+            return false;
+        }
+        self.reach(offset + 1);
+        let (index, bit) = (self.word_index(offset), 1 << (offset % 64));
+        let new = self.words[index] & bit == 0;
+        self.words[index] |= bit;
+        self.raise_watermark();
         new
     }
 
@@ -64,16 +72,26 @@ impl Offsets {
         if offsets.is_empty() {
             return;
         }
-        self.end = self.end.max(offsets.end);
-        while self.words.len() <= self.word_index(self.end) {
-            self.words.push_back(0);
-        }
+        self.reach(offsets.end);
         while !offsets.is_empty() {
             let (index, bit) = (self.word_index(offsets.start), offsets.start % 64);
             let count = (offsets.end - offsets.start).min(64 - bit);
             self.words[index] |= u64::MAX >> (64 - count) << bit;
             offsets.start += count;
         }
+        self.raise_watermark();
+    }
+
+    #[inline]
+    fn reach(&mut self, end: u64) {
+        self.end = self.end.max(end);
+        while self.words.len() <= self.word_index(self.end) {
+            self.words.push_back(0);
+        }
+    }
+
+    #[inline]
+    fn raise_watermark(&mut self) {
         loop {
             let bit = self.watermark % 64;
             let filled = u64::from((self.words[0] >> bit).trailing_ones());
@@ -124,7 +142,11 @@ mod tests {
         for step in 0..3000 {
             let start = (offsets.watermark() + chance.below(step, 150)).saturating_sub(20);
             let range = start..start + 1 + chance.below(!step, 90) * u64::from(step % 9 == 0);
-            offsets.insert_all(range.clone());
+            if range.end == start + 1 {
+                assert_eq!(offsets.insert(start), !plain.contains(&start));
+            } else {
+                offsets.insert_all(range.clone());
+            }
             plain.extend(range);
             let top = offsets.end() + 3;
             let from = offsets.watermark().saturating_sub(70);

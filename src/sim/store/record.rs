@@ -77,6 +77,12 @@ impl Entry {
         self.extra.seqs >> 24
     }
 
+    /// The record as it would be had it not been held back.
+    #[inline]
+    pub fn as_created(&self) -> Record {
+        Record { appended: self.created(), ..self.record }
+    }
+
     /// The same record, held back until `time`.
     pub fn released_at(mut self, time: Nanos) -> Self {
         self.extra.wait = time - self.created();
