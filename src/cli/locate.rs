@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Client {
+pub enum Client {
     /// murmur2
     Java,
     /// CRC32
@@ -34,12 +34,18 @@ enum Client {
     Sarama,
 }
 
+impl From<Client> for ProducerClient {
+    fn from(client: Client) -> Self {
+        match client {
+            Client::Java => Self::Java,
+            Client::Librdkafka => Self::Librdkafka,
+            Client::Sarama => Self::Sarama,
+        }
+    }
+}
+
 pub fn execute(args: &Args) -> anyhow::Result<Status> {
-    let client = match args.client {
-        Client::Java => ProducerClient::Java,
-        Client::Librdkafka => ProducerClient::Librdkafka,
-        Client::Sarama => ProducerClient::Sarama,
-    };
+    let client = args.client.into();
     ensure!(
         client != ProducerClient::Librdkafka || args.keys.iter().all(|key| !key.is_empty()),
         "librdkafka sends an empty key to a random partition",

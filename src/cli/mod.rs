@@ -5,6 +5,7 @@ mod charts;
 mod compare;
 mod completions;
 mod console;
+mod diagnose;
 mod example;
 mod explain;
 mod files;
@@ -52,6 +53,8 @@ enum Command {
     Sweep(sweep::Args),
     /// Find the first value that passes every check, or rank the standard remedies
     Plan(plan::Args),
+    /// Read real monitoring output: what is wrong, when it drains, and a scenario of it
+    Diagnose(diagnose::Args),
     /// Print the JSON Schema of scenario files, for editors
     Schema,
     /// Print a completion script for your shell
@@ -93,6 +96,7 @@ fn execute(command: Command) -> anyhow::Result<Status> {
         Command::Compare(args) => compare::execute(&args),
         Command::Sweep(args) => sweep::execute(&args),
         Command::Plan(args) => plan::execute(&args),
+        Command::Diagnose(args) => diagnose::execute(&args),
         Command::Schema => schema::execute(),
         Command::Completions(args) => completions::execute(&args),
     }

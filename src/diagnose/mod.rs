@@ -1,1 +1,93 @@
-//! Real monitoring output in; a diagnosis and a scenario out.
+//! Real monitoring output in; rates, findings and a scenario out.
+//!
+//! `read` turns files into [`Evidence`]. `history` lines that up in time, `rates` and `keys` measure
+//! it, `findings` names the causes, and `replica` writes a scenario that behaves the same.
+
+mod curve;
+mod evidence;
+mod findings;
+mod hash_fit;
+mod history;
+mod keys;
+mod rates;
+mod read;
+mod reading;
+mod settings;
+
+use std::collections::BTreeSet;
+
+pub use evidence::{Evidence, GroupState, Quantity, Source};
+pub use findings::{Finding, Kind, OpenQuestion};
+pub use keys::{KeyReading, KeyShare};
+pub use read::RecordFormat;
+pub use reading::*;
+pub use settings::{ClientSettings, Library};
+
+use crate::model::ProducerClient;
+use crate::units::format::one_line;
+
+/// No topic comes near it, so a higher number is from some other column.
+pub const MAX_PARTITIONS: u32 = 100_000;
+
+/// What the files cannot say for themselves.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Seconds between snapshots that carry no time.
+    pub interval: Option<f64>,
+    /// Leave out the other groups.
+    pub group: Option<String>,
+    /// Leave out the other topics. Files that name no topic are of this one.
+    pub topic: Option<String>,
+    /// The topic's partitions, for placing keys.
+    pub partitions: Option<u32>,
+    /// The producers' client, for placing keys.
+    pub client: Option<ProducerClient>,
+    /// The format string of record dumps.
+    pub record_format: Option<RecordFormat>,
+    /// What series with no metric name are.
+    pub metric: Option<Quantity>,
+}
+
+/// Why the files gave no diagnosis. It never quotes their text.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl Error {
+    fn new(message: impl AsRef<str>) -> Self {
+        Self(one_line(message.as_ref()))
+    }
+
+    fn at(file: &str, line: usize, message: impl Into<String>) -> Self {
+        Self::new(format!("{file}:{}: {}", line.max(1), message.into()))
+    }
+}
+
+impl Evidence {
+    /// Measures what was read, and names the causes.
+    pub fn diagnose(mut self, options: &Options) -> Result<Diagnosis, Error> {
+        let mut notes = std::mem::take(&mut self.notes);
+        let mut histories = history::line_up(&self, options, &mut notes)?;
+        let mut topics: BTreeSet<String> = histories.topics();
+        topics.extend(self.dumps.keys().filter(|topic| !topic.is_empty()).cloned());
+        histories.select(options, &mut topics)?;
+
+        let mut partitions = Vec::new();
+        let mut groups = Vec::new();
+        for (name, history) in &histories.groups {
+            let client = self.clients.iter().rfind(|client| client.configures(name));
+            let (group, mut lanes) = rates::of_group(name, history, client, &mut notes);
+            groups.push(group);
+            partitions.append(&mut lanes);
+        }
+        let logs = rates::of_logs(&histories.logs, &partitions);
+        partitions.extend(logs);
+        let keys = keys::read(&self, &topics, options, &mut partitions, &mut notes);
+
+        let Self { sources, clients, .. } = self;
+        let findings = Vec::new();
+        let mut diagnosis = Diagnosis { sources, groups, partitions, keys, clients, findings, notes };
+        diagnosis.findings = findings::all(&diagnosis, &histories);
+        Ok(diagnosis)
+    }
+}

@@ -4,6 +4,7 @@ pub mod chart;
 pub mod checks;
 pub mod comparison;
 pub mod csv;
+pub mod diagnosis;
 pub mod document;
 pub mod explanation;
 pub mod html;

@@ -1,0 +1,98 @@
+//! `skewsim diagnose`.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use skewsim::diagnose::{Evidence, MAX_PARTITIONS, Options, Quantity, RecordFormat};
+use skewsim::report::{diagnosis, json};
+use skewsim::units::{parse, seconds};
+
+use super::locate::Client;
+use super::{Status, console};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Output of kafka-consumer-groups, rpk, kafka-get-offsets, kcat or kafka-console-consumer,
+    /// Prometheus JSON, Grafana CSV, key counts, client properties or a run's partitions.csv;
+    /// - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The time between snapshots that carry none, as in 60s
+    #[arg(long, value_name = "DURATION", value_parser = interval)]
+    interval: Option<f64>,
+    /// Only this consumer group
+    #[arg(long, value_name = "NAME")]
+    group: Option<String>,
+    /// Only this topic; files that name none are taken to be of it
+    #[arg(long, value_name = "NAME")]
+    topic: Option<String>,
+    /// The topic's number of partitions, for placing keys
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_PARTITIONS)))]
+    partitions: Option<u32>,
+    /// Whose partitioner places a list of keys [default: the one that fits, or java]
+    #[arg(long, value_enum, ignore_case = true)]
+    client: Option<Client>,
+    /// The format string given to kcat -f [default: time, partition, offset, key]
+    #[arg(long, value_name = "FORMAT")]
+    record_format: Option<RecordFormat>,
+    /// What series with no metric name are [default: lag]
+    #[arg(long, value_enum, ignore_case = true)]
+    metric: Option<Metric>,
+    /// Output of kafka-get-offsets --time earliest, to look for records lost to retention
+    #[arg(long, value_name = "FILE")]
+    earliest: Option<PathBuf>,
+    /// Print the diagnosis as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Metric {
+    Lag,
+    LogEnd,
+    Committed,
+}
+
+fn interval(text: &str) -> Result<f64, String> {
+    let time = Some(seconds(parse::duration(text)?)).filter(|&time| time >= 1.0);
+    time.ok_or_else(|| "snapshots must be at least 1s apart".into())
+}
+
+pub fn execute(args: &Args) -> anyhow::Result<Status> {
+    let options = Options {
+        interval: args.interval,
+        group: args.group.clone(),
+        topic: args.topic.clone(),
+        partitions: args.partitions,
+        client: args.client.map(Into::into),
+        record_format: args.record_format.clone(),
+        metric: args.metric.map(|metric| match metric {
+            Metric::Lag => Quantity::Lag,
+            Metric::LogEnd => Quantity::LogEnd,
+            Metric::Committed => Quantity::Committed,
+        }),
+    };
+    let mut evidence = Evidence::default();
+    for path in &args.files {
+        evidence.read(&path.display().to_string(), open(path)?, &options)?;
+    }
+    if let Some(path) = &args.earliest {
+        evidence.read_earliest(&path.display().to_string(), open(path)?)?;
+    }
+    let found = evidence.diagnose(&options)?;
+    if args.json {
+        console::print_json(&json::envelope(serde_json::to_value(&found)?))?;
+    } else {
+        console::print(&diagnosis::document(&found).text())?;
+    }
+    Ok(Status::Passed)
+}
+
+fn open(path: &Path) -> anyhow::Result<Box<dyn Read>> {
+    if path == Path::new("-") {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(File::open(path).with_context(|| format!("cannot read {}", path.display()))?))
+}

@@ -1,0 +1,276 @@
+//! What the files said, before any arithmetic.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::curve::Curve;
+use super::settings::ClientSettings;
+
+/// Everything read so far. Add files with [`Evidence::read`], then call [`Evidence::diagnose`].
+#[derive(Debug, Default)]
+pub struct Evidence {
+    pub(super) sources: Vec<Source>,
+    pub(super) snapshots: Vec<Snapshot>,
+    pub(super) series: BTreeMap<(Subject, Place, Quantity), Curve>,
+    /// By topic; `""` where the file names none.
+    pub(super) dumps: BTreeMap<String, Dump>,
+    /// Frequency lists, added together.
+    pub(super) key_list: Option<Dump>,
+    pub(super) clients: Vec<ClientSettings>,
+    pub(super) notes: Vec<String>,
+}
+
+/// A file, and what it was taken for.
+#[derive(Clone, Debug, Serialize)]
+pub struct Source {
+    pub file: String,
+    pub format: &'static str,
+}
+
+/// A partition of a topic. The topic is `""` where the file names none.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub topic: String,
+    pub partition: u32,
+}
+
+/// Whose figures these are.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    /// `""` where the file names none.
+    Group(String),
+    /// A topic's log, whoever reads it.
+    Log(String),
+    /// The first offsets that a topic's log still holds.
+    LogStart(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Quantity {
+    LogEnd,
+    LogStart,
+    Committed,
+    Lag,
+    /// Only a simulation counts these.
+    Lost,
+}
+
+/// One run of a command-line tool, as far as it concerns one subject.
+#[derive(Debug)]
+pub struct Snapshot {
+    /// The file and line, for messages.
+    pub origin: (String, usize),
+    pub subject: Subject,
+    pub time: Option<f64>,
+    pub rows: BTreeMap<Place, Row>,
+    pub roster: Roster,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Row {
+    pub log_start: Option<f64>,
+    pub log_end: Option<f64>,
+    pub committed: Option<f64>,
+    pub owner: Owner,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Owner {
+    #[default]
+    Unknown,
+    Nobody,
+    Member(Arc<str>),
+}
+
+/// What was said about a group as a whole.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Roster {
+    pub state: Option<GroupState>,
+    pub members: Option<u32>,
+    /// The number of partitions of each member, idle ones included, where a table listed them.
+    pub loads: Vec<u32>,
+    /// Members that the offsets table showed without a partition.
+    pub idle_rows: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GroupState {
+    Stable,
+    Empty,
+    Rebalancing,
+}
+
+/// Counts of records. It grows with the distinct keys, and holds no payload.
+#[derive(Debug, Default)]
+pub struct Dump {
+    pub records: u64,
+    pub null_keys: u64,
+    /// Keys that are not text, which the tools do not print faithfully.
+    pub binary_keys: u64,
+    pub tombstones: u64,
+    pub spans: BTreeMap<u32, Span>,
+    pub keys: FxHashMap<Box<str>, Sightings>,
+    /// Headers that name a producer, such as `source=web`.
+    pub senders: Vec<String>,
+    /// The field taken for the key is unlabelled, and might be a payload.
+    pub keys_guessed: bool,
+}
+
+/// What a dump holds of one partition.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Span {
+    pub records: u64,
+    pub null_keys: u64,
+    /// Lowest and highest.
+    pub offsets: Option<(u64, u64)>,
+    pub milliseconds: Option<(u64, u64)>,
+}
+
+/// Where one key was seen. Nearly always that is one place, which takes no allocation.
+#[derive(Debug)]
+pub struct Sightings {
+    pub first: Sighting,
+    pub others: Vec<Sighting>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sighting {
+    pub partition: Option<u32>,
+    /// Index into [`Dump::senders`].
+    pub sender: Option<u8>,
+    pub records: u64,
+}
+
+/// One line of a dump or of a frequency list.
+#[derive(Debug, Default)]
+pub struct Record<'a> {
+    pub partition: Option<u32>,
+    pub offset: Option<u64>,
+    pub milliseconds: Option<u64>,
+    pub key: RecordKey<'a>,
+    pub sender: Option<String>,
+    pub tombstone: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub enum RecordKey<'a> {
+    #[default]
+    NotPrinted,
+    Null,
+    Text(&'a str),
+}
+
+impl<'a> RecordKey<'a> {
+    /// A key in plain text, where the tools print a null as nothing, `null` or `NULL`.
+    pub fn printed(text: &'a str) -> Self {
+        match text {
+            "" | "null" | "NULL" => Self::Null,
+            text => Self::Text(text),
+        }
+    }
+}
+
+impl Sightings {
+    pub fn iter(&self) -> impl Iterator<Item = &Sighting> + Clone {
+        std::iter::once(&self.first).chain(&self.others)
+    }
+
+    /// Whether the key was seen on more than one partition.
+    pub fn is_split(&self) -> bool {
+        self.others.iter().any(|other| other.partition != self.first.partition)
+    }
+}
+
+impl Dump {
+    /// More values than this are ids of records, not names of producers.
+    const MAX_SENDERS: usize = 16;
+
+    /// Counts `record`, `count` times.
+    pub fn add(&mut self, record: Record, count: u64) {
+        let nulls = if matches!(record.key, RecordKey::Null) { count } else { 0 };
+        self.records += count;
+        self.null_keys += nulls;
+        self.tombstones += u64::from(record.tombstone);
+        if let Some(partition) = record.partition {
+            self.spans.entry(partition).or_default().absorb(Span {
+                records: count,
+                null_keys: nulls,
+                offsets: record.offset.map(|offset| (offset, offset)),
+                milliseconds: record.milliseconds.map(|time| (time, time)),
+            });
+        }
+        let RecordKey::Text(key) = record.key else { return };
+        if key.contains(|c: char| c == char::REPLACEMENT_CHARACTER || c == '\0') {
+            self.binary_keys += count;
+            return;
+        }
+        let sender = record.sender.and_then(|name| self.sender_index(name));
+        self.see(key, Sighting { partition: record.partition, sender, records: count });
+    }
+
+    /// Adds the counts of a dump that has no senders.
+    pub fn absorb(&mut self, other: Dump) {
+        if self.records == 0 {
+            *self = other;
+            return;
+        }
+        self.records += other.records;
+        self.null_keys += other.null_keys;
+        self.binary_keys += other.binary_keys;
+        self.tombstones += other.tombstones;
+        self.keys_guessed |= other.keys_guessed;
+        for (partition, more) in other.spans {
+            self.spans.entry(partition).or_default().absorb(more);
+        }
+        for (key, sightings) in other.keys {
+            sightings.iter().for_each(|&sighting| self.see(&key, sighting));
+        }
+    }
+
+    fn see(&mut self, key: &str, new: Sighting) {
+        let Some(seen) = self.keys.get_mut(key) else {
+            self.keys.insert(key.into(), Sightings { first: new, others: Vec::new() });
+            return;
+        };
+        let place = |sighting: &Sighting| (sighting.partition, sighting.sender);
+        if place(&seen.first) == place(&new) {
+            seen.first.records += new.records;
+            return;
+        }
+        match seen.others.binary_search_by_key(&place(&new), place) {
+            Ok(index) => seen.others[index].records += new.records,
+            Err(index) => seen.others.insert(index, new),
+        }
+    }
+
+    fn sender_index(&mut self, name: String) -> Option<u8> {
+        let known = self.senders.iter().position(|sender| *sender == name);
+        if known.is_none() && self.senders.len() < Self::MAX_SENDERS {
+            self.senders.push(name);
+            return Some(self.senders.len() as u8 - 1);
+        }
+        known.map(|index| index as u8)
+    }
+}
+
+impl Span {
+    pub fn absorb(&mut self, other: Span) {
+        let widen = |a: Option<(u64, u64)>, b: Option<(u64, u64)>| {
+            a.into_iter().chain(b).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+        };
+        self.records += other.records;
+        self.null_keys += other.null_keys;
+        self.offsets = widen(self.offsets, other.offsets);
+        self.milliseconds = widen(self.milliseconds, other.milliseconds);
+    }
+}
+
+impl Evidence {
+    pub(super) fn dump(&mut self, topic: &str) -> &mut Dump {
+        self.dumps.entry(topic.to_owned()).or_default()
+    }
+}

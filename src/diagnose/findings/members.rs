@@ -1,0 +1,120 @@
+//! Members that are missing, idle or for ever rejoining.
+
+use super::{Finding, Kind, describe_command, names, snapshots_command, total_lag};
+use crate::diagnose::GroupState;
+use crate::diagnose::evidence::Owner;
+use crate::diagnose::history::GroupHistory;
+use crate::diagnose::reading::{Diagnosis, GroupReading, Member, PartitionReading, Status};
+use crate::units::format::{counted, duration};
+
+pub fn find(
+    diagnosis: &Diagnosis,
+    group: &GroupReading,
+    rows: &[&PartitionReading],
+    history: &GroupHistory,
+) -> Vec<Finding> {
+    let mut found = Vec::new();
+    if group.state == Some(GroupState::Empty) {
+        found.push(match group.output_rate {
+            Some(output) if output > 0.0 => Finding::remark(Kind::NoMembers, "The group has no members, yet it commits")
+                .says("Its consumers have just stopped, or they assign partitions themselves, as Flink's do."),
+            _ => Finding::cause(Kind::NoMembers, "The group has no members")
+                .says_all(group.lag.map(|_| format!("{} records wait.", total_lag(rows))))
+                .advises("Start its consumers. Kafka forgets the offsets of a group left empty for 7 days."),
+        });
+    } else {
+        found.extend(unowned(rows, history));
+    }
+    found.extend(rebalances(diagnosis, group, rows, history));
+    found.extend(idle(group, rows, history));
+    found
+}
+
+fn unowned(rows: &[&PartitionReading], history: &GroupHistory) -> Vec<Finding> {
+    let lanes = rows.iter().zip(history.lanes.values());
+    let nobody = lanes.filter(|(_, lane)| lane.owner == Owner::Nobody).map(|(&row, _)| row);
+    let (unread, dropped): (Vec<_>, Vec<_>) = nobody.partition(|row| row.status == Status::Unread);
+    let finding = |rows: &[&PartitionReading]| {
+        Finding::remark(Kind::UnownedPartitions, format!("No member owns {}", names(rows)))
+            .on(rows)
+            .says(format!("{} records wait there.", total_lag(rows)))
+    };
+    let old = (!unread.is_empty()).then(|| {
+        finding(&unread).says("Nobody reads that topic, so it is probably an old subscription. The group's figures leave it out.")
+    });
+    let missed = (!dropped.is_empty()).then(|| {
+        let advice = "If a second snapshot shows the same, restart a member to force a rebalance.";
+        Finding { cause: true, ..finding(&dropped).advises(advice) }
+    });
+    old.into_iter().chain(missed).collect()
+}
+
+fn rebalances(
+    diagnosis: &Diagnosis,
+    group: &GroupReading,
+    rows: &[&PartitionReading],
+    history: &GroupHistory,
+) -> Option<Finding> {
+    let seen = format!(
+        "{} of {} found a rebalance under way or partitions in new hands.",
+        history.rebalances,
+        counted(history.snapshots.into(), "snapshot")
+    );
+    if history.rebalances >= 2 && history.rebalances * 4 >= history.snapshots {
+        let client = diagnosis.clients.iter().rfind(|client| client.configures(&group.name));
+        let limit = client.map(|client| {
+            format!("With {}, a member is evicted above {} a record.", client.file, duration(client.eviction_seconds()))
+        });
+        let finding = Finding::cause(Kind::RebalanceLoop, "The group keeps rebalancing")
+            .says(seen)
+            .says_all(limit)
+            .advises("If batches outlast max.poll.interval.ms, lower max.poll.records or raise the interval.")
+            .asks(
+                "Slow batches look the same as restarts or an autoscaler. The members' logs tell.",
+                "grep -iE 'poll timeout has expired|MAXPOLL' \"$CONSUMER_LOG\"".into(),
+            );
+        return Some(finding);
+    }
+    if group.state == Some(GroupState::Rebalancing) {
+        let finding = Finding::remark(Kind::Rebalancing, "The group is rebalancing")
+            .says("Who owns what is unknown until it ends.")
+            .says_all(group.lag.map(|_| format!("{} records wait.", total_lag(rows))))
+            .asks("One rebalance is normal, and a loop of them is not.", snapshots_command(group));
+        return Some(finding);
+    }
+    (history.rebalances > 0).then(|| {
+        Finding::remark(Kind::Rebalancing, "The group rebalanced between the snapshots")
+            .says(seen)
+            .asks("The pause lowers the output measured. Measure again now that it is over.", snapshots_command(group))
+    })
+}
+
+fn idle(group: &GroupReading, rows: &[&PartitionReading], history: &GroupHistory) -> Option<Finding> {
+    let mut loads = history.roster.loads.clone();
+    if loads.is_empty() {
+        loads = Member::all(rows.iter().copied()).iter().map(|member| member.partitions.len() as u32).collect();
+    }
+    let partitions = counted(loads.iter().copied().map(u64::from).sum(), "partition");
+    let one_each = loads.iter().all(|&load| load <= 1);
+    let Some(idle) = group.idle_members else {
+        // Kafka leaves idle members out of the table of offsets.
+        let may_hide = one_each && group.members > Some(1) && group.status.has_backlog();
+        return may_hide.then(|| {
+            Finding::remark(Kind::Undecided, "Every partition has a member to itself")
+                .says(format!("With {partitions}, any further member is idle."))
+                .asks("The table of offsets does not list idle members.", format!("{} --members", describe_command(group)))
+        });
+    };
+    let members = counted(group.members?.into(), "member");
+    let verb = if idle == 1 { "is" } else { "are" };
+    let finding = Finding::remark(Kind::IdleMembers, format!("{idle} of {members} {verb} idle"));
+    (idle > 0).then(|| match one_each {
+        true => finding
+            .says(format!("A partition has one owner, and there are {members} for {partitions}."))
+            .advises("More members change nothing. Only a faster handler or workers inside each member raise the output."),
+        false => finding
+            .says(format!("There are {partitions}, yet some members own several and others none."))
+            .says("Range does that with several topics: it deals each from the same first member.")
+            .advises("Use the cooperative-sticky or round-robin assignor, which deal all topics together."),
+    })
+}

@@ -1,0 +1,193 @@
+//! From figures to causes, each with its evidence, and with the command that settles any doubt.
+
+mod capacity;
+mod members;
+mod offsets;
+mod placement;
+mod skew;
+
+use serde::Serialize;
+
+use super::history::Histories;
+use super::reading::{Diagnosis, GroupReading, PartitionReading};
+use crate::units::format;
+
+/// In the order that findings are listed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    RetentionLoss,
+    Rewind,
+    NoMembers,
+    RebalanceLoop,
+    Rebalancing,
+    StalledGroup,
+    StuckPartition,
+    UnownedPartitions,
+    HashMismatch,
+    SplitKeys,
+    KeySkew,
+    CollidingKeys,
+    BadAssignment,
+    SlowMember,
+    SlowConsumers,
+    InputSurge,
+    Undecided,
+    IdleMembers,
+    RetentionRisk,
+    NoCommit,
+    EmptyPartitions,
+    RiskyCommits,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub kind: Kind,
+    /// It explains a backlog, or harms records. The others are remarks.
+    pub cause: bool,
+    pub group: Option<String>,
+    /// `None` if it concerns a whole group or several topics.
+    pub topic: Option<String>,
+    pub partitions: Vec<u32>,
+    pub title: String,
+    /// A sentence each.
+    pub evidence: Vec<String>,
+    pub advice: Option<String>,
+    pub open_question: Option<OpenQuestion>,
+}
+
+/// What the files cannot tell apart.
+#[derive(Clone, Debug, Serialize)]
+pub struct OpenQuestion {
+    pub doubt: String,
+    /// For a shell where `BROKER` is set.
+    pub command: String,
+}
+
+pub(super) fn all(diagnosis: &Diagnosis, histories: &Histories) -> Vec<Finding> {
+    let mut findings = skew::find(diagnosis);
+    findings.extend(diagnosis.keys.iter().filter_map(placement::find));
+    for (group, history) in diagnosis.groups.iter().zip(histories.groups.values()) {
+        let rows = diagnosis.partitions_of(group);
+        let mut own = offsets::find(group, &rows, history);
+        own.extend(members::find(diagnosis, group, &rows, history));
+        let known: Vec<&Finding> = findings.iter().chain(&own).collect();
+        let more = capacity::find(group, &rows, history, &known);
+        for finding in own.into_iter().chain(more) {
+            findings.push(Finding { group: Some(group.name.clone()), ..finding });
+        }
+    }
+    for client in diagnosis.clients.iter().filter(|client| client.commits_unhandled_records()) {
+        let finding = Finding::remark(Kind::RiskyCommits, "A crash can lose records")
+            .says(format!(
+                "With {}, librdkafka commits what it has handed to the application, handled or not.",
+                client.file
+            ))
+            .advises("Set enable.auto.offset.store=false, and store each offset after the work.");
+        findings.push(finding);
+    }
+    findings.sort_by_key(|finding| (!finding.cause, finding.kind));
+    findings
+}
+
+impl Finding {
+    fn cause(kind: Kind, title: impl Into<String>) -> Self {
+        Self { cause: true, ..Self::remark(kind, title) }
+    }
+
+    fn remark(kind: Kind, title: impl Into<String>) -> Self {
+        Self {
+            kind,
+            cause: false,
+            group: None,
+            topic: None,
+            partitions: Vec::new(),
+            title: title.into(),
+            evidence: Vec::new(),
+            advice: None,
+            open_question: None,
+        }
+    }
+
+    fn on(mut self, rows: &[&PartitionReading]) -> Self {
+        if rows.iter().all(|row| row.topic == rows[0].topic) {
+            self.topic = rows.first().map(|row| row.topic.clone());
+            self.partitions = rows.iter().map(|row| row.partition).collect();
+        }
+        self
+    }
+
+    fn says(self, sentence: impl Into<String>) -> Self {
+        self.says_all([sentence.into()])
+    }
+
+    fn says_all(mut self, sentences: impl IntoIterator<Item = String>) -> Self {
+        self.evidence.extend(sentences);
+        self
+    }
+
+    fn advises(self, advice: impl Into<String>) -> Self {
+        Self { advice: Some(advice.into()), ..self }
+    }
+
+    fn asks(self, doubt: impl Into<String>, command: String) -> Self {
+        Self { open_question: Some(OpenQuestion { doubt: doubt.into(), command }), ..self }
+    }
+}
+
+/// How many partitions or members get a sentence of their own.
+const EXAMPLES: usize = 3;
+
+/// `a, b and c`, cut short if long.
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    let mut items: Vec<String> = items.into_iter().collect();
+    if items.len() > 8 {
+        let more = format!("{} more", items.len() - 6);
+        items.splice(6.., [more]);
+    }
+    match items.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// `p4`, `p4 and p5`.
+fn numbers(partitions: impl IntoIterator<Item = u32>) -> String {
+    list(partitions.into_iter().map(|partition| format!("p{partition}")))
+}
+
+/// `orders p4 and p5`.
+fn names(rows: &[&PartitionReading]) -> String {
+    let of_topic = |rows: &[&PartitionReading]| {
+        in_topic(&rows[0].topic, rows.iter().map(|row| row.partition))
+    };
+    list(rows.chunk_by(|a, b| a.topic == b.topic).map(of_topic))
+}
+
+fn in_topic(topic: &str, partitions: impl IntoIterator<Item = u32>) -> String {
+    format!("{topic} {}", numbers(partitions)).trim_start().to_owned()
+}
+
+fn total_lag(rows: &[&PartitionReading]) -> String {
+    format::number(rows.iter().filter_map(|row| row.lag).fold(0.0, |a, b| a + b))
+}
+
+/// A name for a command line, or a variable for the user to set if it would need quoting.
+fn word<'a>(name: &'a str, variable: &'a str) -> &'a str {
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    if plain && !name.is_empty() && !name.starts_with('-') { name } else { variable }
+}
+
+fn describe_command(group: &GroupReading) -> String {
+    let group = word(&group.name, "\"$GROUP\"");
+    format!("kafka-consumer-groups.sh --bootstrap-server \"$BROKER\" --describe --group {group}")
+}
+
+fn snapshots_command(group: &GroupReading) -> String {
+    format!("for n in 1 2 3; do date; {}; sleep 60; done > lag.txt", describe_command(group))
+}
+
+fn keys_command(topic: &str) -> String {
+    let topic = word(topic, "\"$TOPIC\"");
+    format!(r#"kcat -b "$BROKER" -C -t {topic} -o -10000 -e -f '%T\t%p\t%o\t%k\n' > keys.txt"#)
+}

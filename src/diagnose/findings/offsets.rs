@@ -1,0 +1,166 @@
+//! Commits that stand still, go back, or fall off the log.
+
+use super::{EXAMPLES, Finding, Kind, names, snapshots_command, total_lag, word};
+use crate::diagnose::GroupState;
+use crate::diagnose::evidence::Owner;
+use crate::diagnose::history::{GroupHistory, Lane};
+use crate::diagnose::reading::{GroupReading, PartitionReading, Status, moment};
+use crate::units::format::{duration, number, rate};
+
+type Pair<'a> = (&'a PartitionReading, &'a Lane);
+
+pub fn find(group: &GroupReading, rows: &[&PartitionReading], history: &GroupHistory) -> Vec<Finding> {
+    let all = rows.iter().copied().zip(history.lanes.values());
+    let pairs: &[Pair] = &all.filter(|(row, _)| row.status != Status::Unread).collect::<Vec<_>>();
+    let still = if group.state == Some(GroupState::Empty) { None } else { stuck(group, pairs) };
+    let found = [deleted(pairs), lost(pairs), skipped(pairs), at_risk(pairs), rewound(group, pairs), still];
+    found.into_iter().chain([waiting(group, pairs), uncommitted(pairs)]).flatten().collect()
+}
+
+/// A finding on the partitions of which `tell` has something to say.
+fn about(
+    pairs: &[Pair],
+    start: impl FnOnce(String) -> Finding,
+    tell: impl Fn(&PartitionReading, &Lane) -> Option<String>,
+) -> Option<Finding> {
+    let told = pairs.iter().filter_map(|&(row, lane)| Some((row, format!("p{} {}", row.partition, tell(row, lane)?))));
+    let (rows, sentences): (Vec<_>, Vec<_>) = told.unzip();
+    (!rows.is_empty()).then(|| start(names(&rows)).on(&rows).says_all(sentences.into_iter().take(EXAMPLES)))
+}
+
+fn deleted(pairs: &[Pair]) -> Option<Finding> {
+    let start = |on| {
+        Finding::cause(Kind::RetentionLoss, format!("Retention has deleted unread records of {on}")).advises(
+            "Raise retention now. A consumer that finds its offset gone resets, and with \
+             auto.offset.reset=latest skips the surviving backlog too.",
+        )
+    };
+    about(pairs, start, |_, lane| {
+        let gaps = lane.log_start.points().iter().filter_map(|&(time, start)| Some(start - lane.committed.at(time)?));
+        let gone = gaps.reduce(f64::max).filter(|&gone| gone > 0.0)?;
+        Some(format!("had its commit {} records below the start of its log; lag counts them.", number(gone)))
+    })
+}
+
+fn lost(pairs: &[Pair]) -> Option<Finding> {
+    let start = |on| Finding::cause(Kind::RetentionLoss, format!("Records were lost on {on}"));
+    about(pairs, start, |_, lane| {
+        let lost = lane.lost.last().filter(|&lost| lost > 0.0)?;
+        Some(format!("lost {} records, to retention or to a commit past them.", number(lost)))
+    })
+}
+
+fn skipped(pairs: &[Pair]) -> Option<Finding> {
+    let start = |on| Finding::cause(Kind::RetentionLoss, format!("The group skipped the backlog of {on}"));
+    let finding = about(pairs, start, |_, lane| {
+        let (time, records) = lane.last_skip()?;
+        let (records, time) = (number(records), moment(time));
+        Some(format!("leapt about {records} records by {time}, over ten times its pace until then."))
+    })?;
+    let topic = word(finding.topic.as_deref().unwrap_or_default(), "\"$TOPIC\"");
+    let command = format!("kafka-get-offsets.sh --bootstrap-server \"$BROKER\" --topic {topic} --time earliest");
+    let doubt = "Retention followed by a reset to latest looks the same as a reset by hand. \
+                 If the log now starts past the old commit, it was retention.";
+    Some(finding.asks(doubt, command))
+}
+
+fn at_risk(pairs: &[Pair]) -> Option<Finding> {
+    let start = |on| {
+        Finding::remark(Kind::RetentionRisk, format!("Retention is catching up with {on}"))
+            .advises("Raise retention before anything else: it buys time and is easily undone.")
+    };
+    about(pairs, start, |row, lane| {
+        // Segments go in leaps, so in the long run the start moves no faster than the input.
+        let gain = lane.log_start.rate()?.min(row.input_rate?) - row.output_rate?;
+        let room = lane.committed.last()? - lane.log_start.last()?;
+        (row.status >= Status::Growing && gain > 0.0 && room >= 0.0).then(|| {
+            let (room, time) = (number(room), duration(room / gain));
+            format!("has its commit {room} records above the start of its log, which reaches it in about {time}.")
+        })
+    })
+}
+
+fn rewound(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
+    let start = |on| {
+        Finding::cause(Kind::Rewind, format!("The commit went back on {on}"))
+            .advises("Those records are handled again, so check that their effects can be repeated.")
+            .asks(
+                "A reset by hand looks the same as a late commit from an old owner. If it goes back \
+                 again, two consumers commit that partition.",
+                snapshots_command(group),
+            )
+    };
+    about(pairs, start, |_, lane| {
+        let (time, records) = lane.committed.last_drop().filter(|_| lane.log_end.last_drop().is_none())?;
+        Some(format!("went back by at least {} records before {}.", number(records), moment(time)))
+    })
+}
+
+fn stuck(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
+    let is_stuck = |(row, lane): &Pair| row.status == Status::Stuck && lane.owner != Owner::Nobody;
+    let stuck: Vec<Pair> = pairs.iter().copied().filter(is_stuck).collect();
+    let &(first, lane) = stuck.first()?;
+    if pairs.len() > 1 && group.output_rate == Some(0.0) {
+        let rows: Vec<_> = stuck.iter().map(|pair| pair.0).collect();
+        let time = duration(first.still_for?);
+        let finding = Finding::cause(Kind::StalledGroup, "The whole group commits nothing")
+            .says(format!("No commit has moved for {time}, while {} records wait.", total_lag(&rows)))
+            .says_all((group.input_rate == Some(0.0)).then(|| "No log has grown either: is this one snapshot twice?".into()))
+            .asks(
+                "A hung downstream, batches longer than that, and a rebalance loop look alike. \
+                 In a loop the members' ids keep changing.",
+                snapshots_command(group),
+            );
+        return Some(finding);
+    }
+    let start = |on| Finding::cause(Kind::StuckPartition, format!("Stuck partition: {on}"));
+    let finding = about(&stuck, start, |row, lane| {
+        let age = row.input_rate.filter(|&input| input > 0.0).zip(row.lag).map(|(input, lag)| {
+            format!(" At its {}, the oldest has waited about {}.", rate(input), duration(lag / input))
+        });
+        Some(format!(
+            "has stayed at offset {} for {}, with {} records waiting.{}",
+            lane.committed.last()?,
+            duration(row.still_for?),
+            number(row.lag?),
+            age.unwrap_or_default()
+        ))
+    })?;
+    let moves = |row: &&PartitionReading| {
+        row.owner.is_some() && row.owner == first.owner && row.output_rate > Some(0.0)
+    };
+    let siblings: Vec<_> = pairs.iter().map(|pair| pair.0).filter(moves).collect();
+    let (topic, partition) = (word(&first.topic, "\"$TOPIC\""), first.partition);
+    let offset = lane.committed.last()?;
+    let command = format!("kcat -b \"$BROKER\" -C -t {topic} -p {partition} -o {offset} -c 5");
+    let finding = finding.advises(
+        "Find the record in the owner's log, then fix the handler or set the record aside. More members do not help.",
+    );
+    Some(match siblings[..] {
+        [] => finding.asks("A record that always fails looks the same as a hung member. This shows the next records.", command),
+        _ => finding.says(format!("Its owner still commits {}, so it is alive.", names(&siblings))).asks(
+            "A record that always fails looks the same as a partition left paused. This shows the next records.",
+            command,
+        ),
+    })
+}
+
+/// Partitions that stand still while their owner is busy with another backlog.
+fn waiting(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
+    let start = |on| {
+        Finding::remark(Kind::Undecided, format!("No commit on {on} while the owner was busy"))
+            .asks("Waiting for its turn looks the same as being stuck, until more time has passed.", snapshots_command(group))
+    };
+    about(pairs, start, |row, _| {
+        let still = row.still_for.filter(|_| row.status == Status::Growing)?;
+        Some(format!("has not moved for {}.", duration(still)))
+    })
+}
+
+fn uncommitted(pairs: &[Pair]) -> Option<Finding> {
+    let start = |on| Finding::remark(Kind::NoCommit, format!("Nothing was ever committed on {on}"));
+    about(pairs, start, |row, lane| {
+        let end = row.log_end.filter(|&end| end > 0.0 && lane.committed.last().or(row.lag).is_none())?;
+        Some(format!("ends at offset {}, and its lag is unknown.", number(end)))
+    })
+}

@@ -1,0 +1,96 @@
+//! The records of `kafka-console-consumer`, with its `print.*` properties on.
+
+use super::text::{Lines, partition_number};
+use crate::diagnose::Error;
+use crate::diagnose::evidence::{Evidence, Record, RecordKey};
+
+const LABELS: [&str; 7] =
+    ["CreateTime:", "LogAppendTime:", "NO_TIMESTAMP", "Partition:", "Offset:", "Delivery:", "Epoch:"];
+
+/// The label that `text` starts with, its number, and what follows.
+fn labelled(text: &str) -> Option<(&'static str, &str, &str)> {
+    let starts = |label: &&str| text.get(..label.len()).is_some_and(|s| s.eq_ignore_ascii_case(label));
+    let label = LABELS.into_iter().find(starts)?;
+    let rest = &text[label.len()..];
+    let digits = rest.strip_prefix("NOT_PRESENT").unwrap_or(rest);
+    let digits = digits.strip_prefix("-1").unwrap_or(digits);
+    let after = digits.trim_start_matches(|c: char| c.is_ascii_digit());
+    (after.len() < rest.len() || label == "NO_TIMESTAMP")
+        .then(|| (label, &rest[..rest.len() - after.len()], after))
+}
+
+/// What stands between the fields, if `line` is such a record.
+pub fn separator(line: &str) -> Option<String> {
+    let (_, _, rest) = labelled(line.trim_start())?;
+    let length = rest.find(|c: char| c.is_alphanumeric() || "{[\"".contains(c)).unwrap_or(rest.len());
+    Some(match &rest[..length] {
+        text if text.is_empty() || text.starts_with('\t') => "\t".into(),
+        // A terminal turns a tab into any number of spaces.
+        text if text.trim().is_empty() => " ".into(),
+        text => text.into(),
+    })
+}
+
+pub fn read(lines: &mut Lines, separator: &str, evidence: &mut Evidence) -> Result<(), Error> {
+    let dump = evidence.dump("");
+    dump.keys_guessed = true;
+    let (mut line, mut first_label) = (String::new(), None);
+    while lines.take(&mut line)? {
+        // Any other line goes on with a value, or is the count at the end.
+        let Some((label, ..)) = labelled(line.trim_start()) else { continue };
+        let is_time = |label| LABELS[..3].contains(&label);
+        let first = *first_label.get_or_insert(label);
+        if label == first || (is_time(label) && is_time(first)) {
+            let record = record(line.trim_start(), separator).ok_or_else(|| {
+                lines.error("expected CreateTime:, Partition: and Offset: each with a whole number")
+            })?;
+            dump.add(record, 1);
+        }
+    }
+    if dump.spans.is_empty() && dump.keys.is_empty() {
+        let expected = "expected partitions or keys; run the consumer again with \
+                        --property print.partition=true --property print.key=true";
+        return Err(Error::at(lines.file, 1, expected));
+    }
+    Ok(())
+}
+
+fn record<'a>(mut rest: &'a str, separator: &'a str) -> Option<Record<'a>> {
+    let mut record = Record::default();
+    while let Some((label, number, after)) = labelled(rest) {
+        match label {
+            "Partition:" => record.partition = Some(partition_number(number)?),
+            "Offset:" => record.offset = Some(number.parse().ok()?),
+            "CreateTime:" | "LogAppendTime:" => record.milliseconds = number.parse().ok(),
+            _ => {}
+        }
+        rest = match separator {
+            _ if after.is_empty() => after,
+            " " => after.strip_prefix(' ')?.trim_start_matches(' '),
+            _ => after.strip_prefix(separator)?,
+        };
+    }
+    let mut fields: Vec<&str> = rest.splitn(4, separator).collect();
+    if separator == " " {
+        fields = rest.split_whitespace().take(4).collect();
+    }
+    // Kafka 2.5 and 2.6 put the partition last, with no label.
+    if let (None, [_, _, last]) = (record.partition, &fields[..]) {
+        record.partition = partition_number(last.trim());
+        fields.truncate(3 - usize::from(record.partition.is_some()));
+    }
+    let starts_value = |field: &str| field.starts_with(['{', '[']);
+    if let [headers, key, more @ ..] = &fields[..]
+        && (*headers == "NO_HEADERS" || (headers.contains(':') && !more.is_empty() && !starts_value(key)))
+    {
+        let mut pairs = headers.split(',').filter_map(|header| header.split_once(':'));
+        record.sender = pairs.find_map(|(name, value)| super::sender(name, value));
+        fields.remove(0);
+    }
+    // A lone field is the value, unless the user asked for something unusual.
+    if let [key, _, ..] = fields[..] {
+        record.key = RecordKey::printed(key);
+    }
+    record.tombstone = fields.last().is_some_and(|value| value.trim_end() == "null");
+    Some(record)
+}

@@ -1,0 +1,141 @@
+//! The CSV of a Grafana panel: a column for each series, or before Grafana 7 a row for each point.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::clock::{self, DateOrder};
+use super::labels::Series;
+use super::text::{Lines, cells, whole_number};
+use crate::diagnose::Error;
+
+static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+    [
+        r#"(?i)\b(__name__|topic|partition|consumer_?group|group)\s*[=:]\s*"?([^",})]*[^",})\s])"#,
+        r"(?i)\bkafka_[a-z_]+_(?:offset|lag)[a-z_]*|^\s*[a-z_:][a-z0-9_:]*_[a-z0-9_:]+\{",
+        r"(?i)^(.*?)(?:^|[-:/ \[_]+)(?:partition[-: ]*|p)?([0-9]+)\]?$",
+    ]
+    .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+});
+
+const MULTIPLES: [(&str, f64); 6] =
+    [("K", 1e3), ("k", 1e3), ("Mil", 1e6), ("M", 1e6), ("Bil", 1e9), ("Tri", 1e12)];
+
+pub fn read(lines: &mut Lines, delimiter: u8) -> Result<Vec<Series>, Error> {
+    let mut line = String::new();
+    lines.take(&mut line)?;
+    let header = cells(&line, delimiter);
+    let column = |name| header.iter().position(|cell| cell.eq_ignore_ascii_case(name));
+    let (time_column, long_form) = (column("time").unwrap_or(0), column("series").zip(column("value")));
+
+    // Points name their row until the times are known.
+    let mut found: BTreeMap<(usize, String), Series> = BTreeMap::new();
+    let mut times = Vec::new();
+    while lines.take(&mut line)? {
+        let row = cells(&line, delimiter);
+        if row == header || row.iter().all(|cell| cell.is_empty() || cell.starts_with("```")) {
+            continue;
+        }
+        if row.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
+            return Err(lines.error(format!("expected {} cells, as in the header", header.len())));
+        }
+        for (index, cell) in row.iter().enumerate().take(header.len()) {
+            let legend = match long_form {
+                Some((legend, value)) if index == value => row.get(legend),
+                None if index != time_column => header.get(index),
+                _ => None,
+            };
+            let missing = ["", "null", "undefined", "nan", "-", "n/a"];
+            let Some(legend) = legend.filter(|legend| !legend.is_empty()) else { continue };
+            let series = found.entry((index, legend.clone())).or_insert_with(|| Series {
+                labels: labels(legend),
+                ..Series::default()
+            });
+            if missing.iter().any(|word| cell.eq_ignore_ascii_case(word))
+                || !series.labels.contains_key("partition")
+            {
+                continue;
+            }
+            let (value, rounded) = value(cell, delimiter).ok_or_else(|| {
+                lines.error(format!(
+                    "expected a number such as 45300 or 45.3 K in column {}; \
+                     export again with \"Formatted data\" off",
+                    index + 1
+                ))
+            })?;
+            series.points.push((times.len() as f64, value));
+            series.rounded |= rounded;
+        }
+        times.push((lines.number, row.get(time_column).cloned().unwrap_or_default()));
+    }
+
+    let seconds = seconds(&times).map_err(|line| {
+        Error::at(lines.file, line, "expected a time such as 2026-03-10 14:00:00 or 1773151200000")
+    })?;
+    for series in found.values_mut() {
+        let differ = |a: (f64, f64), b: (f64, f64)| {
+            seconds[a.0 as usize] == seconds[b.0 as usize] && a.1 != b.1
+        };
+        if let Some(pair) = series.points.windows(2).find(|pair| differ(pair[0], pair[1])) {
+            let message = "expected a time of its own; a spreadsheet may have dropped the seconds";
+            return Err(Error::at(lines.file, times[pair[1].0 as usize].0, message));
+        }
+        series.points.iter_mut().for_each(|point| point.0 = seconds[point.0 as usize]);
+    }
+    Ok(found.into_values().collect())
+}
+
+/// The times of the rows, or the line of one that has none. Where dates read both day first and
+/// month first, the reading that keeps them closest together is the one that a panel shows.
+fn seconds(times: &[(usize, String)]) -> Result<Vec<f64>, usize> {
+    let read = |order| -> Result<Vec<f64>, usize> {
+        let dated = |text| clock::parse(text, order).filter(|&time| time >= clock::DAY);
+        times.iter().map(|(line, text)| dated(text).ok_or(*line)).collect()
+    };
+    let travel = |times: &[f64]| times.windows(2).map(|two| (two[1] - two[0]).abs()).sum::<f64>();
+    match (read(DateOrder::DayFirst), read(DateOrder::MonthFirst)) {
+        (Ok(one), Ok(other)) => Ok(if travel(&one) <= travel(&other) { one } else { other }),
+        (Err(one), Err(other)) => Err(one.max(other)),
+        (one, other) => one.or(other),
+    }
+}
+
+/// The labels in a legend: a label set, or words that end in the partition, as `orders-3` does.
+fn labels(legend: &str) -> BTreeMap<String, String> {
+    let [label, metric, short] = &*PATTERNS;
+    let mut labels: BTreeMap<String, String> = label
+        .captures_iter(legend)
+        .map(|found| (found[1].to_ascii_lowercase(), found[2].to_owned()))
+        .collect();
+    if let Some(name) = metric.find(legend) {
+        let name = name.as_str().trim_matches(['{', ' ']).to_ascii_lowercase();
+        labels.entry("__name__".into()).or_insert(name);
+    }
+    if let Some(found) = short.captures(legend).filter(|_| labels.is_empty()) {
+        let mut words = found[1].rsplit([' ', '/', ':']).filter(|word| !["", "-"].contains(word));
+        labels.extend(words.next().map(|topic| ("topic".into(), topic.to_owned())));
+        labels.extend(words.next().map(|group| ("group".into(), group.to_owned())));
+        labels.insert("partition".into(), found[2].to_owned());
+    }
+    labels
+}
+
+/// The value of a cell, and whether it was rounded for display.
+fn value(cell: &str, delimiter: u8) -> Option<(f64, bool)> {
+    if let Some((digits, multiple)) =
+        MULTIPLES.iter().find_map(|(unit, multiple)| Some((cell.strip_suffix(unit)?, multiple)))
+    {
+        let amount: f64 = digits.trim().replace(',', ".").parse().ok()?;
+        return Some(((amount * multiple).round(), true));
+    }
+    // Between commas, 1.234 is a fraction. Between semicolons it may as well be a thousand.
+    let grouped = whole_number(cell).map(|number| number as f64);
+    let plain = cell.replace(',', ".").parse::<f64>().ok();
+    let value = match (grouped, plain) {
+        (Some(a), Some(b)) if a != b && delimiter == b',' => Some(if cell.contains(',') { a } else { b }),
+        (Some(a), Some(b)) if a != b => None,
+        _ => grouped.or(plain),
+    };
+    Some((value?, cell.contains(['e', 'E'])))
+}

@@ -1,0 +1,205 @@
+//! A diagnosis: each group's outlook, the findings, and then the figures behind them.
+
+use super::document::Align::{Left, Right};
+use super::document::{Block, Document, Table};
+use super::tables::slope;
+use crate::diagnose::{
+    Diagnosis, Finding, GroupReading, KeyReading, Library, PartitionReading, Status, moment,
+};
+use crate::units::format;
+
+/// Of a longer table only the partitions with the most lag or input are shown.
+const MOST_PARTITIONS: usize = 32;
+const MOST_PHASES: usize = 6;
+const MOST_KEYS: usize = 5;
+
+pub fn document(diagnosis: &Diagnosis) -> Document {
+    let mut document = Document::default();
+    let several = diagnosis.groups.len() > 1;
+    for line in diagnosis.groups.iter().filter_map(|group| outlook(diagnosis, group)) {
+        document.push(Block::Lead(line));
+    }
+    for finding in &diagnosis.findings {
+        add_finding(&mut document, finding, several);
+    }
+    for group in &diagnosis.groups {
+        let mut facts = vec![group_name(group)];
+        facts.extend(group.members.map(|members| format::counted(members.into(), "member")));
+        facts.extend(group.window.map(|window| format!("rates over the last {}", format::duration(window))));
+        add_partitions(&mut document, &facts.join(", "), diagnosis.partitions_of(group));
+        if group.phases.len() > 1 {
+            document.section("Over time", phases(group));
+        }
+    }
+    let logs: Vec<_> = diagnosis.partitions.iter().filter(|row| row.group.is_none()).collect();
+    add_partitions(&mut document, "Input, with nothing known of consumers", logs);
+    diagnosis.keys.iter().for_each(|keys| add_keys(&mut document, keys));
+    for client in &diagnosis.clients {
+        let library = match client.library {
+            Library::Java => "the Java client",
+            Library::Librdkafka => "librdkafka",
+        };
+        document.push(Block::Heading(format!("{}, with the defaults of {library}", client.file)));
+        document.push(Block::List(client.consequences()));
+    }
+    let sources = diagnosis.sources.iter().map(|source| format!("{} as {}", source.file, source.format));
+    let read = format!("Read {}.", sources.collect::<Vec<_>>().join("; "));
+    document.push(Block::Heading("Notes".into()));
+    document.push(Block::List([read].into_iter().chain(diagnosis.notes.iter().cloned()).collect()));
+    document
+}
+
+fn group_name(group: &GroupReading) -> String {
+    if group.name.is_empty() { "The group".into() } else { format!("Group {}", group.name) }
+}
+
+/// How far behind the group is, and when that ends.
+fn outlook(diagnosis: &Diagnosis, group: &GroupReading) -> Option<String> {
+    let lag = format::counted(group.lag? as u64, "record");
+    let trend = match group.lag_slope {
+        Some(slope) if slope > 0.0 => format!(", growing by {}", format::rate(slope)),
+        Some(slope) if slope < 0.0 => format!(", falling by {}", format::rate(-slope)),
+        _ => String::new(),
+    };
+    let end = match (group.status, group.drain_time) {
+        (Status::Draining, Some(time)) => {
+            let rows = diagnosis.partitions_of(group);
+            let slowest = rows.iter().find(|row| row.drain_time == Some(time))?.partition;
+            format!("{trend}. At these rates it drains in {}; p{slowest} is the last.", format::duration(time))
+        }
+        (Status::Growing | Status::Stuck | Status::Steady, _) => {
+            format!("{trend}. At these rates it never drains.")
+        }
+        (Status::Behind, _) => ". The files give no drain time.".into(),
+        _ => ", which is no backlog.".into(),
+    };
+    Some(format!("{} is {lag} behind{end}", group_name(group)))
+}
+
+fn add_finding(document: &mut Document, finding: &Finding, name_group: bool) {
+    let label = if finding.cause { "Finding" } else { "Remark" };
+    let group = finding.group.as_ref().filter(|_| name_group).map(|name| format!(" ({name})"));
+    document.push(Block::Heading(format!("{label}{}: {}", group.unwrap_or_default(), finding.title)));
+    let doubt = finding.open_question.iter().map(|question| format!("The files cannot tell. {}", question.doubt));
+    let lines = finding.evidence.iter().chain(&finding.advice).cloned().chain(doubt);
+    document.push(Block::List(lines.collect()));
+    if let Some(question) = &finding.open_question {
+        document.push(Block::Command(format!("  {}", question.command)));
+    }
+}
+
+/// Leaves out the columns that are unknown throughout.
+fn known_columns(mut table: Table) -> Table {
+    for (heading, _) in table.columns.clone().into_iter().skip(1) {
+        let column = table.columns.iter().position(|column| column.0 == heading).unwrap_or(0);
+        if table.rows.iter().all(|row| row[column] == UNKNOWN) {
+            table.drop_if_uniform(&heading);
+        }
+    }
+    table
+}
+
+const UNKNOWN: &str = "?";
+
+fn cell(value: Option<f64>, format: fn(f64) -> String) -> String {
+    value.map_or(UNKNOWN.into(), format)
+}
+
+fn add_partitions(document: &mut Document, heading: &str, mut rows: Vec<&PartitionReading>) {
+    let all = rows.len();
+    // Ids are long and alike, so members go by number.
+    let owners: indexmap::IndexSet<&String> = rows.iter().filter_map(|row| row.owner.as_ref()).collect();
+    if all > MOST_PARTITIONS {
+        let weight = |row: &PartitionReading| row.lag.or(row.input_rate).unwrap_or(0.0);
+        rows.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+        rows.truncate(MOST_PARTITIONS);
+        rows.sort_by_key(|row| (&row.topic, row.partition));
+    }
+    let mut table = Table::new([
+        ("Topic", Left),
+        ("Partition", Right),
+        ("Member", Right),
+        ("Log end", Right),
+        ("In", Right),
+        ("Out", Right),
+        ("Lag", Right),
+        ("Slope", Right),
+        ("Drains", Left),
+    ]);
+    table.rows.extend(rows.iter().map(|row| {
+        let owner = row.owner.as_ref().and_then(|id| owners.get_index_of(id));
+        let drains = match row.status {
+            Status::Unknown | Status::Behind => UNKNOWN.into(),
+            Status::Unread => "not read".into(),
+            Status::NoBacklog => "no backlog".into(),
+            Status::Draining => format!("in {}", cell(row.drain_time, format::duration)),
+            Status::Steady | Status::Growing => "never".into(),
+            Status::Stuck => "never: stuck".into(),
+        };
+        vec![
+            row.topic.clone(),
+            row.partition.to_string(),
+            owner.map_or(UNKNOWN.into(), |number| number.to_string()),
+            cell(row.log_end, format::number),
+            cell(row.input_rate, format::rate),
+            cell(row.output_rate, format::rate),
+            cell(row.lag, format::number),
+            cell(row.lag_slope, slope),
+            drains,
+        ]
+    }));
+    if rows.iter().any(|row| row.input_rate.or(row.lag).is_some()) {
+        table.rows.iter_mut().for_each(|row| row[3] = UNKNOWN.into());
+    }
+    let mut table = known_columns(table);
+    table.drop_if_blank("Topic");
+    document.section(heading, table);
+    if all > rows.len() {
+        let rest = format::counted((all - rows.len()) as u64, "lesser partition");
+        document.push(Block::List(vec![format!("{rest} not shown; --json has them all.")]));
+    }
+}
+
+fn phases(group: &GroupReading) -> Table {
+    let mut table = Table::new(["From", "To", "In", "Out", "Slope", "Lag by then"].map(|name| (name, Right)));
+    let latest = &group.phases[group.phases.len().saturating_sub(MOST_PHASES)..];
+    table.rows.extend(latest.iter().map(|phase| {
+        vec![
+            moment(phase.from),
+            moment(phase.to),
+            cell(phase.input_rate, format::rate),
+            cell(phase.output_rate, format::rate),
+            cell(phase.lag_slope, slope),
+            cell(phase.lag, format::number),
+        ]
+    }));
+    known_columns(table)
+}
+
+fn add_keys(document: &mut Document, keys: &KeyReading) {
+    let mut facts = vec![format::counted(keys.records, "record")];
+    let counts = [(keys.distinct_keys, "key"), (keys.null_keys, "null key"), (keys.tombstones, "tombstone")];
+    facts.extend(counts.iter().filter(|count| count.0 > 0).map(|&(count, noun)| format::counted(count, noun)));
+    let of = if keys.topic.is_empty() { String::new() } else { format!(" of {}", keys.topic) };
+    document.push(Block::Heading(format!("Keys{of}: {}", facts.join(", "))));
+
+    let mut table = Table::new([("Key", Left), ("Share", Right), ("Partition", Right)]);
+    table.rows.extend(keys.top_keys.iter().take(MOST_KEYS).map(|key| {
+        let places: Vec<String> = key.partitions.iter().take(MOST_KEYS).map(u32::to_string).collect();
+        let places = if places.is_empty() { UNKNOWN.into() } else { places.join(", ") };
+        vec![key.key.clone(), format::percent(key.share), places]
+    }));
+    document.push(Block::Table(known_columns(table)));
+
+    let mut lines = Vec::new();
+    if let Some(partitions) = keys.partitions.filter(|_| !keys.hashes.is_empty()) {
+        let verb = if keys.hash_confirmed { "They fit" } else { "Assuming" };
+        let partitions = format::counted(partitions.into(), "partition");
+        lines.push(format!("{verb} {} over {partitions}.", keys.hashes.join(" and ")));
+    }
+    if (1..=MOST_PARTITIONS).contains(&keys.partition_shares.len()) {
+        let shares: Vec<String> = keys.partition_shares.iter().map(|&share| format::percent(share)).collect();
+        lines.push(format!("Input by partition, from p0: {}.", shares.join(", ")));
+    }
+    document.push(Block::List(lines));
+}
