@@ -4,13 +4,15 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use skewsim::diagnose::{Evidence, MAX_PARTITIONS, Options, Quantity, RecordFormat};
+use skewsim::report::document::Block;
 use skewsim::report::{diagnosis, json};
 use skewsim::units::{parse, seconds};
 
+use super::args::Source;
 use super::locate::Client;
-use super::{Status, console};
+use super::{Status, console, files};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,6 +24,9 @@ pub struct Args {
     /// The time between snapshots that carry none, as in 60s
     #[arg(long, value_name = "DURATION", value_parser = interval)]
     interval: Option<f64>,
+    /// Write a scenario that starts from the observed backlog and rates
+    #[arg(long, value_name = "FILE")]
+    scenario: Option<PathBuf>,
     /// Only this consumer group
     #[arg(long, value_name = "NAME")]
     group: Option<String>,
@@ -82,10 +87,36 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
         evidence.read_earliest(&path.display().to_string(), open(path)?)?;
     }
     let found = evidence.diagnose(&options)?;
+    let mut written = None;
+    if let Some(path) = &args.scenario {
+        let is_target = |input: &PathBuf| input.canonicalize().is_ok_and(|input| path.canonicalize().is_ok_and(|path| path == input));
+        ensure!(
+            !args.files.iter().chain(&args.earliest).any(is_target),
+            "{} is one of the files to read; name another for --scenario",
+            path.display()
+        );
+        ensure!(
+            !path.is_file() || path.extension().is_some_and(|ending| ending == "toml"),
+            "{} is there and is no scenario; --scenario names the file to write, as in incident.toml",
+            path.display()
+        );
+        let replica = found.replica()?;
+        files::write_file(path, replica.text.as_bytes())?;
+        written = Some((path, replica));
+    }
+
     if args.json {
-        console::print_json(&json::envelope(serde_json::to_value(&found)?))?;
+        let mut document = json::envelope(serde_json::to_value(&found)?);
+        document["scenario"] = serde_json::to_value(written.map(|(_, replica)| replica))?;
+        console::print_json(&document)?;
     } else {
-        console::print(&diagnosis::document(&found).text())?;
+        let mut document = diagnosis::document(&found);
+        if let Some((path, replica)) = written {
+            let summary = diagnosis::replica(&replica, &path.display().to_string());
+            document.push(Block::Paragraph(format!("{summary} To rank the remedies:")));
+            document.push(Block::Command(Source::File(path.clone()).command("plan", &Default::default())));
+        }
+        console::print(&document.text())?;
     }
     Ok(Status::Passed)
 }

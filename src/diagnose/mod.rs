@@ -12,6 +12,7 @@ mod keys;
 mod rates;
 mod read;
 mod reading;
+mod replica;
 mod settings;
 
 use std::collections::BTreeSet;
@@ -21,6 +22,7 @@ pub use findings::{Finding, Kind, OpenQuestion};
 pub use keys::{KeyReading, KeyShare};
 pub use read::RecordFormat;
 pub use reading::*;
+pub use replica::{Replay, Replica};
 pub use settings::{ClientSettings, Library};
 
 use crate::model::ProducerClient;

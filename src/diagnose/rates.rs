@@ -53,14 +53,18 @@ pub fn of_group(
     let nobody = !lanes.is_empty() && lanes.iter().all(|lane| lane.owner == Owner::Nobody);
     let busy = Member::all(&rows).into_iter().filter(Member::is_busy);
     let lag = Curve::sum(lanes.iter().map(|lane| &lane.lag));
+    let window = phases.last().map(|phase| phase.to - phase.from);
+    let output_rate = sum(|row| row.output_rate);
+    let by_commits = !lanes.iter().all(|lane| lane.is_simulated());
     let group = GroupReading {
         name: name.to_owned(),
         state: history.roster.state.or(nobody.then_some(GroupState::Empty)),
         members: members.or(nobody.then_some(0)),
         idle_members,
-        window: phases.last().map(|phase| phase.to - phase.from),
+        window,
         input_rate: sum(|row| row.input_rate),
-        output_rate: sum(|row| row.output_rate),
+        output_rate,
+        output_error: output_rate.and(window).filter(|_| by_commits).map(|window| (commit / window).min(1.0)),
         lag: sum(|row| row.lag),
         lag_slope: sum(|row| row.lag_slope),
         peak_lag: lag.points().iter().map(|point| point.1).reduce(f64::max),
@@ -71,12 +75,11 @@ pub fn of_group(
         phases,
     };
 
-    if let Some(window) = group.window.filter(|_| group.output_rate.is_some() && status.has_backlog())
-        && commit / window > 0.02
-        && !lanes.iter().all(|lane| lane.is_simulated())
+    if let Some((error, window)) = group.output_error.zip(window).filter(|pair| pair.0 > 0.02)
+        && status.has_backlog()
     {
         let (every, over) = (duration(commit), duration(window));
-        let error = percent((commit / window * 100.0).round().min(100.0) / 100.0);
+        let error = percent((error * 100.0).round() / 100.0);
         notes.push(format!(
             "With a commit every {every}, output over {over} may be off by up to {error}; \
              a longer time between the first and last snapshot narrows that."

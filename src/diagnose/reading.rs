@@ -39,6 +39,8 @@ pub struct GroupReading {
     pub window: Option<f64>,
     pub input_rate: Option<f64>,
     pub output_rate: Option<f64>,
+    /// The share by which the timing of commits may put the output off.
+    pub output_error: Option<f64>,
     pub lag: Option<f64>,
     pub lag_slope: Option<f64>,
     pub peak_lag: Option<f64>,

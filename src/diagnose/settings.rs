@@ -117,12 +117,15 @@ impl ClientSettings {
                 false => "The application commits.".into(),
             });
             said.push(format!("With no valid commit it resets to {}.", self.offset_reset));
-            said.push(format!(
-                "A poll takes up to {} and may last {}, so a member is evicted above {} a record.",
-                counted(self.poll_records().into(), "record"),
-                duration(self.seconds("max.poll.interval.ms", 300.0)),
-                duration(self.eviction_seconds()),
-            ));
+            let (records, limit) = (self.poll_records(), duration(self.eviction_seconds()));
+            said.push(match records {
+                1 => format!("A member is evicted if a record takes over {limit}."),
+                _ => format!(
+                    "A poll takes up to {} and may last {}, so a member is evicted above {limit} a record.",
+                    counted(records.into(), "record"),
+                    duration(self.seconds("max.poll.interval.ms", 300.0)),
+                ),
+            });
             let first = self.assignors.first().unwrap_or(&"range");
             let cooperative = self.assignors.iter().all(|name| name == first) && first.starts_with("coop");
             said.push(match (self.consumer_protocol, cooperative) {

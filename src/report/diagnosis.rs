@@ -4,7 +4,7 @@ use super::document::Align::{Left, Right};
 use super::document::{Block, Document, Table};
 use super::tables::slope;
 use crate::diagnose::{
-    Diagnosis, Finding, GroupReading, KeyReading, Library, PartitionReading, Status, moment,
+    Diagnosis, Finding, GroupReading, KeyReading, Library, PartitionReading, Replica, Status, moment,
 };
 use crate::units::format;
 
@@ -42,11 +42,33 @@ pub fn document(diagnosis: &Diagnosis) -> Document {
         document.push(Block::Heading(format!("{}, with the defaults of {library}", client.file)));
         document.push(Block::List(client.consequences()));
     }
-    let sources = diagnosis.sources.iter().map(|source| format!("{} as {}", source.file, source.format));
+    let sources = diagnosis.sources.chunk_by(|a, b| a.format == b.format).map(|same| {
+        let files = match same {
+            [first, _, _, .., last] => format!("{} files, {} to {},", same.len(), first.file, last.file),
+            _ => same.iter().map(|source| &source.file[..]).collect::<Vec<_>>().join(", "),
+        };
+        format!("{files} as {}", same[0].format)
+    });
     let read = format!("Read {}.", sources.collect::<Vec<_>>().join("; "));
     document.push(Block::Heading("Notes".into()));
     document.push(Block::List([read].into_iter().chain(diagnosis.notes.iter().cloned()).collect()));
     document
+}
+
+/// Where the scenario went, and how well it matches.
+pub fn replica(replica: &Replica, file: &str) -> String {
+    let of = if replica.group.is_empty() { String::new() } else { format!(" of {}", replica.group) };
+    let Some(replay) = &replica.replay else { return format!("Wrote a scenario{of} to {file}.") };
+    let error = format::percent((replay.worst_error * 1e3).ceil() / 1e3);
+    let cause = match replay.worst_error > 0.02 {
+        true => " A simulated consumer serves its backlogs evenly, which the real one did not in so short a time.",
+        false => "",
+    };
+    format!(
+        "Wrote a scenario{of} to {file}. Its backlog moves at {} against {} observed, with each partition within {error}.{cause}",
+        slope(replay.simulated_slope),
+        slope(replay.observed_slope),
+    )
 }
 
 fn group_name(group: &GroupReading) -> String {
@@ -70,17 +92,20 @@ fn outlook(diagnosis: &Diagnosis, group: &GroupReading) -> Option<String> {
         (Status::Growing | Status::Stuck | Status::Steady, _) => {
             format!("{trend}. At these rates it never drains.")
         }
+        (Status::Behind, _) if group.members == Some(0) => ", and has no members.".into(),
         (Status::Behind, _) => ". The files give no drain time.".into(),
         _ => ", which is no backlog.".into(),
     };
-    Some(format!("{} is {lag} behind{end}", group_name(group)))
+    let rough = group.status.has_backlog() && group.output_error > Some(0.15);
+    let caution = if rough { " The snapshots are close together, so the rates are rough." } else { "" };
+    Some(format!("{} is {lag} behind{end}{caution}", group_name(group)))
 }
 
 fn add_finding(document: &mut Document, finding: &Finding, name_group: bool) {
     let label = if finding.cause { "Finding" } else { "Remark" };
     let group = finding.group.as_ref().filter(|_| name_group).map(|name| format!(" ({name})"));
     document.push(Block::Heading(format!("{label}{}: {}", group.unwrap_or_default(), finding.title)));
-    let doubt = finding.open_question.iter().map(|question| format!("The files cannot tell. {}", question.doubt));
+    let doubt = finding.open_question.iter().map(|question| format!("The files cannot tell: {}{}", question.doubt[..1].to_lowercase(), &question.doubt[1..]));
     let lines = finding.evidence.iter().chain(&finding.advice).cloned().chain(doubt);
     document.push(Block::List(lines.collect()));
     if let Some(question) = &finding.open_question {

@@ -3,6 +3,7 @@
 mod acceptance;
 mod commands;
 mod compare;
+mod diagnose;
 mod explain;
 mod files;
 mod invariants;

@@ -29,8 +29,9 @@ pub fn find(group: &GroupReading, rows: &[&PartitionReading], history: &GroupHis
     let members = Member::all(rows.iter().copied());
     let best = members.iter().map(|member| member.output).fold(0.0, f64::max);
     let hot = |row: &&PartitionReading| row.input_rate > Some(best) && explained_by(&[Kind::KeySkew, Kind::CollidingKeys], row);
+    let slow_below = best * SLOW.min(1.0 - 2.0 * group.output_error.unwrap_or(0.0));
     let behind: Vec<&Member> = members.iter().filter(|member| member.falls_behind()).collect();
-    let (slow, others): (Vec<&Member>, Vec<_>) = behind.iter().partition(|member| member.output < SLOW * best);
+    let (slow, others): (Vec<&Member>, Vec<_>) = behind.iter().partition(|member| member.output < slow_below);
     let few_slow = slow.len() * 2 <= members.len();
     let mut overloaded = if few_slow { others } else { behind.clone() };
     overloaded.retain(|member| !member.partitions.iter().any(hot));

@@ -134,10 +134,11 @@ fn stuck(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
     let offset = lane.committed.last()?;
     let command = format!("kcat -b \"$BROKER\" -C -t {topic} -p {partition} -o {offset} -c 5");
     let finding = finding.advises(
-        "Find the record in the owner's log, then fix the handler or set the record aside. More members do not help.",
+        "Look in the owner's log, then restart it, fix the handler or set the record aside. More members do not help.",
     );
     Some(match siblings[..] {
-        [] => finding.asks("A record that always fails looks the same as a hung member. This shows the next records.", command),
+        [] => finding.asks("A record that always fails looks the same as a member that hangs, or that died and stays \
+             listed until its session ends. This shows the next records.", command),
         _ => finding.says(format!("Its owner still commits {}, so it is alive.", names(&siblings))).asks(
             "A record that always fails looks the same as a partition left paused. This shows the next records.",
             command,

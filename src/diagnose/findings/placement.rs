@@ -19,7 +19,7 @@ pub fn find(keys: &KeyReading) -> Option<Finding> {
     let finding = match &keys.fit {
         Some(HashFit::Mixed(_)) => {
             let senders = keys.senders.iter().map(|(sender, client)| format!("{sender} fit {}", hash_name(*client)));
-            Finding::cause(Kind::HashMismatch, format!("Producers disagree on the hash{on}"))
+            Finding::cause(Kind::HashMismatch, format!("Hash mismatch between producers{on}"))
                 .says_all(spread)
                 .says(format!("Every record is where {} puts it, over {partitions} partitions.", keys.hashes.join(" or ")))
                 .says_all((!keys.senders.is_empty()).then(|| format!("Records with the header {}.", list(senders))))

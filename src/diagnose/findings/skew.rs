@@ -87,7 +87,7 @@ impl<'a> Topic<'a> {
         // A dump may give the partition another share than the offsets do.
         let scale = self.keys.and_then(|keys| keys.partition_shares.get(hottest as usize)).map_or(1.0, |seen| share / seen);
         let shares: Vec<f64> = keys.iter().map(|key| key.share * scale).collect();
-        let key_list = |count| list(keys.iter().zip(&shares).take(count).map(|(key, &share)| format!("{} {}", key.key, self.amount(share))));
+        let key_list = |count| list(keys.iter().zip(&shares).take(count).map(|(key, &share)| format!("{} with {}", key.key, self.amount(share))));
         let one_key = shares.first().filter(|&&top| top >= share * 2.0 / 3.0 || top >= 2.0 * usual.max(1.0 / self.shares.len() as f64) && top >= share / 2.0);
         let several = one_key.is_none() && shares.iter().sum::<f64>() >= share * 2.0 / 3.0;
 
@@ -95,9 +95,9 @@ impl<'a> Topic<'a> {
             let share = self.shares[partition].0;
             let against = match usual > 0.0 {
                 true => format!("{} the median of the others in use", ratio(share / usual)),
-                false => "and the others take nothing".into(),
+                false => "and the others get none".into(),
             };
-            format!("p{partition} takes {} of the input, {against}.", self.amount(share))
+            format!("The input of p{partition} is {}, {against}.", self.amount(share))
         });
         let (kind, title) = if several { (Kind::CollidingKeys, "Colliding keys") } else { (Kind::KeySkew, "Key skew") };
         let mut finding = Finding::cause(kind, format!("{title} on {on}")).says_all(sizes);

@@ -1,0 +1,153 @@
+//! A scenario that starts from the observed backlog and behaves as the group was seen to.
+
+mod consumers;
+mod traffic;
+
+use serde::Serialize;
+
+use super::Error;
+use super::reading::{Diagnosis, GroupReading, PartitionReading, Status};
+use crate::scenario::{self, Overrides};
+use crate::sim;
+use crate::units::{format, seconds};
+
+/// A run of this many records takes a few seconds.
+const QUICK_RECORDS: f64 = 200e6;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Replica {
+    pub group: String,
+    /// The scenario, as TOML.
+    #[serde(skip)]
+    pub text: String,
+    /// `None` where no lag is changing, or the backlog is too large for a quick run.
+    pub replay: Option<Replay>,
+}
+
+/// How a run of the scenario compares with the files, over the partitions whose backlog changes.
+#[derive(Clone, Debug, Serialize)]
+pub struct Replay {
+    pub seconds: f64,
+    pub observed_slope: f64,
+    pub simulated_slope: f64,
+    /// The largest relative difference in one partition's slope.
+    pub worst_error: f64,
+}
+
+impl Diagnosis {
+    /// A scenario of the group that is furthest behind among those with rates, tried out by a run.
+    pub fn replica(&self) -> Result<Replica, Error> {
+        let measured = self.groups.iter().filter(|group| group.input_rate.and(group.output_rate).is_some());
+        let group = measured.max_by_key(|group| group.lag.unwrap_or(0.0) as u64).ok_or_else(|| {
+            Error::new(
+                "a scenario needs a group's input and output: give two snapshots of \
+                 kafka-consumer-groups --describe, or series of its offsets",
+            )
+        })?;
+        let mut rows = self.partitions_of(group);
+        rows.retain(|row| row.status != Status::Unread);
+        // An hour shows most backlogs drain. A busy topic gets less, and a known drain its due.
+        let quick = (QUICK_RECORDS / group.input_rate.unwrap_or(0.0)).clamp(600.0, 3600.0);
+        let minutes = (quick.max(1.25 * group.drain_time.unwrap_or(0.0)).min(86_400.0) / 60.0).ceil();
+
+        let mut file = File::default();
+        file.comment("Written by skewsim diagnose. Each value is marked as measured or assumed; check those assumed.");
+        file.line(format!("title = {}", quoted(&format!("{}, as observed", name_or(&group.name, "The group")))));
+        file.assumed("duration", format!("\"{minutes}m\""), "how far to look ahead");
+        let topics: Vec<&[&PartitionReading]> = rows.chunk_by(|a, b| a.topic == b.topic).collect();
+        let keyed: Vec<bool> = topics.iter().map(|rows| traffic::write(&mut file, self, rows)).collect();
+        consumers::write(&mut file, self, group, &topics, keyed.iter().all(|&keyed| keyed));
+        file.line("");
+        file.comment("With no checks, plan keeps every consumer under 70% busy. To set a deadline instead:");
+        file.comment("[checks]");
+        file.comment(&format!("drains = {{ metric = \"drain_time\", max = \"{}m\" }}", (minutes / 2.0).ceil()));
+        let replay = replay(&file.0, group, &rows)?;
+        Ok(Replica { group: group.name.clone(), text: file.0, replay })
+    }
+}
+
+/// Runs the scenario for as long as the observed slopes can hold: until a partition drains.
+fn replay(text: &str, group: &GroupReading, rows: &[&PartitionReading]) -> Result<Option<Replay>, Error> {
+    let refused = |why: &dyn std::fmt::Display| Error::new(format!("the figures make no scenario that can run: {why}"));
+    let mut scenario = scenario::parse(text, &Overrides::default()).map_err(|error| refused(&error.problems[0].message))?;
+    let changing = || rows.iter().filter(|row| matches!(row.status, Status::Draining | Status::Growing | Status::Stuck));
+    let room = (QUICK_RECORDS - group.lag.unwrap_or(0.0)) / group.input_rate.unwrap_or(0.0);
+    let first_drain = changing().filter_map(|row| row.drain_time).fold(f64::MAX, f64::min);
+    let time = (0.9 * first_drain).min(room).min(seconds(scenario.duration)).floor();
+    if time < 1.0 || changing().all(|row| row.lag_slope.unwrap_or(0.0) == 0.0) {
+        return Ok(None);
+    }
+    scenario.duration = (time * 1e9) as u64;
+    let run = sim::simulate(&scenario).map_err(|error| refused(&error))?;
+    let mut replay = Replay { seconds: time, observed_slope: 0.0, simulated_slope: 0.0, worst_error: 0.0 };
+    for (lane, counts) in run.lanes.iter().zip(&run.all.lanes) {
+        let place = run.partitions[lane.partition];
+        let topic = &scenario.setup.topics[place.topic].name;
+        let row = changing().find(|row| row.partition == place.partition && name_or(&row.topic, "topic") == topic);
+        if let Some((lag, observed)) = row.and_then(|row| row.lag.zip(row.lag_slope)).filter(|pair| pair.1 != 0.0) {
+            let simulated = (counts.lag.last() as f64 - lag) / time;
+            replay.observed_slope += observed;
+            replay.simulated_slope += simulated;
+            replay.worst_error = replay.worst_error.max((simulated / observed - 1.0).abs());
+        }
+    }
+    Ok(Some(replay))
+}
+
+/// TOML under construction. Users' text goes in only through [`key`] and [`quoted`], and never
+/// into a comment.
+#[derive(Default)]
+struct File(String);
+
+impl File {
+    fn line(&mut self, line: impl AsRef<str>) {
+        self.0.extend([line.as_ref(), "\n"]);
+    }
+
+    fn comment(&mut self, text: &str) {
+        self.line(format!("# {text}"));
+    }
+
+    fn table(&mut self, path: &[&str]) {
+        self.line(format!("\n[{}]", path.iter().map(|name| key(name)).collect::<Vec<_>>().join(".")));
+    }
+
+    fn measured(&mut self, name: &str, value: impl std::fmt::Display, how: &str) {
+        self.marked(name, value, "measured", how);
+    }
+
+    fn assumed(&mut self, name: &str, value: impl std::fmt::Display, why: &str) {
+        self.marked(name, value, "assumed", why);
+    }
+
+    fn marked(&mut self, name: &str, value: impl std::fmt::Display, mark: &str, remark: &str) {
+        let colon = if remark.is_empty() { "" } else { ": " };
+        self.line(format!("{:<32} # {mark}{colon}{remark}", format!("{name} = {value}")));
+    }
+}
+
+fn name_or<'a>(name: &'a str, otherwise: &'a str) -> &'a str {
+    if name.is_empty() { otherwise } else { name }
+}
+
+fn key(name: &str) -> String {
+    toml_edit::Key::new(name).to_string()
+}
+
+fn quoted(text: &str) -> String {
+    toml::Value::from(format::one_line(text)).to_string()
+}
+
+/// To six digits, far finer than any measurement.
+fn figure(value: f64) -> String {
+    format!("{value:.5e}").parse::<f64>().unwrap_or(value).to_string()
+}
+
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    format!("[{}]", items.into_iter().collect::<Vec<_>>().join(", "))
+}
+
+fn inline_table(entries: impl IntoIterator<Item = (String, String)>) -> String {
+    let entries: Vec<String> = entries.into_iter().map(|(name, value)| format!("{} = {value}", key(&name))).collect();
+    format!("{{ {} }}", entries.join(", "))
+}

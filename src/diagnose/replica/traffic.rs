@@ -1,0 +1,107 @@
+//! A topic with its backlog, and the producer that feeds it.
+
+use std::collections::BTreeSet;
+
+use super::{File, figure, inline_table, key, list, name_or, quoted};
+use crate::diagnose::hash_fit::client_name;
+use crate::diagnose::keys::KeyReading;
+use crate::diagnose::reading::{Diagnosis, PartitionReading};
+use crate::kafka::partition_for;
+use crate::model::ProducerClient;
+
+/// The real keys written out. Stand-ins carry the rest.
+const MOST_KEYS: usize = 200;
+/// A key with this share is a named tenant, which a quota or a salt can single out.
+const NAMED_SHARE: f64 = 0.05;
+/// The most that one stand-in sends, so that together they spread as a long tail does.
+const STAND_IN_SHARE: f64 = 0.001;
+
+/// `rows` are one topic's. Returns whether its real keys were written.
+pub fn write(file: &mut File, diagnosis: &Diagnosis, rows: &[&PartitionReading]) -> bool {
+    let name = name_or(&rows[0].topic, "topic");
+    let mut inputs = vec![0.0; rows[rows.len() - 1].partition as usize + 1];
+    for row in rows {
+        inputs[row.partition as usize] = row.input_rate.unwrap_or(0.0);
+    }
+    let total: f64 = inputs.iter().sum();
+    let backlog: Vec<_> = (rows.iter().filter(|row| row.status.has_backlog()))
+        .filter_map(|row| Some((row.partition.to_string(), row.lag?.round().to_string())))
+        .collect();
+
+    file.table(&["topics", name]);
+    file.measured("partitions", inputs.len(), "");
+    if !backlog.is_empty() {
+        file.measured("backlog", inline_table(backlog), "");
+    }
+    file.table(&["producers", name]);
+    file.line(format!("topic = {}", quoted(name)));
+    let complete = rows.iter().filter(|row| row.input_rate.is_some()).count() == inputs.len();
+    let gaps = if complete { "" } else { "partitions with no figure count as quiet" };
+    file.measured("rate", format!("\"{}/s\"", figure(total)), gaps);
+    file.assumed("arrivals", "\"steady\"", "and that this rate lasts");
+    file.assumed("record_size", "\"200B\"", "");
+    if total == 0.0 {
+        return false;
+    }
+    let fitting = |keys: &&KeyReading| keys.topic == rows[0].topic && keys.partitions == Some(inputs.len() as u32);
+    let known = diagnosis.keys.iter().filter(fitting).find_map(|keys| Some((keys, keys.client()?)));
+    match known {
+        Some((keys, client)) => real_keys(file, name, keys, client, &inputs),
+        None => {
+            file.measured("weights", list(inputs.into_iter().map(figure)), "input by partition");
+            file.assumed("orders.events", 1, "no two records need order; give diagnose the keys to do better");
+        }
+    }
+    known.is_some()
+}
+
+/// Scales the keys of each partition to its measured input.
+fn real_keys(file: &mut File, name: &str, keys: &KeyReading, client: ProducerClient, inputs: &[f64]) {
+    let total: f64 = inputs.iter().sum();
+    let mut left = inputs.to_vec();
+    let mut rates: Vec<(String, f64)> = Vec::new();
+    let writable = |key: &str| key.len() <= 200 && !key.contains(char::is_control);
+    for top in keys.top_keys.iter().filter(|top| writable(&top.key)).take(MOST_KEYS) {
+        let partition = partition_for(client, top.key.as_bytes(), inputs.len() as u32) as usize;
+        let rate = top.share / keys.partition_shares[partition] * inputs[partition];
+        if rate > 0.0 {
+            left[partition] -= rate;
+            rates.push((top.key.clone(), rate));
+        }
+    }
+    let stand_ins = stand_ins(&left, total, client, &rates);
+    // One key at least stays unnamed, to take what rounding leaves over.
+    let named = rates.iter().take_while(|key| key.1 >= NAMED_SHARE * total).count();
+    let (named, others) = rates.split_at(named.min(rates.len() + stand_ins.len() - 1));
+
+    file.measured("client", quoted(client_name(client)), "its hash fits the keys");
+    file.measured("key", "\"tenant_id\"", "a tenant here is a real key");
+    file.assumed("orders.events", 1, "");
+    if !named.is_empty() {
+        let shares = named.iter().map(|(key, rate)| (key.clone(), figure(rate / total)));
+        file.measured("tenants.shares", inline_table(shares), "");
+    }
+    file.table(&["producers", name, "tenants", "keys"]);
+    let sections = [
+        ("measured: records a second", others),
+        ("assumed: stand-ins for null and unlisted keys, which fill each partition's measured input", &stand_ins),
+    ];
+    for (comment, rates) in sections.into_iter().filter(|section| !section.1.is_empty()) {
+        file.comment(comment);
+        rates.iter().for_each(|(name, rate)| file.line(format!("{} = {}", key(name), figure(*rate))));
+    }
+}
+
+/// Made-up keys that bring each partition the rate that `left` gives it.
+fn stand_ins(left: &[f64], total: f64, client: ProducerClient, real: &[(String, f64)]) -> Vec<(String, f64)> {
+    let taken: BTreeSet<&str> = real.iter().map(|key| &key.0[..]).collect();
+    let wanted: Vec<usize> = left.iter().map(|rate| (rate / total / STAND_IN_SHARE - 1e-3).ceil() as usize).collect();
+    let mut missing = wanted.clone();
+    let names = (1u64..).map(|number| format!("other-{number}")).filter(|name| !taken.contains(&name[..]));
+    let placed = names.filter_map(|name| {
+        let partition = partition_for(client, name.as_bytes(), left.len() as u32) as usize;
+        missing[partition] = missing[partition].checked_sub(1)?;
+        Some((name, left[partition] / wanted[partition] as f64))
+    });
+    placed.take(wanted.iter().sum()).collect()
+}
