@@ -89,12 +89,7 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
     let found = evidence.diagnose(&options)?;
     let mut written = None;
     if let Some(path) = &args.scenario {
-        let is_target = |input: &PathBuf| input.canonicalize().is_ok_and(|input| path.canonicalize().is_ok_and(|path| path == input));
-        ensure!(
-            !args.files.iter().chain(&args.earliest).any(is_target),
-            "{} is one of the files to read; name another for --scenario",
-            path.display()
-        );
+        // With the name forgotten, the first snapshot would take its place.
         ensure!(
             !path.is_file() || path.extension().is_some_and(|ending| ending == "toml"),
             "{} is there and is no scenario; --scenario names the file to write, as in incident.toml",
