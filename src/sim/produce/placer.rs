@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::kafka::{Placement, salt_bucket, write_key};
-use crate::model::{Key, KeyPart, ProducerClient, Route, SaltBy};
+use crate::model::{Arrivals, Key, KeyPart, ProducerClient, Route, SaltBy};
 use crate::sim::catalog::{Catalog, TenantId};
 use crate::sim::chance::{Chance, Weighted};
 use crate::sim::store::Record;
@@ -21,6 +21,7 @@ pub struct Placer {
     /// Sorted. `None` if the salt is for all tenants.
     salted: Option<Vec<TenantId>>,
     weights: Weighted,
+    arrivals: Arrivals,
     has_order_in_key: bool,
     needs_tenant: bool,
     /// Partition plus one, for keys that hold no order.
@@ -40,6 +41,7 @@ impl Placer {
         route: &Route,
         client: ProducerClient,
         partitions: u32,
+        arrivals: Arrivals,
         catalog: &Catalog,
         chance: Chance,
     ) -> Self {
@@ -59,6 +61,7 @@ impl Placer {
             first_partition: catalog.partitions_of(route.topic).start,
             placement: Placement::new(route, client, partitions),
             weights,
+            arrivals,
             has_order_in_key: has(KeyPart::Order),
             needs_tenant: has(KeyPart::Tenant) || !route.reserve.is_empty() || salted.is_some(),
             salted,
@@ -115,8 +118,12 @@ impl Placer {
         catalog: &Catalog,
     ) -> Option<u32> {
         let name = tenant.map(|tenant| catalog.tenant_name(tenant, &mut self.name));
-        let weighted =
-            || (self.route.key != Key::None).then(|| self.weights.pick(self.chance.bits(order)));
+        let bits = || match self.arrivals {
+            Arrivals::Poisson => self.chance.bits(order),
+            // Multiples of the golden ratio spread most evenly, so each partition gets its share.
+            Arrivals::Steady => order.wrapping_mul(0x9e37_79b9_7f4a_7c15),
+        };
+        let weighted = || (self.route.key != Key::None).then(|| self.weights.pick(bits()));
         name.and_then(|name| self.placement.reserved_for(name)).or_else(weighted)
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::orders::{OpenOrders, Stride};
 use super::placer::Placer;
-use crate::model::{Instance, ProducerClient, Route, Setup, Sticky, TopicId};
+use crate::model::{Arrivals, Instance, Producer, ProducerClient, Route, Setup, Sticky, TopicId};
 use crate::sim::catalog::Catalog;
 use crate::sim::chance::Chance;
 use crate::sim::pace::next_tick;
@@ -22,6 +22,7 @@ pub struct Target {
 
 pub struct Routing {
     routes: Vec<Route>,
+    arrivals: Arrivals,
     /// The route that the instances are on, or are moving to.
     newest: RouteId,
     /// Orders with an id below the first stay on the second.
@@ -58,7 +59,7 @@ struct Stuck {
 }
 
 impl Routing {
-    pub fn new(route: &Route, instances: &[Instance], setup: &Setup, chance: Chance) -> Self {
+    pub fn new(producer: &Producer, setup: &Setup, chance: Chance) -> Self {
         let partitions: Vec<u32> = setup.topics.iter().map(|topic| topic.partitions).collect();
         let sender = |instance: &Instance| Sender {
             instance: instance.clone(),
@@ -67,10 +68,11 @@ impl Routing {
             stuck: None,
         };
         let mut routing = Self {
-            routes: vec![route.clone()],
+            routes: vec![producer.route.clone()],
+            arrivals: producer.arrivals,
             newest: 0,
             pinned: Vec::new(),
-            senders: instances.iter().map(sender).collect(),
+            senders: producer.instances.iter().map(sender).collect(),
             senders_agree: true,
             placers: Vec::new(),
             upcoming: BTreeMap::new(),
@@ -220,7 +222,8 @@ impl Routing {
         let (sender, rule) = (&self.senders[sender], &self.routes[route]);
         let view = (route, sender.instance.client, sender.partitions[rule.topic]);
         self.placers.iter().rposition(|(known, _)| *known == view).unwrap_or_else(|| {
-            let placer = Placer::new(rule, view.1, view.2, catalog, self.chance.named("salts"));
+            let chance = self.chance.named("salts");
+            let placer = Placer::new(rule, view.1, view.2, self.arrivals, catalog, chance);
             self.placers.push((view, placer));
             self.placers.len() - 1
         })

@@ -56,7 +56,7 @@ impl Source {
             arrivals: Arrivals::new(config.arrivals, streams.len(), chance),
             orders: OpenOrders::new(config.orders, streams.clone(), ids, chance.named("lengths")),
             gates: Gates::new(chance.named("shares")),
-            routing: Routing::new(&config.route, &config.instances, setup, chance),
+            routing: Routing::new(config, setup, chance),
             block_end: 0,
             stride: Stride::default(),
             sent: 0,
