@@ -109,7 +109,9 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
         if let Some((path, replica)) = written {
             let summary = diagnosis::replica(&replica, &path.display().to_string());
             document.push(Block::Paragraph(format!("{summary} To rank the remedies:")));
-            document.push(Block::Command(Source::File(path.clone()).command("plan", &Default::default())));
+            document.push(Block::Command(
+                Source::File(path.clone()).command("plan", &Default::default()),
+            ));
         }
         console::print(&document.text())?;
     }

@@ -103,7 +103,8 @@ impl Curve {
             let furthest = (1..stretch.len() - 1)
                 .max_by(|&a, &b| off(&stretch[a]).total_cmp(&off(&stretch[b])))
                 .unwrap_or(1);
-            if off(&stretch[furthest]) > jitter + slack((last.1 - first.1).abs(), last.0 - first.0) {
+            if off(&stretch[furthest]) > jitter + slack((last.1 - first.1).abs(), last.0 - first.0)
+            {
                 bends.push(stretch[furthest].0);
                 stretches.extend([&stretch[..=furthest], &stretch[furthest..]]);
             }

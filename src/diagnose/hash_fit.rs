@@ -15,7 +15,10 @@ pub enum HashFit {
     /// Every key is where one of these puts it.
     Mixed(Vec<ProducerClient>),
     /// One hash, some records placed when the topic had `before` partitions.
-    Resized { client: ProducerClient, before: u32 },
+    Resized {
+        client: ProducerClient,
+        before: u32,
+    },
 }
 
 pub fn hash_name(client: ProducerClient) -> &'static str {
@@ -41,7 +44,9 @@ pub fn fit(pairs: &[(&str, u32)], fewest: u32, exact: bool) -> Option<(HashFit, 
     let explains = |rules: &[(ProducerClient, u32)], tries: u32, count: u32| {
         let chance = (rules.len() as f64 / f64::from(count)).powi(pairs.len() as i32);
         let placed = |&(key, partition): &(&str, u32)| {
-            rules.iter().any(|&(client, count)| partition_for(client, key.as_bytes(), count) == partition)
+            rules
+                .iter()
+                .any(|&(client, count)| partition_for(client, key.as_bytes(), count) == partition)
         };
         chance * f64::from(tries) < 0.01 && pairs.iter().all(placed)
     };

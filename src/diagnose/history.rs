@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::curve::Curve;
-use super::evidence::{Evidence, GroupState, Owner, Place, Quantity, Roster, Row, Snapshot, Subject};
+use super::evidence::{
+    Evidence, GroupState, Owner, Place, Quantity, Roster, Row, Snapshot, Subject,
+};
 use super::{Error, Options};
 
 #[derive(Default)]
@@ -34,7 +36,11 @@ pub struct Lane {
     pub owner: Owner,
 }
 
-pub fn line_up(evidence: &Evidence, options: &Options, notes: &mut Vec<String>) -> Result<Histories, Error> {
+pub fn line_up(
+    evidence: &Evidence,
+    options: &Options,
+    notes: &mut Vec<String>,
+) -> Result<Histories, Error> {
     let mut series = evidence.series.clone();
     let mut histories = Histories::default();
     let mut by_subject: BTreeMap<&Subject, Vec<&Snapshot>> = BTreeMap::new();
@@ -59,7 +65,8 @@ pub fn line_up(evidence: &Evidence, options: &Options, notes: &mut Vec<String>) 
         for (time, table) in timed.iter().filter(|_| !placeless) {
             for (place, Row { log_start, log_end, committed, .. }) in &table.rows {
                 let quantities = [Quantity::LogStart, Quantity::LogEnd, Quantity::Committed];
-                for (quantity, value) in quantities.into_iter().zip([log_start, log_end, committed]) {
+                for (quantity, value) in quantities.into_iter().zip([log_start, log_end, committed])
+                {
                     points.entry((place, quantity)).or_default().extend(value.map(|v| (*time, v)));
                 }
             }
@@ -80,7 +87,7 @@ pub fn line_up(evidence: &Evidence, options: &Options, notes: &mut Vec<String>) 
                     Quantity::LogEnd => &mut lane.log_end,
                     Quantity::Committed => &mut lane.committed,
                     Quantity::Lag => &mut lane.lag,
-Quantity::Lost => &mut lane.lost,
+                    Quantity::Lost => &mut lane.lost,
                 } = curve.clone();
             }
             (Subject::Log(_), Quantity::LogEnd) => {
@@ -122,8 +129,11 @@ fn in_time_order<'a>(
     })?;
     // Logs only grow, which orders the snapshots better than file names do.
     let end = |table: &Snapshot, place: &Place| table.rows.get(place).and_then(|row| row.log_end);
-    let common: Vec<&Place> =
-        tables[0].rows.keys().filter(|place| tables.iter().all(|t| end(t, place).is_some())).collect();
+    let common: Vec<&Place> = tables[0]
+        .rows
+        .keys()
+        .filter(|place| tables.iter().all(|t| end(t, place).is_some()))
+        .collect();
     let total = |table: &&Snapshot| common.iter().filter_map(|p| end(table, p)).sum::<f64>() as u64;
     if !tables.is_sorted_by_key(total) {
         note("The snapshots were put in the order in which their log ends rise.");
@@ -160,7 +170,9 @@ impl Lane {
     /// Of log end, commit and lag, any two give the third.
     fn complete(&mut self, log_end: Option<&Curve>, log_start: Option<&Curve>) {
         let combine = |a: &Curve, b: &Curve, rule: fn(f64, f64) -> f64| {
-            Curve::new(a.points().iter().filter_map(|&(time, a)| Some((time, rule(a, b.at(time)?)))))
+            Curve::new(
+                a.points().iter().filter_map(|&(time, a)| Some((time, rule(a, b.at(time)?)))),
+            )
         };
         let empty = |curve: &Curve| curve.points().is_empty();
         if empty(&self.log_end) {
@@ -175,11 +187,17 @@ impl Lane {
             let mut highest = 0.0;
             let raw = combine(&self.log_end, &self.lag, behind);
             self.committed = Curve::new(raw.points().iter().map(|&(time, committed)| {
-                highest = if committed < highest - RACE_RECORDS { committed } else { committed.max(highest) };
+                highest = if committed < highest - RACE_RECORDS {
+                    committed
+                } else {
+                    committed.max(highest)
+                };
                 (time, highest)
             }));
         } else {
-            let lag = combine(&self.committed, &self.log_end, |committed, end| (end - committed).max(0.0));
+            let lag = combine(&self.committed, &self.log_end, |committed, end| {
+                (end - committed).max(0.0)
+            });
             self.lag = self.lag.or(lag.points().iter().copied());
         }
         if let Some(start) = log_start.filter(|_| empty(&self.log_start)) {
@@ -203,13 +221,18 @@ impl Histories {
     }
 
     /// Keeps only the group and topic that the user asked for. What has no name takes theirs.
-    pub fn select(&mut self, options: &Options, topics: &mut BTreeSet<String>) -> Result<(), Error> {
+    pub fn select(
+        &mut self,
+        options: &Options,
+        topics: &mut BTreeSet<String>,
+    ) -> Result<(), Error> {
         let absent = |what: &str, names: Vec<&str>| {
             Error::new(format!("the files hold no such {what}; they have {}", names.join(", ")))
         };
         if let Some(name) = options.group.as_ref().filter(|_| !self.groups.is_empty()) {
             let group = self.groups.remove(name).or_else(|| self.groups.remove(""));
-            let group = group.ok_or_else(|| absent("group", self.groups.keys().map(|g| &g[..]).collect()))?;
+            let group = group
+                .ok_or_else(|| absent("group", self.groups.keys().map(|g| &g[..]).collect()))?;
             self.logs.retain(|log, _| group.lanes.keys().any(|lane| lane.topic == log.topic));
             self.groups = [(name.clone(), group)].into();
             *topics = self.topics();

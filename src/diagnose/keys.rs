@@ -71,7 +71,8 @@ pub fn read(
         let topic = match (topic, topics.first()) {
             ("", Some(only)) if topics.len() == 1 => only,
             ("", Some(_)) => {
-                notes.push("Some keys belong to no topic that the files name; pass --topic.".into());
+                notes
+                    .push("Some keys belong to no topic that the files name; pass --topic.".into());
                 ""
             }
             (topic, _) if topic.is_empty() || topics.contains(topic) => topic,
@@ -92,7 +93,8 @@ pub fn read(
             ..KeyReading::default()
         };
         if dump.spans.is_empty() {
-            let client = options.client.or(evidence.clients.iter().find_map(|client| client.hash()));
+            let client =
+                options.client.or(evidence.clients.iter().find_map(|client| client.hash()));
             reading.place(dump, known, client, &measured, notes);
         } else {
             let rates = dump_rates(dump);
@@ -107,7 +109,11 @@ pub fn read(
                 }));
             }
         }
-        if dump.keys_guessed && !dump.keys.is_empty() && reading.fit.is_none() && !look_like_keys(dump) {
+        if dump.keys_guessed
+            && !dump.keys.is_empty()
+            && reading.fit.is_none()
+            && !look_like_keys(dump)
+        {
             notes.push(
                 "The field after the offset fits no client's hash and might be the payload, so it \
                  is left out. If it is the key, say so with --record-format."
@@ -127,7 +133,9 @@ pub fn read(
 
 /// Keys come again, stay on one partition, and are neither documents nor sentences.
 fn look_like_keys(dump: &Dump) -> bool {
-    let word = |key: &str| key.len() <= 64 && !key.contains(|c: char| "{[<\"=".contains(c) || c.is_whitespace());
+    let word = |key: &str| {
+        key.len() <= 64 && !key.contains(|c: char| "{[<\"=".contains(c) || c.is_whitespace())
+    };
     dump.spans.len() != 1
         && dump.keys.len() > 1
         && dump.keys.values().any(|seen| seen.first.records > 1)
@@ -137,13 +145,19 @@ fn look_like_keys(dump: &Dump) -> bool {
 /// Records a second on each partition, by offsets and times. Counts mislead where a dump takes the
 /// same number from each partition, so a common clock is used only if it plainly covers them all.
 fn dump_rates(dump: &Dump) -> BTreeMap<u32, f64> {
-    let seconds = |span: &Span| span.milliseconds.map_or(0.0, |(from, to)| (to - from) as f64 / 1e3);
-    let records = |span: &Span| span.offsets.map_or(span.records as f64, |(from, to)| (to - from) as f64 + 1.0);
+    let seconds =
+        |span: &Span| span.milliseconds.map_or(0.0, |(from, to)| (to - from) as f64 / 1e3);
+    let records = |span: &Span| {
+        span.offsets.map_or(span.records as f64, |(from, to)| (to - from) as f64 + 1.0)
+    };
     let mut whole = Span::default();
     dump.spans.values().for_each(|&span| whole.absorb(span));
     let total: f64 = dump.spans.values().map(records).sum();
     let together = !is_capped(dump)
-        && dump.spans.values().all(|span| span.records < 5 || seconds(span) >= seconds(&whole) / 2.0);
+        && dump
+            .spans
+            .values()
+            .all(|span| span.records < 5 || seconds(span) >= seconds(&whole) / 2.0);
     let rate = |span: &Span| match together {
         true => records(span) / total * (total - 1.0) / seconds(&whole),
         false => (records(span) - 1.0) / seconds(span),
@@ -161,9 +175,13 @@ fn is_capped(dump: &Dump) -> bool {
 /// The busiest keys, where a record seen on a partition stands for `weight` of the input.
 fn busiest(dump: &Dump, weight: impl Fn(Option<u32>) -> f64) -> Vec<(f64, &str, &Sightings)> {
     let share = |seen: &Sighting| seen.records as f64 * weight(seen.partition);
-    let mut keys: Vec<_> =
-        dump.keys.iter().map(|(key, seen)| (seen.iter().map(share).sum::<f64>(), &key[..], seen)).collect();
-    let order = |a: &(f64, &str, _), b: &(f64, &str, _)| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(b.1));
+    let mut keys: Vec<_> = dump
+        .keys
+        .iter()
+        .map(|(key, seen)| (seen.iter().map(share).sum::<f64>(), &key[..], seen))
+        .collect();
+    let order =
+        |a: &(f64, &str, _), b: &(f64, &str, _)| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(b.1));
     if keys.len() > KEPT_KEYS {
         keys.select_nth_unstable_by(KEPT_KEYS, order);
         keys.truncate(KEPT_KEYS);
@@ -179,7 +197,13 @@ impl KeyReading {
     }
 
     /// For a dump, which shows where each record went.
-    fn observe(&mut self, dump: &Dump, known: Option<u32>, rates: &BTreeMap<u32, f64>, notes: &mut Vec<String>) {
+    fn observe(
+        &mut self,
+        dump: &Dump,
+        known: Option<u32>,
+        rates: &BTreeMap<u32, f64>,
+        notes: &mut Vec<String>,
+    ) {
         let timed = rates.len() == dump.spans.len();
         if !timed && is_capped(dump) {
             notes.push(
@@ -188,15 +212,21 @@ impl KeyReading {
                     .into(),
             );
         }
-        let input = |partition: &u32| if timed { rates[partition] } else { dump.spans[partition].records as f64 };
+        let input = |partition: &u32| {
+            if timed { rates[partition] } else { dump.spans[partition].records as f64 }
+        };
         let total = dump.spans.keys().map(input).sum::<f64>().max(f64::MIN_POSITIVE);
         let share = |partition: &u32| input(partition) / total;
         let keys = busiest(dump, |partition| {
-            partition.map_or(0.0, |partition| share(&partition) / dump.spans[&partition].records as f64)
+            partition
+                .map_or(0.0, |partition| share(&partition) / dump.spans[&partition].records as f64)
         });
-        let partitions_of = |seen: &Sightings| seen.iter().filter_map(|s| s.partition).collect::<BTreeSet<_>>();
-        let pairs: Vec<(&str, u32)> =
-            keys.iter().flat_map(|&(_, key, seen)| partitions_of(seen).into_iter().map(move |p| (key, p))).collect();
+        let partitions_of =
+            |seen: &Sightings| seen.iter().filter_map(|s| s.partition).collect::<BTreeSet<_>>();
+        let pairs: Vec<(&str, u32)> = keys
+            .iter()
+            .flat_map(|&(_, key, seen)| partitions_of(seen).into_iter().map(move |p| (key, p)))
+            .collect();
         let fewest = dump.spans.keys().last().map_or(1, |last| last + 1).max(known.unwrap_or(1));
         let (fit, count) = hash_fit::fit(&pairs, fewest, known == Some(fewest)).unzip();
         let count = count.unwrap_or(fewest);
@@ -209,7 +239,8 @@ impl KeyReading {
             let mut own = clients.iter().filter(|&&client| {
                 keys.iter().all(|(_, key, seen)| {
                     let place = Some(partition_for(client, key.as_bytes(), count));
-                    seen.iter().all(|seen| seen.sender != Some(index as u8) || seen.partition == place)
+                    seen.iter()
+                        .all(|seen| seen.sender != Some(index as u8) || seen.partition == place)
                 })
             });
             if let (Some(&client), None) = (own.next(), own.next()) {
@@ -221,8 +252,9 @@ impl KeyReading {
         self.hashes = clients.into_iter().map(hash_name).collect();
         (self.hash_confirmed, self.fit) = (fit.is_some(), fit);
         let spans = (0..count).map(|partition| dump.spans.get_key_value(&partition));
-        (self.partition_records, self.partition_shares) =
-            spans.map(|span| span.map_or((0, 0.0), |(partition, span)| (span.records, share(partition)))).unzip();
+        (self.partition_records, self.partition_shares) = spans
+            .map(|span| span.map_or((0, 0.0), |(partition, span)| (span.records, share(partition))))
+            .unzip();
         let entry = |(share, key, seen): (f64, &str, &Sightings)| KeyShare {
             key: key.to_owned(),
             share,
@@ -241,26 +273,41 @@ impl KeyReading {
         notes: &mut Vec<String>,
     ) {
         let weight = 1.0 / list.records as f64;
-        let entry = |(share, key, _): (f64, &str, _)| KeyShare { key: key.to_owned(), share, partitions: Vec::new() };
+        let entry = |(share, key, _): (f64, &str, _)| KeyShare {
+            key: key.to_owned(),
+            share,
+            partitions: Vec::new(),
+        };
         self.top_keys = busiest(list, |_| weight).into_iter().map(entry).collect();
         let Some(count) = partitions else {
-            notes.push("To see where the keys land, pass --partitions, and --client if it is not Java.".into());
+            notes.push(
+                "To see where the keys land, pass --partitions, and --client if it is not Java."
+                    .into(),
+            );
             return;
         };
         let shares = |client| {
             let mut records = vec![0; count as usize];
             for (key, seen) in &list.keys {
-                records[partition_for(client, key.as_bytes(), count) as usize] += seen.first.records;
+                records[partition_for(client, key.as_bytes(), count) as usize] +=
+                    seen.first.records;
             }
             let spread = (list.null_keys + list.binary_keys) as f64 / f64::from(count);
-            records.into_iter().map(|records| (records as f64 + spread) * weight).collect::<Vec<_>>()
+            records
+                .into_iter()
+                .map(|records| (records as f64 + spread) * weight)
+                .collect::<Vec<_>>()
         };
-        let rates: Option<Vec<f64>> = (0..count).map(|partition| *measured.get(&partition)?).collect();
+        let rates: Option<Vec<f64>> =
+            (0..count).map(|partition| *measured.get(&partition)?).collect();
         let total: f64 = rates.iter().flatten().sum();
         let mut client = client.map_or(CLIENTS.to_vec(), |client| vec![client]);
         if let Some(rates) = rates.filter(|_| total > 0.0) {
             let misplaced = |&client: &ProducerClient| {
-                let gaps = shares(client).into_iter().zip(&rates).map(|(share, rate)| (share - rate / total).abs());
+                let gaps = shares(client)
+                    .into_iter()
+                    .zip(&rates)
+                    .map(|(share, rate)| (share - rate / total).abs());
                 (gaps.sum::<f64>() / 2.0, client)
             };
             let mut fits: Vec<_> = client.iter().map(misplaced).collect();

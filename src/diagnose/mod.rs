@@ -88,7 +88,8 @@ impl Evidence {
 
         let Self { sources, clients, .. } = self;
         let findings = Vec::new();
-        let mut diagnosis = Diagnosis { sources, groups, partitions, keys, clients, findings, notes };
+        let mut diagnosis =
+            Diagnosis { sources, groups, partitions, keys, clients, findings, notes };
         diagnosis.findings = findings::all(&diagnosis, &histories);
         Ok(diagnosis)
     }

@@ -25,18 +25,25 @@ pub fn of_group(
     notes: &mut Vec<String>,
 ) -> (GroupReading, Vec<PartitionReading>) {
     let commit = client.map_or(0.0, ClientSettings::commit_seconds).max(DEFAULT_COMMIT_SECONDS);
-    let owned = |(place, lane): (&Place, &Lane)| matches!(lane.owner, Owner::Member(_)).then(|| place.topic.clone());
+    let owned = |(place, lane): (&Place, &Lane)| {
+        matches!(lane.owner, Owner::Member(_)).then(|| place.topic.clone())
+    };
     let read_topics: BTreeSet<String> = history.lanes.iter().filter_map(owned).collect();
     let is_read = |place: &Place, lane: &Lane| {
         read_topics.is_empty() || read_topics.contains(&place.topic) || lane.owner != Owner::Nobody
     };
-    let lanes: Vec<&Lane> =
-        history.lanes.iter().filter(|(place, lane)| is_read(place, lane)).map(|lane| lane.1).collect();
+    let lanes: Vec<&Lane> = history
+        .lanes
+        .iter()
+        .filter(|(place, lane)| is_read(place, lane))
+        .map(|lane| lane.1)
+        .collect();
     let phases = phases(&lanes, commit);
     let from = phases.last().map_or(f64::MIN, |phase| phase.from);
 
     let row = |(place, lane)| {
-        let row = PartitionReading { group: Some(name.to_owned()), ..of_lane(place, lane, from, commit) };
+        let row =
+            PartitionReading { group: Some(name.to_owned()), ..of_lane(place, lane, from, commit) };
         match is_read(place, lane) {
             true => row,
             false => PartitionReading { status: Status::Unread, drain_time: None, ..row },
@@ -46,9 +53,12 @@ pub fn of_group(
     excuse_waiting_turns(&mut rows);
 
     let counted = || rows.iter().filter(|row| row.status != Status::Unread);
-    let sum = |figure: fn(&PartitionReading) -> Option<f64>| counted().filter_map(figure).reduce(|a, b| a + b);
+    let sum = |figure: fn(&PartitionReading) -> Option<f64>| {
+        counted().filter_map(figure).reduce(|a, b| a + b)
+    };
     let status = counted().map(|row| row.status).max().unwrap_or_default();
-    let owners = rows.iter().filter_map(|row| row.owner.as_ref()).collect::<BTreeSet<_>>().len() as u32;
+    let owners =
+        rows.iter().filter_map(|row| row.owner.as_ref()).collect::<BTreeSet<_>>().len() as u32;
     let (members, idle_members) = headcount(history, owners);
     let nobody = !lanes.is_empty() && lanes.iter().all(|lane| lane.owner == Owner::Nobody);
     let busy = Member::all(&rows).into_iter().filter(Member::is_busy);
@@ -64,7 +74,10 @@ pub fn of_group(
         window,
         input_rate: sum(|row| row.input_rate),
         output_rate,
-        output_error: output_rate.and(window).filter(|_| by_commits).map(|window| (commit / window).min(1.0)),
+        output_error: output_rate
+            .and(window)
+            .filter(|_| by_commits)
+            .map(|window| (commit / window).min(1.0)),
         lag: sum(|row| row.lag),
         lag_slope: sum(|row| row.lag_slope),
         peak_lag: lag.points().iter().map(|point| point.1).reduce(f64::max),
@@ -103,7 +116,8 @@ pub fn of_logs(logs: &BTreeMap<Place, Curve>, known: &[PartitionReading]) -> Vec
     };
     let (listed, rated) = (covered(false), covered(true));
     let ends: Vec<&Curve> = logs.values().collect();
-    let from = boundaries(input_bends(&ends), &Curve::sum(ends.iter().copied())).into_iter().rev().nth(1);
+    let from =
+        boundaries(input_bends(&ends), &Curve::sum(ends.iter().copied())).into_iter().rev().nth(1);
     let new = logs.iter().filter(|(place, end)| {
         let covered = if end.rate().is_some() { &rated } else { &listed };
         !covered.contains(&(&place.topic[..], place.partition))
@@ -141,7 +155,10 @@ fn of_lane(place: &Place, lane: &Lane, from: f64, commit: f64) -> PartitionReadi
     let still_for = still_for(lane, commit);
     let (explained, level) = match log.input_rate {
         Some(input) => (2.0 * commit * input + NOISE_RECORDS, 0.005 * input),
-        None => (BACKLOG_RECORDS, (BACKLOG_RECORDS / 10.0 + 4.0 * lane.lag.jitter()) / recent_lag.span()),
+        None => (
+            BACKLOG_RECORDS,
+            (BACKLOG_RECORDS / 10.0 + 4.0 * lane.lag.jitter()) / recent_lag.span(),
+        ),
     };
     let status = match (lag, lag_slope) {
         (None, _) => Status::Unknown,
@@ -166,7 +183,8 @@ fn of_lane(place: &Place, lane: &Lane, from: f64, commit: f64) -> PartitionReadi
 fn still_for(lane: &Lane, commit: f64) -> Option<f64> {
     let points = lane.committed.points();
     let (since, now) = (lane.committed.level_since()?, points.last()?.0);
-    let levels = points.chunk_by(|a, b| a.1 == b.1).map(|level| level[level.len() - 1].0 - level[0].0);
+    let levels =
+        points.chunk_by(|a, b| a.1 == b.1).map(|level| level[level.len() - 1].0 - level[0].0);
     let usual = median(levels.rev().skip(1)).unwrap_or(0.0);
     let long = now - since >= (3.0 * commit).max(2.0 * usual);
     (long && lane.lag.at(now - 3.0 * commit)? > NOISE_RECORDS).then_some(now - since)
@@ -175,10 +193,12 @@ fn still_for(lane: &Lane, commit: f64) -> Option<f64> {
 /// A consumer with several backlogs works through them a fetch at a time, so one may stand still.
 fn excuse_waiting_turns(rows: &mut [PartitionReading]) {
     let busy = Member::all(&*rows).into_iter().filter(Member::is_busy);
-    let outputs: BTreeMap<String, f64> =
-        busy.filter_map(|member| Some((member.partitions[0].owner.clone()?, member.output))).collect();
+    let outputs: BTreeMap<String, f64> = busy
+        .filter_map(|member| Some((member.partitions[0].owner.clone()?, member.output)))
+        .collect();
     for row in rows {
-        if let Some((still, output)) = row.still_for.zip(row.owner.as_ref().and_then(|id| outputs.get(id)))
+        if let Some((still, output)) =
+            row.still_for.zip(row.owner.as_ref().and_then(|id| outputs.get(id)))
             && still * output < TURN_RECORDS
         {
             row.status = Status::Growing;
@@ -192,9 +212,13 @@ fn headcount(history: &GroupHistory, owners: u32) -> (Option<u32>, Option<u32>) 
     let settled = roster.state != Some(GroupState::Rebalancing);
     let (members, idle) = match (roster.loads.len() as u32, roster.members) {
         (0, Some(members)) => (Some(members), members.checked_sub(owners).filter(|_| owners > 0)),
-        (0, None) if roster.idle_rows > 0 => (Some(owners + roster.idle_rows), Some(roster.idle_rows)),
+        (0, None) if roster.idle_rows > 0 => {
+            (Some(owners + roster.idle_rows), Some(roster.idle_rows))
+        }
         (0, None) => ((owners > 0).then_some(owners), None),
-        (listed, _) => (Some(listed), Some(roster.loads.iter().filter(|&&load| load == 0).count() as u32)),
+        (listed, _) => {
+            (Some(listed), Some(roster.loads.iter().filter(|&&load| load == 0).count() as u32))
+        }
     };
     (members, idle.filter(|_| settled))
 }
@@ -251,21 +275,23 @@ fn boundaries(mut bends: Vec<f64>, whole: &Curve) -> Vec<f64> {
 impl Lane {
     /// A run counts records as they are handled, and needs no commit to show them.
     fn is_simulated(&self) -> bool {
- self.lost.last().is_some()
- }
+        self.lost.last().is_some()
+    }
 
     /// The last time that the commit leapt over a backlog, far faster than it had been working
     /// through it, and the records that it passed.
     pub fn last_skip(&self) -> Option<(f64, f64)> {
         let points = self.committed.points();
         (2..points.len()).rev().find_map(|index| {
-            let (start, before, after) = (points[index.saturating_sub(10)], points[index - 1], points[index]);
+            let (start, before, after) =
+                (points[index.saturating_sub(10)], points[index - 1], points[index]);
             let (leap, seconds) = (after.1 - before.1, after.0 - before.0);
             let pace = (before.1 - start.1) / (before.0 - start.0);
             let input = (self.log_end.at(after.0)? - self.log_end.at(before.0)?) / seconds;
             let ordinary = pace.max(input) * seconds.max(MIN_PHASE_SECONDS) + BACKLOG_RECORDS;
             let emptied = self.lag.at(after.0)? < self.lag.at(before.0)? / 10.0;
-            (emptied && pace > 0.0 && leap > 10.0 * ordinary).then_some((after.0, leap - pace * seconds))
+            (emptied && pace > 0.0 && leap > 10.0 * ordinary)
+                .then_some((after.0, leap - pace * seconds))
         })
     }
 }

@@ -129,13 +129,15 @@ impl<'a> Member<'a> {
     /// The members behind `rows`, in the order of their first partitions.
     pub fn all(rows: impl IntoIterator<Item = &'a PartitionReading>) -> Vec<Self> {
         let mut hands: indexmap::IndexMap<_, Vec<_>> = indexmap::IndexMap::new();
-        for (index, row) in rows.into_iter().filter(|row| row.status != Status::Unread).enumerate() {
+        for (index, row) in rows.into_iter().filter(|row| row.status != Status::Unread).enumerate()
+        {
             hands.entry(row.owner.as_deref().ok_or(index)).or_default().push(row);
         }
         let member = |partitions: Vec<&'a PartitionReading>| {
             let moving = || partitions.iter().filter(|row| row.status != Status::Stuck);
             let rates = || moving().filter_map(|row| row.input_rate.zip(row.output_rate));
-            let (input, output) = rates().fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+            let (input, output) =
+                rates().fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
             Self { partitions, input, output }
         };
         hands.into_values().map(member).collect()
@@ -143,7 +145,8 @@ impl<'a> Member<'a> {
 
     /// Whether it works on a backlog, so that its output is all that it can do.
     pub fn is_busy(&self) -> bool {
-        let working = |row: &&PartitionReading| matches!(row.status, Status::Growing | Status::Draining);
+        let working =
+            |row: &&PartitionReading| matches!(row.status, Status::Growing | Status::Draining);
         self.output > 0.0 && self.partitions.iter().any(working)
     }
 

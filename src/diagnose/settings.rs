@@ -71,7 +71,8 @@ impl ClientSettings {
     }
 
     pub(super) fn configures(&self, group: &str) -> bool {
-        self.consumes() && (group.is_empty() || self.group.as_deref().is_none_or(|own| own == group))
+        self.consumes()
+            && (group.is_empty() || self.group.as_deref().is_none_or(|own| own == group))
     }
 
     fn seconds(&self, name: &str, default: f64) -> f64 {
@@ -96,7 +97,10 @@ impl ClientSettings {
 
     /// Whether records are committed when handed to the application, and not when handled.
     pub fn commits_unhandled_records(&self) -> bool {
-        self.consumes() && self.library == Library::Librdkafka && self.auto_commit && self.auto_store
+        self.consumes()
+            && self.library == Library::Librdkafka
+            && self.auto_commit
+            && self.auto_store
     }
 
     /// The client whose hash places keys, if this is a producer with a known partitioner.
@@ -127,7 +131,8 @@ impl ClientSettings {
                 ),
             });
             let first = self.assignors.first().unwrap_or(&"range");
-            let cooperative = self.assignors.iter().all(|name| name == first) && first.starts_with("coop");
+            let cooperative =
+                self.assignors.iter().all(|name| name == first) && first.starts_with("coop");
             said.push(match (self.consumer_protocol, cooperative) {
                 (true, _) => "The broker assigns, and a rebalance stops only what moves.".into(),
                 (_, true) => format!("Assigns by {first}: a rebalance stops only what moves."),
@@ -149,7 +154,10 @@ impl ClientSettings {
             let refresh = duration(self.seconds(refresh, 300.0));
             said.push(format!("Notices new partitions within {refresh}."));
             if self.numbers.contains_key("linger.ms") {
-                said.push(format!("Waits {} to fill a batch.", duration(self.seconds("linger.ms", 0.0))));
+                said.push(format!(
+                    "Waits {} to fill a batch.",
+                    duration(self.seconds("linger.ms", 0.0))
+                ));
             }
         }
         said

@@ -4,7 +4,8 @@ use super::document::Align::{Left, Right};
 use super::document::{Block, Document, Table};
 use super::tables::slope;
 use crate::diagnose::{
-    Diagnosis, Finding, GroupReading, KeyReading, Library, PartitionReading, Replica, Status, moment,
+    Diagnosis, Finding, GroupReading, KeyReading, Library, PartitionReading, Replica, Status,
+    moment,
 };
 use crate::units::format;
 
@@ -25,7 +26,9 @@ pub fn document(diagnosis: &Diagnosis) -> Document {
     for group in &diagnosis.groups {
         let mut facts = vec![group_name(group)];
         facts.extend(group.members.map(|members| format::counted(members.into(), "member")));
-        facts.extend(group.window.map(|window| format!("rates over the last {}", format::duration(window))));
+        facts.extend(
+            group.window.map(|window| format!("rates over the last {}", format::duration(window))),
+        );
         add_partitions(&mut document, &facts.join(", "), diagnosis.partitions_of(group));
         if group.phases.len() > 1 {
             document.section("Over time", phases(group));
@@ -44,7 +47,9 @@ pub fn document(diagnosis: &Diagnosis) -> Document {
     }
     let sources = diagnosis.sources.chunk_by(|a, b| a.format == b.format).map(|same| {
         let files = match same {
-            [first, _, _, .., last] => format!("{} files, {} to {},", same.len(), first.file, last.file),
+            [first, _, _, .., last] => {
+                format!("{} files, {} to {},", same.len(), first.file, last.file)
+            }
             _ => same.iter().map(|source| &source.file[..]).collect::<Vec<_>>().join(", "),
         };
         format!("{files} as {}", same[0].format)
@@ -57,11 +62,14 @@ pub fn document(diagnosis: &Diagnosis) -> Document {
 
 /// Where the scenario went, and how well it matches.
 pub fn replica(replica: &Replica, file: &str) -> String {
-    let of = if replica.group.is_empty() { String::new() } else { format!(" of {}", replica.group) };
+    let of =
+        if replica.group.is_empty() { String::new() } else { format!(" of {}", replica.group) };
     let Some(replay) = &replica.replay else { return format!("Wrote a scenario{of} to {file}.") };
     let error = format::percent((replay.worst_error * 1e3).ceil() / 1e3);
     let cause = match replay.worst_error > 0.02 {
-        true => " A simulated consumer serves its backlogs evenly, which the real one did not in so short a time.",
+        true => {
+            " A simulated consumer serves its backlogs evenly, which the real one did not in so short a time."
+        }
         false => "",
     };
     format!(
@@ -87,7 +95,10 @@ fn outlook(diagnosis: &Diagnosis, group: &GroupReading) -> Option<String> {
         (Status::Draining, Some(time)) => {
             let rows = diagnosis.partitions_of(group);
             let slowest = rows.iter().find(|row| row.drain_time == Some(time))?.partition;
-            format!("{trend}. At these rates it drains in {}; p{slowest} is the last.", format::duration(time))
+            format!(
+                "{trend}. At these rates it drains in {}; p{slowest} is the last.",
+                format::duration(time)
+            )
         }
         (Status::Growing | Status::Stuck | Status::Steady, _) => {
             format!("{trend}. At these rates it never drains.")
@@ -97,15 +108,26 @@ fn outlook(diagnosis: &Diagnosis, group: &GroupReading) -> Option<String> {
         _ => ", which is no backlog.".into(),
     };
     let rough = group.status.has_backlog() && group.output_error > Some(0.15);
-    let caution = if rough { " The snapshots are close together, so the rates are rough." } else { "" };
+    let caution =
+        if rough { " The snapshots are close together, so the rates are rough." } else { "" };
     Some(format!("{} is {lag} behind{end}{caution}", group_name(group)))
 }
 
 fn add_finding(document: &mut Document, finding: &Finding, name_group: bool) {
     let label = if finding.cause { "Finding" } else { "Remark" };
     let group = finding.group.as_ref().filter(|_| name_group).map(|name| format!(" ({name})"));
-    document.push(Block::Heading(format!("{label}{}: {}", group.unwrap_or_default(), finding.title)));
-    let doubt = finding.open_question.iter().map(|question| format!("The files cannot tell: {}{}", question.doubt[..1].to_lowercase(), &question.doubt[1..]));
+    document.push(Block::Heading(format!(
+        "{label}{}: {}",
+        group.unwrap_or_default(),
+        finding.title
+    )));
+    let doubt = finding.open_question.iter().map(|question| {
+        format!(
+            "The files cannot tell: {}{}",
+            question.doubt[..1].to_lowercase(),
+            &question.doubt[1..]
+        )
+    });
     let lines = finding.evidence.iter().chain(&finding.advice).cloned().chain(doubt);
     document.push(Block::List(lines.collect()));
     if let Some(question) = &finding.open_question {
@@ -133,7 +155,8 @@ fn cell(value: Option<f64>, format: fn(f64) -> String) -> String {
 fn add_partitions(document: &mut Document, heading: &str, mut rows: Vec<&PartitionReading>) {
     let all = rows.len();
     // Ids are long and alike, so members go by number.
-    let owners: indexmap::IndexSet<&String> = rows.iter().filter_map(|row| row.owner.as_ref()).collect();
+    let owners: indexmap::IndexSet<&String> =
+        rows.iter().filter_map(|row| row.owner.as_ref()).collect();
     if all > MOST_PARTITIONS {
         let weight = |row: &PartitionReading| row.lag.or(row.input_rate).unwrap_or(0.0);
         rows.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
@@ -186,7 +209,8 @@ fn add_partitions(document: &mut Document, heading: &str, mut rows: Vec<&Partiti
 }
 
 fn phases(group: &GroupReading) -> Table {
-    let mut table = Table::new(["From", "To", "In", "Out", "Slope", "Lag by then"].map(|name| (name, Right)));
+    let mut table =
+        Table::new(["From", "To", "In", "Out", "Slope", "Lag by then"].map(|name| (name, Right)));
     let latest = &group.phases[group.phases.len().saturating_sub(MOST_PHASES)..];
     table.rows.extend(latest.iter().map(|phase| {
         vec![
@@ -203,14 +227,21 @@ fn phases(group: &GroupReading) -> Table {
 
 fn add_keys(document: &mut Document, keys: &KeyReading) {
     let mut facts = vec![format::counted(keys.records, "record")];
-    let counts = [(keys.distinct_keys, "key"), (keys.null_keys, "null key"), (keys.tombstones, "tombstone")];
-    facts.extend(counts.iter().filter(|count| count.0 > 0).map(|&(count, noun)| format::counted(count, noun)));
+    let counts =
+        [(keys.distinct_keys, "key"), (keys.null_keys, "null key"), (keys.tombstones, "tombstone")];
+    facts.extend(
+        counts
+            .iter()
+            .filter(|count| count.0 > 0)
+            .map(|&(count, noun)| format::counted(count, noun)),
+    );
     let of = if keys.topic.is_empty() { String::new() } else { format!(" of {}", keys.topic) };
     document.push(Block::Heading(format!("Keys{of}: {}", facts.join(", "))));
 
     let mut table = Table::new([("Key", Left), ("Share", Right), ("Partition", Right)]);
     table.rows.extend(keys.top_keys.iter().take(MOST_KEYS).map(|key| {
-        let places: Vec<String> = key.partitions.iter().take(MOST_KEYS).map(u32::to_string).collect();
+        let places: Vec<String> =
+            key.partitions.iter().take(MOST_KEYS).map(u32::to_string).collect();
         let places = if places.is_empty() { UNKNOWN.into() } else { places.join(", ") };
         vec![key.key.clone(), format::percent(key.share), places]
     }));
@@ -223,7 +254,8 @@ fn add_keys(document: &mut Document, keys: &KeyReading) {
         lines.push(format!("{verb} {} over {partitions}.", keys.hashes.join(" and ")));
     }
     if (1..=MOST_PARTITIONS).contains(&keys.partition_shares.len()) {
-        let shares: Vec<String> = keys.partition_shares.iter().map(|&share| format::percent(share)).collect();
+        let shares: Vec<String> =
+            keys.partition_shares.iter().map(|&share| format::percent(share)).collect();
         lines.push(format!("Input by partition, from p0: {}.", shares.join(", ")));
     }
     document.push(Block::List(lines));

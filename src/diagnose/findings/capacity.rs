@@ -7,13 +7,20 @@ use std::collections::BinaryHeap;
 use super::{EXAMPLES, Finding, Kind, names, snapshots_command, total_lag};
 use crate::diagnose::curve::Curve;
 use crate::diagnose::history::GroupHistory;
-use crate::diagnose::reading::{GroupReading, Member, PartitionReading, Phase, Status, median, moment};
+use crate::diagnose::reading::{
+    GroupReading, Member, PartitionReading, Phase, Status, median, moment,
+};
 use crate::units::format::{counted, number, rate, signed_rate};
 
 /// A member with less than this share of another's output is slow.
 const SLOW: f64 = 0.75;
 
-pub fn find(group: &GroupReading, rows: &[&PartitionReading], history: &GroupHistory, known: &[&Finding]) -> Vec<Finding> {
+pub fn find(
+    group: &GroupReading,
+    rows: &[&PartitionReading],
+    history: &GroupHistory,
+    known: &[&Finding],
+) -> Vec<Finding> {
     let explains = |finding: &&&Finding| finding.cause && finding.group.is_none();
     let causes: Vec<&Finding> = known.iter().filter(explains).copied().collect();
     let halted = [Kind::NoMembers, Kind::StalledGroup, Kind::RebalanceLoop];
@@ -23,15 +30,20 @@ pub fn find(group: &GroupReading, rows: &[&PartitionReading], history: &GroupHis
     let explained_by = |kinds: &[Kind], row: &PartitionReading| {
         causes.iter().any(|finding| {
             kinds.contains(&finding.kind)
-                && finding.topic.as_ref().is_none_or(|topic| *topic == row.topic && finding.partitions.contains(&row.partition))
+                && finding.topic.as_ref().is_none_or(|topic| {
+                    *topic == row.topic && finding.partitions.contains(&row.partition)
+                })
         })
     };
     let members = Member::all(rows.iter().copied());
     let best = members.iter().map(|member| member.output).fold(0.0, f64::max);
-    let hot = |row: &&PartitionReading| row.input_rate > Some(best) && explained_by(&[Kind::KeySkew, Kind::CollidingKeys], row);
+    let hot = |row: &&PartitionReading| {
+        row.input_rate > Some(best) && explained_by(&[Kind::KeySkew, Kind::CollidingKeys], row)
+    };
     let slow_below = best * SLOW.min(1.0 - 2.0 * group.output_error.unwrap_or(0.0));
     let behind: Vec<&Member> = members.iter().filter(|member| member.falls_behind()).collect();
-    let (slow, others): (Vec<&Member>, Vec<_>) = behind.iter().partition(|member| member.output < slow_below);
+    let (slow, others): (Vec<&Member>, Vec<_>) =
+        behind.iter().partition(|member| member.output < slow_below);
     let few_slow = slow.len() * 2 <= members.len();
     let mut overloaded = if few_slow { others } else { behind.clone() };
     overloaded.retain(|member| !member.partitions.iter().any(hot));
@@ -41,13 +53,21 @@ pub fn find(group: &GroupReading, rows: &[&PartitionReading], history: &GroupHis
         found.push(slow_members(group, &slow, best));
     }
     if !overloaded.is_empty() {
-        found.push(bad_assignment(group, &members, &overloaded).unwrap_or_else(|| too_slow(group, &members, &overloaded)));
-    } else if behind.is_empty() && group.status <= Status::Draining && !causes.iter().any(|f| f.kind <= Kind::Rewind) {
+        found.push(
+            bad_assignment(group, &members, &overloaded)
+                .unwrap_or_else(|| too_slow(group, &members, &overloaded)),
+        );
+    } else if behind.is_empty()
+        && group.status <= Status::Draining
+        && !causes.iter().any(|f| f.kind <= Kind::Rewind)
+    {
         found.extend(past_backlog(group, rows, history));
     }
     let unmeasured = |row: &&PartitionReading| {
-        let unrated = row.status.has_backlog() && row.output_rate.is_none() && row.status != Status::Draining;
-        (unrated || row.status == Status::Steady) && !explained_by(&[Kind::Rewind, Kind::RetentionLoss, Kind::UnownedPartitions], row)
+        let unrated =
+            row.status.has_backlog() && row.output_rate.is_none() && row.status != Status::Draining;
+        (unrated || row.status == Status::Steady)
+            && !explained_by(&[Kind::Rewind, Kind::RetentionLoss, Kind::UnownedPartitions], row)
     };
     found.extend(undecided(group, rows, rows.iter().copied().filter(unmeasured).collect()));
     found
@@ -55,13 +75,19 @@ pub fn find(group: &GroupReading, rows: &[&PartitionReading], history: &GroupHis
 
 fn backlogs<'a>(members: &[&Member<'a>]) -> Vec<&'a PartitionReading> {
     let all = members.iter().flat_map(|member| member.partitions.iter().copied());
-    let mut rows: Vec<_> = all.filter(|row| row.status.has_backlog() && row.status != Status::Stuck).collect();
+    let mut rows: Vec<_> =
+        all.filter(|row| row.status.has_backlog() && row.status != Status::Stuck).collect();
     rows.sort_by_key(|row| (&row.topic, row.partition));
     rows
 }
 
 fn workload(member: &Member) -> String {
-    format!("The owner of {} gets {} and handles {}.", names(&member.partitions), rate(member.input), rate(member.output))
+    format!(
+        "The owner of {} gets {} and handles {}.",
+        names(&member.partitions),
+        rate(member.input),
+        rate(member.output)
+    )
 }
 
 fn slow_members(group: &GroupReading, slow: &[&Member], best: f64) -> Finding {
@@ -71,21 +97,33 @@ fn slow_members(group: &GroupReading, slow: &[&Member], best: f64) -> Finding {
         .says_all(slow.iter().take(EXAMPLES).map(|member| workload(member)))
         .says(format!("Another handles {}, so the input is not the trouble.", rate(best)));
     let doubt = match rows[0].owner {
-        Some(_) => "A slow machine looks the same as larger or costlier records, or an overloaded leader broker. \
-                    Restart that member and measure again: if the lag stays with the partition, it is not the machine.",
-        None => "These partitions may share one member, which the files do not show; or their machine, records or leader broker are slow.",
+        Some(_) => {
+            "A slow machine looks the same as larger or costlier records, or an overloaded leader broker. \
+                    Restart that member and measure again: if the lag stays with the partition, it is not the machine."
+        }
+        None => {
+            "These partitions may share one member, which the files do not show; or their machine, records or leader broker are slow."
+        }
     };
     finding.asks(doubt, snapshots_command(group))
 }
 
 /// Inputs, busiest first.
 fn inputs(members: &[Member]) -> Vec<f64> {
-    let mut inputs: Vec<f64> = members.iter().flat_map(|member| &member.partitions).filter_map(|row| row.input_rate).collect();
+    let mut inputs: Vec<f64> = members
+        .iter()
+        .flat_map(|member| &member.partitions)
+        .filter_map(|row| row.input_rate)
+        .collect();
     inputs.sort_by(|a, b| b.total_cmp(a));
     inputs
 }
 
-fn bad_assignment(group: &GroupReading, members: &[Member], overloaded: &[&Member]) -> Option<Finding> {
+fn bad_assignment(
+    group: &GroupReading,
+    members: &[Member],
+    overloaded: &[&Member],
+) -> Option<Finding> {
     let capacity = group.capacity?;
     // Each partition in turn goes to the member with the least so far. Bits of positive floats order as they do.
     let mut loads: BinaryHeap<_> = (0..group.members?).map(|_| Reverse(0f64.to_bits())).collect();
@@ -100,7 +138,9 @@ fn bad_assignment(group: &GroupReading, members: &[Member], overloaded: &[&Membe
         .says_all(overloaded.iter().take(EXAMPLES).map(|member| workload(member)))
         .says(format!("Dealt by load over the same {}, none would get more than {}.", counted(group.members?.into(), "member"), rate(heaviest)))
         .advises("Kafka's assignors count partitions and ignore load. Try another assignor or more members, or assign by hand.");
-    (heaviest < capacity && overloaded.iter().all(|member| heaviest < member.input && member.partitions.len() > 1)).then_some(finding)
+    (heaviest < capacity
+        && overloaded.iter().all(|member| heaviest < member.input && member.partitions.len() > 1))
+    .then_some(finding)
 }
 
 fn too_slow(group: &GroupReading, members: &[Member], overloaded: &[&Member]) -> Finding {
@@ -108,17 +148,27 @@ fn too_slow(group: &GroupReading, members: &[Member], overloaded: &[&Member]) ->
     let each = median(overloaded.iter().map(|member| member.output)).unwrap_or(0.0);
     let unit = if group.capacity.is_some() { "member" } else { "partition" };
     let onset = Onset::of(group);
-    let finding = onset.as_ref().map_or_else(slow_consumers, Onset::finding).on(&backlogs(overloaded)).says(format!(
-        "{} come in and {} go out; {} of {} fall behind, at about {} each.",
-        rate(input),
-        rate(output),
-        overloaded.len(),
-        counted(members.len() as u64, unit),
-        rate(each)
-    ));
+    let finding =
+        onset.as_ref().map_or_else(slow_consumers, Onset::finding).on(&backlogs(overloaded)).says(
+            format!(
+                "{} come in and {} go out; {} of {} fall behind, at about {} each.",
+                rate(input),
+                rate(output),
+                overloaded.len(),
+                counted(members.len() as u64, unit),
+                rate(each)
+            ),
+        );
     // Assignors deal by count, so the busiest partitions may well end up together.
     let inputs = inputs(members);
-    let fitting = inputs.iter().scan(0.0, |sum, input| { *sum += input; Some(*sum) }).take_while(|&sum| sum < each).count();
+    let fitting = inputs
+        .iter()
+        .scan(0.0, |sum, input| {
+            *sum += input;
+            Some(*sum)
+        })
+        .take_while(|&sum| sum < each)
+        .count();
     let doubt = format!(
         "Slow members look the same as a downstream that caps them all at {}. \
          Add a member, or speed one up, and measure again: under a shared cap the total stays.",
@@ -152,16 +202,24 @@ impl Onset {
     fn of(group: &GroupReading) -> Option<Self> {
         let rates = |phase: &Phase| phase.input_rate.zip(phase.output_rate);
         let growth = |phase: &Phase| phase.lag_slope.unwrap_or(0.0) * (phase.to - phase.from);
-        let (index, phase) = group.phases.iter().enumerate().max_by(|a, b| growth(a.1).total_cmp(&growth(b.1)))?;
+        let (index, phase) =
+            group.phases.iter().enumerate().max_by(|a, b| growth(a.1).total_cmp(&growth(b.1)))?;
         let during = rates(phase).filter(|(input, _)| growth(phase) > 20.0 * input)?;
-        let before = group.phases[..index].iter().filter_map(rates).rfind(|(input, output)| *output >= 0.95 * input)?;
+        let before = group.phases[..index]
+            .iter()
+            .filter_map(rates)
+            .rfind(|(input, output)| *output >= 0.95 * input)?;
         Some(Self { before, during, phase: *phase })
     }
 
     fn finding(&self) -> Finding {
         let fell = self.during.1 < 0.9 * self.before.1.min(self.before.0);
         let rose = self.during.0 > 1.1 * self.before.0;
-        let finding = if rose && !fell { Finding::cause(Kind::InputSurge, "Input rose past what the consumers handle") } else { slow_consumers() };
+        let finding = if rose && !fell {
+            Finding::cause(Kind::InputSurge, "Input rose past what the consumers handle")
+        } else {
+            slow_consumers()
+        };
         finding.says(self.sentence())
     }
 
@@ -170,19 +228,30 @@ impl Onset {
             true => format!("stayed near {}", rate(during)),
             false => format!("went from {} to {}", rate(before), rate(during)),
         };
-        let (input, output) = (change(self.before.0, self.during.0), change(self.before.1, self.during.1));
+        let (input, output) =
+            (change(self.before.0, self.during.0), change(self.before.1, self.during.1));
         format!("At {}, output {output} and input {input}.", moment(self.phase.from))
     }
 }
 
 /// What built a backlog that is now going, or gone.
-fn past_backlog(group: &GroupReading, rows: &[&PartitionReading], history: &GroupHistory) -> Option<Finding> {
+fn past_backlog(
+    group: &GroupReading,
+    rows: &[&PartitionReading],
+    history: &GroupHistory,
+) -> Option<Finding> {
     let onset = Onset::of(group)?;
     let Phase { from, to, .. } = onset.phase;
     let rise = |curve: &Curve| Some((curve.at(to)? - curve.at(from)?) / (to - from));
     let mean = onset.during.0 / rows.len() as f64;
     let lanes = || rows.iter().copied().zip(history.lanes.values());
-    let built: Vec<_> = lanes().filter(|(_, lane)| rise(&lane.lag).zip(rise(&lane.log_end)).is_some_and(|(lag, input)| lag > 0.05 * input.max(mean))).collect();
+    let built: Vec<_> = lanes()
+        .filter(|(_, lane)| {
+            rise(&lane.lag)
+                .zip(rise(&lane.log_end))
+                .is_some_and(|(lag, input)| lag > 0.05 * input.max(mean))
+        })
+        .collect();
     let built_rows: Vec<_> = built.iter().map(|pair| pair.0).collect();
     let (first, lane) = built.first()?;
     let mut finding = if built.len() * 2 >= rows.len() {
@@ -196,23 +265,47 @@ fn past_backlog(group: &GroupReading, rows: &[&PartitionReading], history: &Grou
         };
         Finding::cause(kind, format!("{title} {}", names(&built_rows))).says(format!(
             "From {}, p{} took {} and {} were handled; the mean partition took {}.",
-            moment(from), first.partition, rate(input), rate(output), rate(mean)
+            moment(from),
+            first.partition,
+            rate(input),
+            rate(output),
+            rate(mean)
         ))
     };
     finding.cause = group.status == Status::Draining;
     finding.title += if finding.cause { ", now recovering" } else { ", now over" };
     let last = group.phases.last()?;
-    let peak = format!("Lag peaked at {}. Since {} output has been {}.", number(group.peak_lag?), moment(last.from), rate(group.output_rate?));
+    let peak = format!(
+        "Lag peaked at {}. Since {} output has been {}.",
+        number(group.peak_lag?),
+        moment(last.from),
+        rate(group.output_rate?)
+    );
     Some(finding.on(&built_rows).says(peak))
 }
 
 /// Backlogs for which the files give no input and output, or give them equal.
-fn undecided(group: &GroupReading, all: &[&PartitionReading], rows: Vec<&PartitionReading>) -> Option<Finding> {
-    let worst = *rows.iter().max_by(|a, b| (a.status, a.lag.unwrap_or(0.0)).partial_cmp(&(b.status, b.lag.unwrap_or(0.0))).unwrap_or(std::cmp::Ordering::Equal))?;
+fn undecided(
+    group: &GroupReading,
+    all: &[&PartitionReading],
+    rows: Vec<&PartitionReading>,
+) -> Option<Finding> {
+    let worst = *rows.iter().max_by(|a, b| {
+        (a.status, a.lag.unwrap_or(0.0))
+            .partial_cmp(&(b.status, b.lag.unwrap_or(0.0)))
+            .unwrap_or(std::cmp::Ordering::Equal)
+    })?;
     let lag = worst.lag?;
-    let rows: Vec<_> = rows.into_iter().filter(|row| row.status == worst.status && row.lag >= Some(lag / 20.0)).collect();
+    let rows: Vec<_> = rows
+        .into_iter()
+        .filter(|row| row.status == worst.status && row.lag >= Some(lag / 20.0))
+        .collect();
     let few = rows.len() * 2 < all.len();
-    let looks = if few { "A hot partition and a stuck one look alike" } else { "Slow consumers, a surge and a backlog that is draining look alike" };
+    let looks = if few {
+        "A hot partition and a stuck one look alike"
+    } else {
+        "Slow consumers, a surge and a backlog that is draining look alike"
+    };
     let (title, evidence, doubt) = match (worst.status, worst.lag_slope) {
         (Status::Growing, Some(slope)) => (
             "Lag grows",
@@ -226,7 +319,11 @@ fn undecided(group: &GroupReading, all: &[&PartitionReading], rows: Vec<&Partiti
         ),
         _ => ("A backlog", format!("{} records wait there.", total_lag(&rows)), format!("{looks} in one snapshot, which gives no rates.")),
     };
-    let finding = Finding::cause(Kind::Undecided, format!("{title} on {}, cause undecided", names(&rows)));
+    let finding =
+        Finding::cause(Kind::Undecided, format!("{title} on {}, cause undecided", names(&rows)));
     let cause = worst.status != Status::Steady || group.status == Status::Steady;
-    Some(Finding { cause, ..finding.on(&rows).says(evidence).asks(doubt, snapshots_command(group)) })
+    Some(Finding {
+        cause,
+        ..finding.on(&rows).says(evidence).asks(doubt, snapshots_command(group))
+    })
 }

@@ -63,7 +63,11 @@ fn rebalances(
     if history.rebalances >= 2 && history.rebalances * 4 >= history.snapshots {
         let client = diagnosis.clients.iter().rfind(|client| client.configures(&group.name));
         let limit = client.map(|client| {
-            format!("With {}, a member is evicted above {} a record.", client.file, duration(client.eviction_seconds()))
+            format!(
+                "With {}, a member is evicted above {} a record.",
+                client.file,
+                duration(client.eviction_seconds())
+            )
         });
         let finding = Finding::cause(Kind::RebalanceLoop, "The group keeps rebalancing")
             .says(seen)
@@ -85,14 +89,24 @@ fn rebalances(
     (history.rebalances > 0).then(|| {
         Finding::remark(Kind::Rebalancing, "The group rebalanced between the snapshots")
             .says(seen)
-            .asks("The pause lowers the output measured. Measure again now that it is over.", snapshots_command(group))
+            .asks(
+                "The pause lowers the output measured. Measure again now that it is over.",
+                snapshots_command(group),
+            )
     })
 }
 
-fn idle(group: &GroupReading, rows: &[&PartitionReading], history: &GroupHistory) -> Option<Finding> {
+fn idle(
+    group: &GroupReading,
+    rows: &[&PartitionReading],
+    history: &GroupHistory,
+) -> Option<Finding> {
     let mut loads = history.roster.loads.clone();
     if loads.is_empty() {
-        loads = Member::all(rows.iter().copied()).iter().map(|member| member.partitions.len() as u32).collect();
+        loads = Member::all(rows.iter().copied())
+            .iter()
+            .map(|member| member.partitions.len() as u32)
+            .collect();
     }
     let partitions = counted(loads.iter().copied().map(u64::from).sum(), "partition");
     let one_each = loads.iter().all(|&load| load <= 1);
@@ -102,7 +116,10 @@ fn idle(group: &GroupReading, rows: &[&PartitionReading], history: &GroupHistory
         return may_hide.then(|| {
             Finding::remark(Kind::Undecided, "Every partition has a member to itself")
                 .says(format!("With {partitions}, any further member is idle."))
-                .asks("The table of offsets does not list idle members.", format!("{} --members", describe_command(group)))
+                .asks(
+                    "The table of offsets does not list idle members.",
+                    format!("{} --members", describe_command(group)),
+                )
         });
     };
     let members = counted(group.members?.into(), "member");

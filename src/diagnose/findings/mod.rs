@@ -158,9 +158,8 @@ fn numbers(partitions: impl IntoIterator<Item = u32>) -> String {
 
 /// `orders p4 and p5`.
 fn names(rows: &[&PartitionReading]) -> String {
-    let of_topic = |rows: &[&PartitionReading]| {
-        in_topic(&rows[0].topic, rows.iter().map(|row| row.partition))
-    };
+    let of_topic =
+        |rows: &[&PartitionReading]| in_topic(&rows[0].topic, rows.iter().map(|row| row.partition));
     list(rows.chunk_by(|a, b| a.topic == b.topic).map(of_topic))
 }
 

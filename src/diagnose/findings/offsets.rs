@@ -9,11 +9,16 @@ use crate::units::format::{duration, number, rate};
 
 type Pair<'a> = (&'a PartitionReading, &'a Lane);
 
-pub fn find(group: &GroupReading, rows: &[&PartitionReading], history: &GroupHistory) -> Vec<Finding> {
+pub fn find(
+    group: &GroupReading,
+    rows: &[&PartitionReading],
+    history: &GroupHistory,
+) -> Vec<Finding> {
     let all = rows.iter().copied().zip(history.lanes.values());
     let pairs: &[Pair] = &all.filter(|(row, _)| row.status != Status::Unread).collect::<Vec<_>>();
     let still = if group.state == Some(GroupState::Empty) { None } else { stuck(group, pairs) };
-    let found = [deleted(pairs), lost(pairs), skipped(pairs), at_risk(pairs), rewound(group, pairs), still];
+    let found =
+        [deleted(pairs), lost(pairs), skipped(pairs), at_risk(pairs), rewound(group, pairs), still];
     found.into_iter().chain([waiting(group, pairs), uncommitted(pairs)]).flatten().collect()
 }
 
@@ -23,22 +28,33 @@ fn about(
     start: impl FnOnce(String) -> Finding,
     tell: impl Fn(&PartitionReading, &Lane) -> Option<String>,
 ) -> Option<Finding> {
-    let told = pairs.iter().filter_map(|&(row, lane)| Some((row, format!("p{} {}", row.partition, tell(row, lane)?))));
+    let told = pairs
+        .iter()
+        .filter_map(|&(row, lane)| Some((row, format!("p{} {}", row.partition, tell(row, lane)?))));
     let (rows, sentences): (Vec<_>, Vec<_>) = told.unzip();
-    (!rows.is_empty()).then(|| start(names(&rows)).on(&rows).says_all(sentences.into_iter().take(EXAMPLES)))
+    (!rows.is_empty())
+        .then(|| start(names(&rows)).on(&rows).says_all(sentences.into_iter().take(EXAMPLES)))
 }
 
 fn deleted(pairs: &[Pair]) -> Option<Finding> {
     let start = |on| {
-        Finding::cause(Kind::RetentionLoss, format!("Retention has deleted unread records of {on}")).advises(
-            "Raise retention now. A consumer that finds its offset gone resets, and with \
+        Finding::cause(Kind::RetentionLoss, format!("Retention has deleted unread records of {on}"))
+            .advises(
+                "Raise retention now. A consumer that finds its offset gone resets, and with \
              auto.offset.reset=latest skips the surviving backlog too.",
-        )
+            )
     };
     about(pairs, start, |_, lane| {
-        let gaps = lane.log_start.points().iter().filter_map(|&(time, start)| Some(start - lane.committed.at(time)?));
+        let gaps = lane
+            .log_start
+            .points()
+            .iter()
+            .filter_map(|&(time, start)| Some(start - lane.committed.at(time)?));
         let gone = gaps.reduce(f64::max).filter(|&gone| gone > 0.0)?;
-        Some(format!("had its commit {} records below the start of its log; lag counts them.", number(gone)))
+        Some(format!(
+            "had its commit {} records below the start of its log; lag counts them.",
+            number(gone)
+        ))
     })
 }
 
@@ -51,14 +67,19 @@ fn lost(pairs: &[Pair]) -> Option<Finding> {
 }
 
 fn skipped(pairs: &[Pair]) -> Option<Finding> {
-    let start = |on| Finding::cause(Kind::RetentionLoss, format!("The group skipped the backlog of {on}"));
+    let start =
+        |on| Finding::cause(Kind::RetentionLoss, format!("The group skipped the backlog of {on}"));
     let finding = about(pairs, start, |_, lane| {
         let (time, records) = lane.last_skip()?;
         let (records, time) = (number(records), moment(time));
-        Some(format!("leapt about {records} records by {time}, over ten times its pace until then."))
+        Some(format!(
+            "leapt about {records} records by {time}, over ten times its pace until then."
+        ))
     })?;
     let topic = word(finding.topic.as_deref().unwrap_or_default(), "\"$TOPIC\"");
-    let command = format!("kafka-get-offsets.sh --bootstrap-server \"$BROKER\" --topic {topic} --time earliest");
+    let command = format!(
+        "kafka-get-offsets.sh --bootstrap-server \"$BROKER\" --topic {topic} --time earliest"
+    );
     let doubt = "Retention followed by a reset to latest looks the same as a reset by hand. \
                  If the log now starts past the old commit, it was retention.";
     Some(finding.asks(doubt, command))
@@ -91,7 +112,8 @@ fn rewound(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
             )
     };
     about(pairs, start, |_, lane| {
-        let (time, records) = lane.committed.last_drop().filter(|_| lane.log_end.last_drop().is_none())?;
+        let (time, records) =
+            lane.committed.last_drop().filter(|_| lane.log_end.last_drop().is_none())?;
         Some(format!("went back by at least {} records before {}.", number(records), moment(time)))
     })
 }
@@ -104,8 +126,14 @@ fn stuck(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
         let rows: Vec<_> = stuck.iter().map(|pair| pair.0).collect();
         let time = duration(first.still_for?);
         let finding = Finding::cause(Kind::StalledGroup, "The whole group commits nothing")
-            .says(format!("No commit has moved for {time}, while {} records wait.", total_lag(&rows)))
-            .says_all((group.input_rate == Some(0.0)).then(|| "No log has grown either: is this one snapshot twice?".into()))
+            .says(format!(
+                "No commit has moved for {time}, while {} records wait.",
+                total_lag(&rows)
+            ))
+            .says_all(
+                (group.input_rate == Some(0.0))
+                    .then(|| "No log has grown either: is this one snapshot twice?".into()),
+            )
             .asks(
                 "A hung downstream, batches longer than that, and a rebalance loop look alike. \
                  In a loop the members' ids keep changing.",
@@ -116,7 +144,11 @@ fn stuck(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
     let start = |on| Finding::cause(Kind::StuckPartition, format!("Stuck partition: {on}"));
     let finding = about(&stuck, start, |row, lane| {
         let age = row.input_rate.filter(|&input| input > 0.0).zip(row.lag).map(|(input, lag)| {
-            format!(" At its {}, the oldest has waited about {}.", rate(input), duration(lag / input))
+            format!(
+                " At its {}, the oldest has waited about {}.",
+                rate(input),
+                duration(lag / input)
+            )
         });
         Some(format!(
             "has stayed at offset {} for {}, with {} records waiting.{}",
@@ -150,7 +182,10 @@ fn stuck(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
 fn waiting(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
     let start = |on| {
         Finding::remark(Kind::Undecided, format!("No commit on {on} while the owner was busy"))
-            .asks("Waiting for its turn looks the same as being stuck, until more time has passed.", snapshots_command(group))
+            .asks(
+                "Waiting for its turn looks the same as being stuck, until more time has passed.",
+                snapshots_command(group),
+            )
     };
     about(pairs, start, |row, _| {
         let still = row.still_for.filter(|_| row.status == Status::Growing)?;
@@ -161,7 +196,8 @@ fn waiting(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
 fn uncommitted(pairs: &[Pair]) -> Option<Finding> {
     let start = |on| Finding::remark(Kind::NoCommit, format!("Nothing was ever committed on {on}"));
     about(pairs, start, |row, lane| {
-        let end = row.log_end.filter(|&end| end > 0.0 && lane.committed.last().or(row.lag).is_none())?;
+        let end =
+            row.log_end.filter(|&end| end > 0.0 && lane.committed.last().or(row.lag).is_none())?;
         Some(format!("ends at offset {}, and its lag is unknown.", number(end)))
     })
 }

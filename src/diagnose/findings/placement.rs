@@ -9,11 +9,13 @@ pub fn find(keys: &KeyReading) -> Option<Finding> {
     let partitions = keys.partitions?;
     let on = if keys.topic.is_empty() { String::new() } else { format!(" on {}", keys.topic) };
     let split = keys.top_keys.iter().filter(|key| key.partitions.len() > 1).take(EXAMPLES);
-    let examples = split.map(|key| format!("{} on {}", key.key, numbers(key.partitions.iter().copied())));
+    let examples =
+        split.map(|key| format!("{} on {}", key.key, numbers(key.partitions.iter().copied())));
     let spread = (keys.split_keys > 0).then(|| {
         let (split, all) = (count(keys.split_keys), counted(keys.distinct_keys, "key"));
         let examples: Vec<String> = examples.collect();
-        let examples = if examples.is_empty() { String::new() } else { format!(": {}", examples.join("; ")) };
+        let examples =
+            if examples.is_empty() { String::new() } else { format!(": {}", examples.join("; ")) };
         format!("{split} of {all} went to more than one partition{examples}.")
     });
     let finding = match &keys.fit {

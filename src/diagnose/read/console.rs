@@ -4,12 +4,20 @@ use super::text::{Lines, partition_number};
 use crate::diagnose::Error;
 use crate::diagnose::evidence::{Evidence, Record, RecordKey};
 
-const LABELS: [&str; 7] =
-    ["CreateTime:", "LogAppendTime:", "NO_TIMESTAMP", "Partition:", "Offset:", "Delivery:", "Epoch:"];
+const LABELS: [&str; 7] = [
+    "CreateTime:",
+    "LogAppendTime:",
+    "NO_TIMESTAMP",
+    "Partition:",
+    "Offset:",
+    "Delivery:",
+    "Epoch:",
+];
 
 /// The label that `text` starts with, its number, and what follows.
 fn labelled(text: &str) -> Option<(&'static str, &str, &str)> {
-    let starts = |label: &&str| text.get(..label.len()).is_some_and(|s| s.eq_ignore_ascii_case(label));
+    let starts =
+        |label: &&str| text.get(..label.len()).is_some_and(|s| s.eq_ignore_ascii_case(label));
     let label = LABELS.into_iter().find(starts)?;
     let rest = &text[label.len()..];
     let digits = rest.strip_prefix("NOT_PRESENT").unwrap_or(rest);
@@ -22,7 +30,8 @@ fn labelled(text: &str) -> Option<(&'static str, &str, &str)> {
 /// What stands between the fields, if `line` is such a record.
 pub fn separator(line: &str) -> Option<String> {
     let (_, _, rest) = labelled(line.trim_start())?;
-    let length = rest.find(|c: char| c.is_alphanumeric() || "{[\"".contains(c)).unwrap_or(rest.len());
+    let length =
+        rest.find(|c: char| c.is_alphanumeric() || "{[\"".contains(c)).unwrap_or(rest.len());
     Some(match &rest[..length] {
         text if text.is_empty() || text.starts_with('\t') => "\t".into(),
         // A terminal turns a tab into any number of spaces.
@@ -81,7 +90,8 @@ fn record<'a>(mut rest: &'a str, separator: &'a str) -> Option<Record<'a>> {
     }
     let starts_value = |field: &str| field.starts_with(['{', '[']);
     if let [headers, key, more @ ..] = &fields[..]
-        && (*headers == "NO_HEADERS" || (headers.contains(':') && !more.is_empty() && !starts_value(key)))
+        && (*headers == "NO_HEADERS"
+            || (headers.contains(':') && !more.is_empty() && !starts_value(key)))
     {
         let mut pairs = headers.split(',').filter_map(|header| header.split_once(':'));
         record.sender = pairs.find_map(|(name, value)| super::sender(name, value));

@@ -27,7 +27,8 @@ pub fn read(lines: &mut Lines, delimiter: u8) -> Result<Vec<Series>, Error> {
     lines.take(&mut line)?;
     let header = cells(&line, delimiter);
     let column = |name| header.iter().position(|cell| cell.eq_ignore_ascii_case(name));
-    let (time_column, long_form) = (column("time").unwrap_or(0), column("series").zip(column("value")));
+    let (time_column, long_form) =
+        (column("time").unwrap_or(0), column("series").zip(column("value")));
 
     // Points name their row until the times are known.
     let mut found: BTreeMap<(usize, String), Series> = BTreeMap::new();
@@ -48,10 +49,9 @@ pub fn read(lines: &mut Lines, delimiter: u8) -> Result<Vec<Series>, Error> {
             };
             let missing = ["", "null", "undefined", "nan", "-", "n/a"];
             let Some(legend) = legend.filter(|legend| !legend.is_empty()) else { continue };
-            let series = found.entry((index, legend.clone())).or_insert_with(|| Series {
-                labels: labels(legend),
-                ..Series::default()
-            });
+            let series = found
+                .entry((index, legend.clone()))
+                .or_insert_with(|| Series { labels: labels(legend), ..Series::default() });
             if missing.iter().any(|word| cell.eq_ignore_ascii_case(word))
                 || !series.labels.contains_key("partition")
             {
@@ -133,7 +133,9 @@ fn value(cell: &str, delimiter: u8) -> Option<(f64, bool)> {
     let grouped = whole_number(cell).map(|number| number as f64);
     let plain = cell.replace(',', ".").parse::<f64>().ok();
     let value = match (grouped, plain) {
-        (Some(a), Some(b)) if a != b && delimiter == b',' => Some(if cell.contains(',') { a } else { b }),
+        (Some(a), Some(b)) if a != b && delimiter == b',' => {
+            Some(if cell.contains(',') { a } else { b })
+        }
         (Some(a), Some(b)) if a != b => None,
         _ => grouped.or(plain),
     };

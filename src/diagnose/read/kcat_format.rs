@@ -45,7 +45,8 @@ impl RecordFormat {
     pub fn guess(line: &str) -> Option<Self> {
         let line = line.trim_start();
         let separator = line.chars().nth(13).filter(|&c| "\t ,;|".contains(c))?;
-        let format: Self = ["%T", "%p", "%o", "%k", "%R"].join(&separator.to_string()).parse().ok()?;
+        let format: Self =
+            ["%T", "%p", "%o", "%k", "%R"].join(&separator.to_string()).parse().ok()?;
         format.record(line).is_some().then_some(format)
     }
 
@@ -66,7 +67,11 @@ impl RecordFormat {
                 _ if last => (rest.strip_suffix(after.as_str()).unwrap_or(rest), ""),
                 Some(parts) => parts,
                 // Editors strip the separators before empty fields at the end of a line.
-                None if index > 0 && self.fields[index + 1..].iter().all(|f| "ksR".contains(f.0)) => (rest, ""),
+                None if index > 0
+                    && self.fields[index + 1..].iter().all(|f| "ksR".contains(f.0)) =>
+                {
+                    (rest, "")
+                }
                 None => return None,
             };
             match letter {
@@ -97,7 +102,8 @@ pub fn read(
     let (mut line, mut named_topic, mut stray) = (String::new(), None, None);
     while lines.take(&mut line)? {
         if let Some(notice) = line.trim_start().strip_prefix("% ") {
-            let topic = notice.strip_prefix("Reached end of topic ").and_then(|t| t.split(' ').next());
+            let topic =
+                notice.strip_prefix("Reached end of topic ").and_then(|t| t.split(' ').next());
             named_topic = named_topic.or(topic.map(str::to_owned));
         } else if line.trim().is_empty() {
             continue;
@@ -108,7 +114,8 @@ pub fn read(
             }
             read.dump(topic.unwrap_or_default()).add(record, 1);
         } else if !has_payload {
-            let expected = if guessed { EXPECTED } else { "expected a record as in --record-format" };
+            let expected =
+                if guessed { EXPECTED } else { "expected a record as in --record-format" };
             stray = stray.or_else(|| Some(lines.error(expected)));
         }
     }

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::text::Lines;
-use crate::diagnose::{Error, MAX_PARTITIONS};
 use crate::diagnose::evidence::{Evidence, Record, RecordKey};
+use crate::diagnose::{Error, MAX_PARTITIONS};
 
 #[derive(Deserialize)]
 struct Line<'a> {
@@ -32,12 +32,16 @@ type Headers<'a> = Vec<Option<Text<'a>>>;
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// Tells a null from a field that was left out.
-fn present<'a, D: serde::Deserializer<'a>, T: Deserialize<'a>>(from: D) -> Result<Option<T>, D::Error> {
+fn present<'a, D: serde::Deserializer<'a>, T: Deserialize<'a>>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
     T::deserialize(from).map(Some)
 }
 
 pub fn claims(line: &str) -> bool {
-    line.trim_start().starts_with('{') && line.contains("\"partition\"") && line.contains("\"offset\"")
+    line.trim_start().starts_with('{')
+        && line.contains("\"partition\"")
+        && line.contains("\"offset\"")
 }
 
 pub fn read(lines: &mut Lines, evidence: &mut Evidence) -> Result<(), Error> {
@@ -50,7 +54,9 @@ pub fn read(lines: &mut Lines, evidence: &mut Evidence) -> Result<(), Error> {
         // The library's own message would quote the payload.
         let parsed = serde_json::from_str::<Line>(&text).ok();
         let line = parsed.filter(|line| line.partition < MAX_PARTITIONS).ok_or_else(|| {
-            lines.error("expected one whole JSON object with partition and offset, as kcat -J prints")
+            lines.error(
+                "expected one whole JSON object with partition and offset, as kcat -J prints",
+            )
         })?;
         let key = match &line.key {
             None => RecordKey::NotPrinted,
@@ -58,10 +64,11 @@ pub fn read(lines: &mut Lines, evidence: &mut Evidence) -> Result<(), Error> {
             Some(serde_json::Value::String(key)) => RecordKey::Text(key),
             Some(_) => RecordKey::Text("\0"),
         };
-        let sender = line.headers.iter().flat_map(|all| all.chunks(2)).find_map(|pair| match pair {
-            [Some(name), Some(value)] => super::sender(&name.0, &value.0),
-            _ => None,
-        });
+        let sender =
+            line.headers.iter().flat_map(|all| all.chunks(2)).find_map(|pair| match pair {
+                [Some(name), Some(value)] => super::sender(&name.0, &value.0),
+                _ => None,
+            });
         let record = Record {
             partition: Some(line.partition),
             offset: Some(line.offset),

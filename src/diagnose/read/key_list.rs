@@ -28,7 +28,8 @@ impl Layout {
             let next = lines.peek(above + 1)?.unwrap_or_default();
             let columns = |delimiter| {
                 let first = cells(header.trim().trim_matches('|'), delimiter).swap_remove(0);
-                let counts = ["count", "records", "events", "total"].iter().any(|n| first.contains(n));
+                let counts =
+                    ["count", "records", "events", "total"].iter().any(|n| first.contains(n));
                 let counts = counts && !first.contains("account") && !first.contains("country");
                 [counts, !counts].map(|count_first| Self::Columns { delimiter, count_first })
             };

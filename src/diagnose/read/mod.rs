@@ -43,11 +43,18 @@ impl Evidence {
         let lines = &mut Lines::new(file, input);
         let (format, above) = recognise(lines, options)?;
         // The others make use of what stands above their first telling line.
-        if matches!(format, Format::Prometheus | Format::Grafana { .. } | Format::RunCsv { .. } | Format::KeyList(_)) {
+        if matches!(
+            format,
+            Format::Prometheus
+                | Format::Grafana { .. }
+                | Format::RunCsv { .. }
+                | Format::KeyList(_)
+        ) {
             lines.skip(above);
         }
         let mut add_series = |series| {
-            labels::add(file, series, options.metric, self).map_err(|e| Error::at(file, above + 1, e))
+            labels::add(file, series, options.metric, self)
+                .map_err(|e| Error::at(file, above + 1, e))
         };
         let (format, read) = match format {
             Format::Prometheus => ("Prometheus JSON", add_series(prometheus::read(lines)?)),
@@ -124,14 +131,17 @@ fn format_of(line: &str, options: &Options) -> Option<Format> {
         .or_else(|| RecordFormat::guess(line).map(guessed))
         .or_else(|| paste::tool(line).map(Format::Paste))
         .or_else(|| header_delimiter(line, "time_s").map(|delimiter| Format::RunCsv { delimiter }))
-.or_else(|| header_delimiter(line, "time").map(|delimiter| Format::Grafana { delimiter }))
+        .or_else(|| header_delimiter(line, "time").map(|delimiter| Format::Grafana { delimiter }))
         .or_else(|| properties::claims(line).then_some(Format::Properties))
 }
 
 /// `name=value`, if this record header plainly names the producer. Any other may hold a secret.
 fn sender(name: &str, value: &str) -> Option<String> {
-    const NAMES: [&str; 7] = ["source", "origin", "producer", "service", "app", "application", "client"];
+    const NAMES: [&str; 7] =
+        ["source", "origin", "producer", "service", "app", "application", "client"];
     let bare = name.trim_start_matches("x-").trim_end_matches("-name");
-    let plain = value.len() <= 24 && value.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    (plain && NAMES.iter().any(|known| bare.eq_ignore_ascii_case(known))).then(|| format!("{name}={value}"))
+    let plain =
+        value.len() <= 24 && value.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    (plain && NAMES.iter().any(|known| bare.eq_ignore_ascii_case(known)))
+        .then(|| format!("{name}={value}"))
 }

@@ -33,7 +33,8 @@ pub fn tool(line: &str) -> Option<&'static str> {
     } else if offsets.is_match(line) && clock::time_line(line).is_none() {
         Some("kafka-get-offsets")
     } else {
-        (notice.is_match(line) || Table::from_row(line).is_some()).then_some("kafka-consumer-groups")
+        (notice.is_match(line) || Table::from_row(line).is_some())
+            .then_some("kafka-consumer-groups")
     }
 }
 
@@ -94,7 +95,9 @@ impl Paste<'_> {
             let partition = partition_number(&found[2]).ok_or("expected TOPIC:PARTITION:OFFSET")?;
             let (topic, offset) = (found[1].to_owned(), found[3].parse().ok());
             let (subject, row) = match self.earliest {
-                true => (Subject::LogStart(topic.clone()), Row { log_start: offset, ..Row::default() }),
+                true => {
+                    (Subject::LogStart(topic.clone()), Row { log_start: offset, ..Row::default() })
+                }
                 false => (Subject::Log(topic.clone()), Row { log_end: offset, ..Row::default() }),
             };
             self.add_row(subject, Place { topic, partition }, row);
@@ -137,7 +140,10 @@ impl Paste<'_> {
             Entry::IdleMember => self.snapshot(Subject::Group(group), None).roster.idle_rows += 1,
             Entry::Member(load) => self.members.entry(group).or_default().loads.push(load),
             Entry::State(state, members) => {
-                self.add_roster(group, Roster { state, members: Some(members), ..Roster::default() });
+                self.add_roster(
+                    group,
+                    Roster { state, members: Some(members), ..Roster::default() },
+                );
             }
         }
     }
@@ -162,9 +168,7 @@ impl Paste<'_> {
             self.time = None;
         }
         // Before Kafka 2.3 the table names no group, so a heading is for the table that follows.
-        let heads = |heading: &mut (String, Roster)| {
-            matches!(&subject, Subject::Group(name) if name.is_empty() || *name == heading.0)
-        };
+        let heads = |heading: &mut (String, Roster)| matches!(&subject, Subject::Group(name) if name.is_empty() || *name == heading.0);
         let roster = self.heading.take_if(heads).unwrap_or_default().1;
         self.open.insert(subject.clone(), self.snapshots.len());
         self.push(subject, roster)

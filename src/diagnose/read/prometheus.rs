@@ -30,7 +30,8 @@ struct Found {
 
 pub fn claims(line: &str) -> bool {
     let keys = ["\"status\"", "\"data\""];
-    line.trim() == "{" || (line.trim_start().starts_with('{') && keys.iter().any(|k| line.contains(k)))
+    line.trim() == "{"
+        || (line.trim_start().starts_with('{') && keys.iter().any(|k| line.contains(k)))
 }
 
 pub fn read(lines: &mut Lines) -> Result<Vec<Series>, Error> {
@@ -47,7 +48,10 @@ pub fn read(lines: &mut Lines) -> Result<Vec<Series>, Error> {
             lines.error_after(line, format!("{expected} (column {}){cut}", error.column()))
         })?;
         let data = answer.data.ok_or_else(|| {
-            lines.error_after(1, "expected Prometheus JSON with data, or kcat -J with one record a line")
+            lines.error_after(
+                1,
+                "expected Prometheus JSON with data, or kcat -J with one record a line",
+            )
         })?;
         for found in data.result {
             let points = found.values.into_iter().chain(found.value).map(|(time, value)| {

@@ -66,11 +66,14 @@ pub fn read(lines: &mut Lines, evidence: &mut Evidence) -> Result<(), Error> {
         if set(&mut settings, &name, value.trim().trim_matches(['"', '\''])).is_none() {
             // Only a known name gets here.
             let place = format!("{}:{}", lines.file, lines.number + line.line_number());
-            evidence.notes.push(format!("{place}: the value of {name} is not understood, and left out."));
+            evidence
+                .notes
+                .push(format!("{place}: the value of {name} is not understood, and left out."));
         }
     }
     let by_words = settings.assignor_words && !java;
-    settings.library = if (librdkafka && !java) || by_words { Library::Librdkafka } else { Library::Java };
+    settings.library =
+        if (librdkafka && !java) || by_words { Library::Librdkafka } else { Library::Java };
     evidence.clients.push(settings);
     Ok(())
 }
@@ -98,7 +101,8 @@ fn set(settings: &mut ClientSettings, name: &str, value: &str) -> Option<()> {
         "partition.assignment.strategy" => {
             let known = ["cooperative-sticky", "roundrobin", "sticky", "range"];
             let assignor = |entry: &str| {
-                let entry = entry.trim().rsplit('.').next()?.trim_end_matches("assignor").replace('-', "");
+                let entry =
+                    entry.trim().rsplit('.').next()?.trim_end_matches("assignor").replace('-', "");
                 known.into_iter().find(|name| name.replace('-', "") == entry)
             };
             settings.assignors = word.split(',').map(assignor).collect::<Option<_>>()?;

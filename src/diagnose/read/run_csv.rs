@@ -20,8 +20,11 @@ pub fn read(lines: &mut Lines, delimiter: u8, evidence: &mut Evidence) -> Result
     let header = cells(&line, delimiter);
     let names = PLACE.into_iter().chain(COUNTS.map(|count| count.0));
     let column = |name: &str| {
-        let found = header.iter().position(|cell| cell.replace(' ', "_").eq_ignore_ascii_case(name));
-        found.ok_or_else(|| lines.error(format!("expected a column {name}, as in a run's partitions.csv")))
+        let found =
+            header.iter().position(|cell| cell.replace(' ', "_").eq_ignore_ascii_case(name));
+        found.ok_or_else(|| {
+            lines.error(format!("expected a column {name}, as in a run's partitions.csv"))
+        })
     };
     let columns: Vec<usize> = names.map(column).collect::<Result<_, _>>()?;
 
@@ -48,7 +51,8 @@ pub fn read(lines: &mut Lines, delimiter: u8, evidence: &mut Evidence) -> Result
     }
     for ((subject, place), curves) in points {
         for ((_, quantity), points) in COUNTS.into_iter().zip(curves) {
-            let curve = evidence.series.entry((subject.clone(), place.clone(), quantity)).or_default();
+            let curve =
+                evidence.series.entry((subject.clone(), place.clone(), quantity)).or_default();
             *curve = curve.or(points);
         }
     }

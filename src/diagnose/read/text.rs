@@ -99,7 +99,8 @@ impl<'a> Lines<'a> {
             self.after_return = buffer.get(length) == Some(&b'\r');
             self.input.consume(length + usize::from(end.is_some()));
             if self.bytes.len() > MAX_LINE_BYTES {
-                let message = "a line can be 256 MiB at most; export a shorter time or fewer topics";
+                let message =
+                    "a line can be 256 MiB at most; export a shorter time or fewer topics";
                 return Err(self.error_after(self.ahead.len() + 1, message));
             }
             if end.is_some() {

@@ -23,7 +23,13 @@ struct Hand {
 }
 
 /// `topics` holds each topic's rows, by name. With `keyed`, the producers have the real keys.
-pub fn write(file: &mut File, diagnosis: &Diagnosis, group: &GroupReading, topics: &[&[&PartitionReading]], keyed: bool) {
+pub fn write(
+    file: &mut File,
+    diagnosis: &Diagnosis,
+    group: &GroupReading,
+    topics: &[&[&PartitionReading]],
+    keyed: bool,
+) {
     let client = diagnosis.clients.iter().rfind(|client| client.configures(&group.name));
     let stopped = group.state == Some(GroupState::Empty) && group.output_rate == Some(0.0);
     let owners_known = topics.iter().copied().flatten().any(|row| row.owner.is_some());
@@ -38,19 +44,33 @@ pub fn write(file: &mut File, diagnosis: &Diagnosis, group: &GroupReading, topic
     file.table(&["groups", name_or(&group.name, "group")]);
     match (stopped, owners_known, stuck) {
         (true, ..) => file.measured("consumers", 0, ""),
-        (_, false, _) => file.assumed("consumers", hands.len(), "one a partition, as the files name no owners"),
-        (_, _, true) => file.assumed("consumers", hands.len(), "those seen, and one for each stuck partition"),
+        (_, false, _) => {
+            file.assumed("consumers", hands.len(), "one a partition, as the files name no owners")
+        }
+        (_, _, true) => {
+            file.assumed("consumers", hands.len(), "those seen, and one for each stuck partition")
+        }
         _ => file.measured("consumers", hands.len(), ""),
     }
     let capacity = capacity(file, &hands, group.input_rate.unwrap_or(0.0));
-    let factors = hands.iter().enumerate().filter(|(_, hand)| hand.busy && (capacity / hand.work - 1.0).abs() > 1e-4);
-    let factors: Vec<_> = factors.map(|(number, hand)| (number.to_string(), figure(capacity / hand.work))).collect();
+    let factors = hands
+        .iter()
+        .enumerate()
+        .filter(|(_, hand)| hand.busy && (capacity / hand.work - 1.0).abs() > 1e-4);
+    let factors: Vec<_> =
+        factors.map(|(number, hand)| (number.to_string(), figure(capacity / hand.work))).collect();
     if !factors.is_empty() {
-        file.measured("slow_consumers", inline_table(factors), "each one's time per record, relative to that");
+        file.measured(
+            "slow_consumers",
+            inline_table(factors),
+            "each one's time per record, relative to that",
+        );
     }
     match assignor {
         _ if stopped => {}
-        Some(name) if owners_known => file.measured("assignment", quoted(name), "it deals the partitions as seen"),
+        Some(name) if owners_known => {
+            file.measured("assignment", quoted(name), "it deals the partitions as seen")
+        }
         Some(name) => file.assumed("assignment", quoted(name), ""),
         None => {
             let place = |place: &TopicPartition| match topics.len() {
@@ -64,22 +84,35 @@ pub fn write(file: &mut File, diagnosis: &Diagnosis, group: &GroupReading, topic
     }
     if stuck {
         let poison = hands.iter().filter(|hand| hand.stuck).map(|hand| {
-            let (topic, partition) = (quoted(topic_name(&hand.partitions[0])), hand.partitions[0].partition);
+            let (topic, partition) =
+                (quoted(topic_name(&hand.partitions[0])), hand.partitions[0].partition);
             format!("{{ topic = {topic}, partition = {partition}, offset = 0 }}")
         });
         file.assumed("failures.poison_offsets", list(poison), "the stuck record always fails");
         file.assumed("failures.retries", "\"forever\"", "a number sets it aside after so many");
     }
     if keyed {
-        file.assumed("ordered_by", "\"tenant_id\"", "each key needs order; \"order_id\" if a finer order is enough");
+        file.assumed(
+            "ordered_by",
+            "\"tenant_id\"",
+            "each key needs order; \"order_id\" if a finer order is enough",
+        );
     }
     match client {
         Some(client) => settings(file, client, assignor.is_some()),
         None => {
             // The real members were not being evicted, so their polls must fit the default 5 minutes.
-            let slowest = hands.iter().filter(|hand| hand.busy).map(|hand| hand.work).fold(capacity, f64::min);
+            let slowest = hands
+                .iter()
+                .filter(|hand| hand.busy)
+                .map(|hand| hand.work)
+                .fold(capacity, f64::min);
             if slowest * 150.0 < 500.0 {
-                file.assumed("config.\"max.poll.records\"", (slowest * 150.0).ceil(), "so that a poll ends in time");
+                file.assumed(
+                    "config.\"max.poll.records\"",
+                    (slowest * 150.0).ceil(),
+                    "so that a poll ends in time",
+                );
             }
         }
     }
@@ -87,23 +120,45 @@ pub fn write(file: &mut File, diagnosis: &Diagnosis, group: &GroupReading, topic
 
 /// The members as seen. A stuck partition gets a consumer to itself, so that its neighbours go on.
 fn hands(topics: &[&[&PartitionReading]]) -> Vec<Hand> {
-    let ids: BTreeMap<&str, usize> = topics.iter().enumerate().map(|(id, rows)| (&rows[0].topic[..], id)).collect();
-    let place = |row: &&PartitionReading| TopicPartition { topic: ids[&row.topic[..]], partition: row.partition };
+    let ids: BTreeMap<&str, usize> =
+        topics.iter().enumerate().map(|(id, rows)| (&rows[0].topic[..], id)).collect();
+    let place = |row: &&PartitionReading| TopicPartition {
+        topic: ids[&row.topic[..]],
+        partition: row.partition,
+    };
     let mut hands = Vec::new();
     for member in Member::all(topics.iter().copied().flatten().copied()) {
-        let (stuck, moving): (Vec<_>, Vec<_>) = member.partitions.into_iter().partition(|row| row.status == Status::Stuck);
+        let (stuck, moving): (Vec<_>, Vec<_>) =
+            member.partitions.into_iter().partition(|row| row.status == Status::Stuck);
         // With no backlog, any gap between input and output is only the timing of commits.
-        let work = moving.iter().filter_map(|row| if row.status.has_backlog() { row.output_rate.or(row.input_rate) } else { row.input_rate });
+        let work = moving.iter().filter_map(|row| {
+            if row.status.has_backlog() {
+                row.output_rate.or(row.input_rate)
+            } else {
+                row.input_rate
+            }
+        });
         let work: f64 = work.sum();
-        let busy = work > 0.0 && moving.iter().any(|row| row.status.has_backlog() && row.output_rate.is_some());
+        let busy = work > 0.0
+            && moving.iter().any(|row| row.status.has_backlog() && row.output_rate.is_some());
         if !moving.is_empty() {
-            hands.push(Hand { partitions: moving.iter().map(place).collect(), work, busy, stuck: false });
+            hands.push(Hand {
+                partitions: moving.iter().map(place).collect(),
+                work,
+                busy,
+                stuck: false,
+            });
         }
-        hands.extend(stuck.iter().map(|row| Hand { partitions: vec![place(row)], stuck: true, ..Hand::default() }));
+        hands.extend(stuck.iter().map(|row| Hand {
+            partitions: vec![place(row)],
+            stuck: true,
+            ..Hand::default()
+        }));
     }
     // Every partition needs an owner, also one that the files leave out.
     let absent = topics.iter().enumerate().flat_map(|(topic, rows)| {
-        let gaps = (0..rows[rows.len() - 1].partition).filter(|number| rows.binary_search_by_key(number, |row| row.partition).is_err());
+        let gaps = (0..rows[rows.len() - 1].partition)
+            .filter(|number| rows.binary_search_by_key(number, |row| row.partition).is_err());
         gaps.map(move |partition| TopicPartition { topic, partition })
     });
     let partitions: Vec<_> = absent.collect();
@@ -120,12 +175,15 @@ fn arrange(hands: &mut [Hand], client: Option<&ClientSettings>) -> Option<&'stat
         Some("roundrobin") => Some(("round_robin", Assignor::RoundRobin)),
         _ => None,
     });
-    let mut all: Vec<TopicPartition> = hands.iter().flat_map(|hand| hand.partitions.clone()).collect();
+    let mut all: Vec<TopicPartition> =
+        hands.iter().flat_map(|hand| hand.partitions.clone()).collect();
     all.sort();
-    let mut candidates = own.into_iter().chain([("range", Assignor::Range), ("round_robin", Assignor::RoundRobin)]);
+    let mut candidates =
+        own.into_iter().chain([("range", Assignor::Range), ("round_robin", Assignor::RoundRobin)]);
     candidates.find_map(|(name, assignor)| {
         let dealt = assign(&assignor, &all, &vec![Vec::new(); hands.len()]).ok()?;
-        let numbers: BTreeMap<&[TopicPartition], usize> = dealt.iter().map(|hand| &hand[..]).zip(0..).collect();
+        let numbers: BTreeMap<&[TopicPartition], usize> =
+            dealt.iter().map(|hand| &hand[..]).zip(0..).collect();
         let number = |hand: &Hand| numbers.get(&hand.partitions[..]).copied();
         hands.iter().all(|hand| number(hand).is_some()).then(|| {
             hands.sort_by_key(number);
@@ -136,12 +194,23 @@ fn arrange(hands: &mut [Hand], client: Option<&ClientSettings>) -> Option<&'stat
 
 /// Writes and returns the capacity of a usual consumer.
 fn capacity(file: &mut File, hands: &[Hand], input: f64) -> f64 {
-    let keeping_up = hands.iter().filter(|hand| !hand.busy).map(|hand| hand.work).fold(0.0, f64::max);
+    let keeping_up =
+        hands.iter().filter(|hand| !hand.busy).map(|hand| hand.work).fold(0.0, f64::max);
     let measured = median(hands.iter().filter(|hand| hand.busy).map(|hand| hand.work));
     let (capacity, mark, remark) = match measured {
-        Some(output) if output > keeping_up => (output, "measured", "output under backlog; a shared downstream would look the same"),
-        _ if keeping_up > 0.0 => (keeping_up / ASSUMED_UTILISATION, "assumed", "the busiest member without a backlog is 70% busy"),
-        _ => ((input / hands.len() as f64 / ASSUMED_UTILISATION).max(1.0), "assumed", "nothing was handled, so put in your own figure"),
+        Some(output) if output > keeping_up => {
+            (output, "measured", "output under backlog; a shared downstream would look the same")
+        }
+        _ if keeping_up > 0.0 => (
+            keeping_up / ASSUMED_UTILISATION,
+            "assumed",
+            "the busiest member without a backlog is 70% busy",
+        ),
+        _ => (
+            (input / hands.len() as f64 / ASSUMED_UTILISATION).max(1.0),
+            "assumed",
+            "nothing was handled, so put in your own figure",
+        ),
     };
     file.marked("capacity", format!("\"{}/s\"", figure(capacity)), mark, remark);
     capacity
@@ -165,7 +234,11 @@ fn settings(file: &mut File, client: &ClientSettings, managed: bool) {
         "auto.commit.interval.ms" => client.auto_commit,
         _ => false,
     };
-    let numbers = client.numbers.iter().filter(|(name, _)| applies(name)).map(|(&name, value)| (name, value.to_string()));
+    let numbers = client
+        .numbers
+        .iter()
+        .filter(|(name, _)| applies(name))
+        .map(|(&name, value)| (name, value.to_string()));
     let others = [
         (!client.auto_commit).then(|| ("enable.auto.commit", "false".into())),
         (librdkafka && !client.auto_store).then(|| ("enable.auto.offset.store", "false".into())),

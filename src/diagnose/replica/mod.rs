@@ -37,40 +37,62 @@ pub struct Replay {
 impl Diagnosis {
     /// A scenario of the group that is furthest behind among those with rates, tried out by a run.
     pub fn replica(&self) -> Result<Replica, Error> {
-        let measured = self.groups.iter().filter(|group| group.input_rate.and(group.output_rate).is_some());
-        let group = measured.max_by_key(|group| group.lag.unwrap_or(0.0) as u64).ok_or_else(|| {
-            Error::new(
-                "a scenario needs a group's input and output: give two snapshots of \
+        let measured =
+            self.groups.iter().filter(|group| group.input_rate.and(group.output_rate).is_some());
+        let group =
+            measured.max_by_key(|group| group.lag.unwrap_or(0.0) as u64).ok_or_else(|| {
+                Error::new(
+                    "a scenario needs a group's input and output: give two snapshots of \
                  kafka-consumer-groups --describe, or series of its offsets",
-            )
-        })?;
+                )
+            })?;
         let mut rows = self.partitions_of(group);
         rows.retain(|row| row.status != Status::Unread);
         // An hour shows most backlogs drain. A busy topic gets less, and a known drain its due.
         let quick = (QUICK_RECORDS / group.input_rate.unwrap_or(0.0)).clamp(600.0, 3600.0);
-        let minutes = (quick.max(1.25 * group.drain_time.unwrap_or(0.0)).min(86_400.0) / 60.0).ceil();
+        let minutes =
+            (quick.max(1.25 * group.drain_time.unwrap_or(0.0)).min(86_400.0) / 60.0).ceil();
 
         let mut file = File::default();
         file.comment("Written by skewsim diagnose. Each value is marked as measured or assumed; check those assumed.");
-        file.line(format!("title = {}", quoted(&format!("{}, as observed", name_or(&group.name, "The group")))));
+        file.line(format!(
+            "title = {}",
+            quoted(&format!("{}, as observed", name_or(&group.name, "The group")))
+        ));
         file.assumed("duration", format!("\"{minutes}m\""), "how far to look ahead");
         let topics: Vec<&[&PartitionReading]> = rows.chunk_by(|a, b| a.topic == b.topic).collect();
-        let keyed: Vec<bool> = topics.iter().map(|rows| traffic::write(&mut file, self, rows)).collect();
+        let keyed: Vec<bool> =
+            topics.iter().map(|rows| traffic::write(&mut file, self, rows)).collect();
         consumers::write(&mut file, self, group, &topics, keyed.iter().all(|&keyed| keyed));
         file.line("");
-        file.comment("With no checks, plan keeps every consumer under 70% busy. To set a deadline instead:");
+        file.comment(
+            "With no checks, plan keeps every consumer under 70% busy. To set a deadline instead:",
+        );
         file.comment("[checks]");
-        file.comment(&format!("drains = {{ metric = \"drain_time\", max = \"{}m\" }}", (minutes / 2.0).ceil()));
+        file.comment(&format!(
+            "drains = {{ metric = \"drain_time\", max = \"{}m\" }}",
+            (minutes / 2.0).ceil()
+        ));
         let replay = replay(&file.0, group, &rows)?;
         Ok(Replica { group: group.name.clone(), text: file.0, replay })
     }
 }
 
 /// Runs the scenario for as long as the observed slopes can hold: until a partition drains.
-fn replay(text: &str, group: &GroupReading, rows: &[&PartitionReading]) -> Result<Option<Replay>, Error> {
-    let refused = |why: &dyn std::fmt::Display| Error::new(format!("the figures make no scenario that can run: {why}"));
-    let mut scenario = scenario::parse(text, &Overrides::default()).map_err(|error| refused(&error.problems[0].message))?;
-    let changing = || rows.iter().filter(|row| matches!(row.status, Status::Draining | Status::Growing | Status::Stuck));
+fn replay(
+    text: &str,
+    group: &GroupReading,
+    rows: &[&PartitionReading],
+) -> Result<Option<Replay>, Error> {
+    let refused = |why: &dyn std::fmt::Display| {
+        Error::new(format!("the figures make no scenario that can run: {why}"))
+    };
+    let mut scenario = scenario::parse(text, &Overrides::default())
+        .map_err(|error| refused(&error.problems[0].message))?;
+    let changing = || {
+        rows.iter()
+            .filter(|row| matches!(row.status, Status::Draining | Status::Growing | Status::Stuck))
+    };
     let room = (QUICK_RECORDS - group.lag.unwrap_or(0.0)) / group.input_rate.unwrap_or(0.0);
     let first_drain = changing().filter_map(|row| row.drain_time).fold(f64::MAX, f64::min);
     let time = (0.9 * first_drain).min(room).min(seconds(scenario.duration)).floor();
@@ -79,12 +101,16 @@ fn replay(text: &str, group: &GroupReading, rows: &[&PartitionReading]) -> Resul
     }
     scenario.duration = (time * 1e9) as u64;
     let run = sim::simulate(&scenario).map_err(|error| refused(&error))?;
-    let mut replay = Replay { seconds: time, observed_slope: 0.0, simulated_slope: 0.0, worst_error: 0.0 };
+    let mut replay =
+        Replay { seconds: time, observed_slope: 0.0, simulated_slope: 0.0, worst_error: 0.0 };
     for (lane, counts) in run.lanes.iter().zip(&run.all.lanes) {
         let place = run.partitions[lane.partition];
         let topic = &scenario.setup.topics[place.topic].name;
-        let row = changing().find(|row| row.partition == place.partition && name_or(&row.topic, "topic") == topic);
-        if let Some((lag, observed)) = row.and_then(|row| row.lag.zip(row.lag_slope)).filter(|pair| pair.1 != 0.0) {
+        let row = changing()
+            .find(|row| row.partition == place.partition && name_or(&row.topic, "topic") == topic);
+        if let Some((lag, observed)) =
+            row.and_then(|row| row.lag.zip(row.lag_slope)).filter(|pair| pair.1 != 0.0)
+        {
             let simulated = (counts.lag.last() as f64 - lag) / time;
             replay.observed_slope += observed;
             replay.simulated_slope += simulated;
@@ -109,7 +135,10 @@ impl File {
     }
 
     fn table(&mut self, path: &[&str]) {
-        self.line(format!("\n[{}]", path.iter().map(|name| key(name)).collect::<Vec<_>>().join(".")));
+        self.line(format!(
+            "\n[{}]",
+            path.iter().map(|name| key(name)).collect::<Vec<_>>().join(".")
+        ));
     }
 
     fn measured(&mut self, name: &str, value: impl std::fmt::Display, how: &str) {
@@ -148,6 +177,7 @@ fn list(items: impl IntoIterator<Item = String>) -> String {
 }
 
 fn inline_table(entries: impl IntoIterator<Item = (String, String)>) -> String {
-    let entries: Vec<String> = entries.into_iter().map(|(name, value)| format!("{} = {value}", key(&name))).collect();
+    let entries: Vec<String> =
+        entries.into_iter().map(|(name, value)| format!("{} = {value}", key(&name))).collect();
     format!("{{ {} }}", entries.join(", "))
 }

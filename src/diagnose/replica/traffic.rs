@@ -43,20 +43,32 @@ pub fn write(file: &mut File, diagnosis: &Diagnosis, rows: &[&PartitionReading])
     if total == 0.0 {
         return false;
     }
-    let fitting = |keys: &&KeyReading| keys.topic == rows[0].topic && keys.partitions == Some(inputs.len() as u32);
+    let fitting = |keys: &&KeyReading| {
+        keys.topic == rows[0].topic && keys.partitions == Some(inputs.len() as u32)
+    };
     let known = diagnosis.keys.iter().filter(fitting).find_map(|keys| Some((keys, keys.client()?)));
     match known {
         Some((keys, client)) => real_keys(file, name, keys, client, &inputs),
         None => {
             file.measured("weights", list(inputs.into_iter().map(figure)), "input by partition");
-            file.assumed("orders.events", 1, "no two records need order; give diagnose the keys to do better");
+            file.assumed(
+                "orders.events",
+                1,
+                "no two records need order; give diagnose the keys to do better",
+            );
         }
     }
     known.is_some()
 }
 
 /// Scales the keys of each partition to its measured input.
-fn real_keys(file: &mut File, name: &str, keys: &KeyReading, client: ProducerClient, inputs: &[f64]) {
+fn real_keys(
+    file: &mut File,
+    name: &str,
+    keys: &KeyReading,
+    client: ProducerClient,
+    inputs: &[f64],
+) {
     let total: f64 = inputs.iter().sum();
     let mut left = inputs.to_vec();
     let mut rates: Vec<(String, f64)> = Vec::new();
@@ -84,20 +96,32 @@ fn real_keys(file: &mut File, name: &str, keys: &KeyReading, client: ProducerCli
     file.table(&["producers", name, "tenants", "keys"]);
     let sections = [
         ("measured: records a second", others),
-        ("assumed: stand-ins for null and unlisted keys, which fill each partition's measured input", &stand_ins),
+        (
+            "assumed: stand-ins for null and unlisted keys, which fill each partition's measured input",
+            &stand_ins,
+        ),
     ];
     for (comment, rates) in sections.into_iter().filter(|section| !section.1.is_empty()) {
         file.comment(comment);
-        rates.iter().for_each(|(name, rate)| file.line(format!("{} = {}", key(name), figure(*rate))));
+        rates
+            .iter()
+            .for_each(|(name, rate)| file.line(format!("{} = {}", key(name), figure(*rate))));
     }
 }
 
 /// Made-up keys that bring each partition the rate that `left` gives it.
-fn stand_ins(left: &[f64], total: f64, client: ProducerClient, real: &[(String, f64)]) -> Vec<(String, f64)> {
+fn stand_ins(
+    left: &[f64],
+    total: f64,
+    client: ProducerClient,
+    real: &[(String, f64)],
+) -> Vec<(String, f64)> {
     let taken: BTreeSet<&str> = real.iter().map(|key| &key.0[..]).collect();
-    let wanted: Vec<usize> = left.iter().map(|rate| (rate / total / STAND_IN_SHARE - 1e-3).ceil() as usize).collect();
+    let wanted: Vec<usize> =
+        left.iter().map(|rate| (rate / total / STAND_IN_SHARE - 1e-3).ceil() as usize).collect();
     let mut missing = wanted.clone();
-    let names = (1u64..).map(|number| format!("other-{number}")).filter(|name| !taken.contains(&name[..]));
+    let names =
+        (1u64..).map(|number| format!("other-{number}")).filter(|name| !taken.contains(&name[..]));
     let placed = names.filter_map(|name| {
         let partition = partition_for(client, name.as_bytes(), left.len() as u32) as usize;
         missing[partition] = missing[partition].checked_sub(1)?;

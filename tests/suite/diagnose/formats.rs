@@ -77,14 +77,20 @@ fn a_broken_line_is_named_with_what_was_expected() {
         ("G\0R\0O\0".into(), "file:1: expected text"),
         (cut("describe-skew-t0.txt", "4300 "), "file:8: expected LAG to be"),
         (cut("describe-skew-t0.txt", "778 "), "file:8: the row ends before its LAG"),
-        (changed("describe-skew-t0.txt", "46747435", "4.67E+07"), "file:3: expected a whole number"),
+        (
+            changed("describe-skew-t0.txt", "46747435", "4.67E+07"),
+            "file:3: expected a whole number",
+        ),
         (cut("prometheus-query-range.json", "12942670"), "file:1: expected Prometheus JSON"),
         (changed("grafana-lag.csv", "45.3 K", "lots"), "file:8: expected a number"),
         (changed("grafana-lag.csv", "14:02:00", "14:01:00"), "file:4: expected a time of its own"),
         (changed("grafana-lag.csv", "2026-03-10 14:03:00", "noon"), "file:5: expected a time"),
         (changed("kcat-json.jsonl", "52543,", "52543"), "file:3: expected one whole JSON object"),
         (changed("kcat-format.txt", "319322", "x"), "file:3: expected a record"),
-        (changed("console-consumer.txt", "Offset:9352", "Offset:9352x"), "file:3: expected CreateTime"),
+        (
+            changed("console-consumer.txt", "Offset:9352", "Offset:9352x"),
+            "file:3: expected CreateTime",
+        ),
         (changed("keys-uniq-c.txt", "3900", "many"), "file:4: expected a count"),
         ("7001 a\n7002 b\n7003 c\n7004 d".into(), "file:1: expected counts of keys"),
         ("group.id=g\nclient.id=\\u12".into(), "file:2: expected name=value"),
@@ -122,7 +128,8 @@ fn a_series_with_no_name_is_lag_only_if_it_can_be() {
 
 #[test]
 fn any_two_prometheus_metrics_give_the_third() {
-    let whole: serde_json::Value = serde_json::from_str(&sample("prometheus-query-range.json")).unwrap();
+    let whole: serde_json::Value =
+        serde_json::from_str(&sample("prometheus-query-range.json")).unwrap();
     let answer = |metric: usize| {
         let series = &whole["data"]["result"].as_array().unwrap()[metric * 4..][..4];
         // Twice, as two exporters give them.
@@ -130,7 +137,10 @@ fn any_two_prometheus_metrics_give_the_third() {
     };
     for pair in [[0, 1], [0, 2], [1, 2]] {
         let found = read(pair.map(answer).join("\n"));
-        assert_eq!((inputs(&found), outputs(&found)), (vec![100.0, 104.0, 98.0, 102.0], vec![160.0; 4]));
+        assert_eq!(
+            (inputs(&found), outputs(&found)),
+            (vec![100.0, 104.0, 98.0, 102.0], vec![160.0; 4])
+        );
         assert_eq!(lags(&found), [18_200.0, 21_800.0, 16_400.0, 20_000.0]);
     }
 }
@@ -147,7 +157,8 @@ fn key_lists_come_from_many_tools() {
         "count\tkey\n12\t17\n30\tnorth east\n5\tnull",
     ] {
         let keys = &read(text).keys[0];
-        let top: Vec<_> = keys.top_keys.iter().map(|key| (&key.key[..], (key.share * 47.0).round())).collect();
+        let top: Vec<_> =
+            keys.top_keys.iter().map(|key| (&key.key[..], (key.share * 47.0).round())).collect();
         assert_eq!((top, keys.null_keys), (vec![("north east", 30.0), ("17", 12.0)], 5), "{text}");
     }
 }
@@ -159,11 +170,16 @@ fn dumps_come_in_many_layouts() {
             let key = format!("k{}", n % 20);
             let partition = partition_for(ProducerClient::Sarama, key.as_bytes(), 5).to_string();
             let time = (1_773_000_000_000 + u64::from(n)).to_string();
-            line.replace("%T", &time).replace("%p", &partition).replace("%o", &n.to_string()).replace("%k", &key) + "\n"
+            line.replace("%T", &time)
+                .replace("%p", &partition)
+                .replace("%o", &n.to_string())
+                .replace("%k", &key)
+                + "\n"
         };
         (0..100).map(record).collect()
     };
-    let own = Options { record_format: Some(r"key=%k p=%p %s\n".parse().unwrap()), ..Options::default() };
+    let own =
+        Options { record_format: Some(r"key=%k p=%p %s\n".parse().unwrap()), ..Options::default() };
     for found in [
         read(dump("LogAppendTime:%T|Partition:%p|Offset:%o|%k|value")),
         read(dump("NO_TIMESTAMP\tPartition:%p\tNO_HEADERS\t%k\tvalue")),

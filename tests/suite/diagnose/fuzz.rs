@@ -5,7 +5,8 @@ use rand::{RngExt, SeedableRng};
 
 use super::*;
 
-const PIECES: &str = "\n|\r|\t| |-|:|,|;|\"|{|}|\\|%|é|\0|\u{1b}[2J|0|-1|99999|18446744073709551615|1e308|NaN|null";
+const PIECES: &str =
+    "\n|\r|\t| |-|:|,|;|\"|{|}|\\|%|é|\0|\u{1b}[2J|0|-1|99999|18446744073709551615|1e308|NaN|null";
 
 fn damage(text: &str, random: &mut Xoshiro256PlusPlus) -> Vec<u8> {
     let pieces: Vec<&str> = PIECES.split('|').collect();

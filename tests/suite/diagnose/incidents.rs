@@ -19,7 +19,8 @@ groups.g = { consumers = 4, capacity = "300/s" }
 "#;
 
 pub fn simulate(changes: &[&str], seed: u64) -> RunResult {
-    let overrides = Overrides { set: changes.iter().map(|&change| change.into()).collect(), seed: Some(seed) };
+    let overrides =
+        Overrides { set: changes.iter().map(|&change| change.into()).collect(), seed: Some(seed) };
     skewsim::run(scenario::parse(HEALTHY, &overrides).unwrap()).unwrap()
 }
 
@@ -31,12 +32,15 @@ pub fn snapshots(result: &RunResult, times: impl IntoIterator<Item = u64>) -> St
         let now = run.times[sample];
         let owners: Vec<String> = (run.lanes.iter())
             .map(|lane| {
-                let tenure = lane.tenures.iter().find(|tenure| (tenure.from..=tenure.to).contains(&now));
+                let tenure =
+                    lane.tenures.iter().find(|tenure| (tenure.from..=tenure.to).contains(&now));
                 // A member that is put out comes back under a new id.
                 let joins = run.groups[0].incidents.iter().filter(|incident| {
-                    incident.at <= now && incident.kind == skewsim::observed::IncidentKind::PollOverrun
+                    incident.at <= now
+                        && incident.kind == skewsim::observed::IncidentKind::PollOverrun
                 });
-                tenure.map_or("-".into(), |tenure| format!("c{}-{}", tenure.consumer, joins.count()))
+                tenure
+                    .map_or("-".into(), |tenure| format!("c{}-{}", tenure.consumer, joins.count()))
             })
             .collect();
         let rows = run.lanes.iter().zip(&owners).map(|(lane, owner)| {
@@ -49,7 +53,11 @@ pub fn snapshots(result: &RunResult, times: impl IntoIterator<Item = u64>) -> St
 }
 
 fn run_csv(result: &RunResult) -> Vec<u8> {
-    skewsim::report::csv::files(result).into_iter().find(|file| file.0 == "partitions.csv").unwrap().1
+    skewsim::report::csv::files(result)
+        .into_iter()
+        .find(|file| file.0 == "partitions.csv")
+        .unwrap()
+        .1
 }
 
 /// Two snapshots and a loop of them must both give `expected`.
@@ -76,7 +84,10 @@ fn a_healthy_group_has_no_finding() {
 
 #[test]
 fn key_skew() {
-    planted(&["producers.p.key=tenant_id", "producers.p.tenants.shares.acme=45%"], &[Kind::KeySkew]);
+    planted(
+        &["producers.p.key=tenant_id", "producers.p.tenants.shares.acme=45%"],
+        &[Kind::KeySkew],
+    );
 }
 
 #[test]
@@ -99,7 +110,10 @@ fn a_bad_assignment() {
 #[test]
 fn a_stuck_partition() {
     let poison = "groups.g.failures.poison_offsets=[{topic='t',partition=5,offset=3000}]";
-    planted(&[poison, "groups.g.assignment=[[0,1],[2,3],[4],[5],[6,7]]", "groups.g.consumers=5"], &[Kind::StuckPartition]);
+    planted(
+        &[poison, "groups.g.assignment=[[0,1],[2,3],[4],[5],[6,7]]", "groups.g.consumers=5"],
+        &[Kind::StuckPartition],
+    );
 }
 
 #[test]
@@ -109,7 +123,8 @@ fn a_stopped_group() {
 
 #[test]
 fn a_rebalance_loop() {
-    let result = simulate(&["groups.g.capacity=20/s", "groups.g.config.\"max.poll.interval.ms\"=10000"], 1);
+    let result =
+        simulate(&["groups.g.capacity=20/s", "groups.g.config.\"max.poll.interval.ms\"=10000"], 1);
     let found = read(snapshots(&result, (100..300).step_by(13)));
     assert!(causes(&found).contains(&Kind::RebalanceLoop), "{}", report(&found));
 }
@@ -126,7 +141,8 @@ fn only_a_history_tells_a_surge_from_a_slowdown() {
 #[test]
 fn retention_loss() {
     let topic = "topics.t.config={'retention.ms'=60000,'segment.ms'=10000,'log.retention.check.interval.ms'=10000}";
-    let result = simulate(&[topic, "groups.g.capacity=10/s", "groups.g.config.\"max.poll.records\"=10"], 1);
+    let result =
+        simulate(&[topic, "groups.g.capacity=10/s", "groups.g.config.\"max.poll.records\"=10"], 1);
     assert_eq!(causes(&read(run_csv(&result)))[0], Kind::RetentionLoss);
     let found = read(snapshots(&result, (0..300).step_by(10)));
     assert_eq!(causes(&found)[0], Kind::RetentionLoss, "{}", report(&found));
@@ -134,7 +150,13 @@ fn retention_loss() {
 
 #[test]
 fn a_runs_own_csv_gives_back_its_rates() {
-    let changes = ["producers.p.arrivals=steady", "producers.p.key=tenant_id", "producers.p.tenants.shares.acme=50%", "producers.p.reserve.acme=3", "groups.g.consumers=8"];
+    let changes = [
+        "producers.p.arrivals=steady",
+        "producers.p.key=tenant_id",
+        "producers.p.tenants.shares.acme=50%",
+        "producers.p.reserve.acme=3",
+        "groups.g.consumers=8",
+    ];
     let found = read(run_csv(&simulate(&changes, 1)));
     assert_eq!(causes(&found), [Kind::KeySkew]);
     assert_eq!((inputs(&found)[3].round(), outputs(&found)[3].round()), (400.0, 300.0));
@@ -149,14 +171,22 @@ fn a_rewind_gives_no_negative_rate() {
     let after = describe(60, &[(20_000, 96_010, "a"), (6500, 6510, "b")]);
     let found = read(before.clone() + &after);
     assert_eq!((causes(&found), outputs(&found)), (vec![Kind::Rewind], vec![-1.0, 100.0]));
-    let later = read(before + &after + &describe(120, &[(50_000, 102_010, "a"), (12_500, 12_510, "b")]));
+    let later =
+        read(before + &after + &describe(120, &[(50_000, 102_010, "a"), (12_500, 12_510, "b")]));
     assert_eq!(outputs(&later), [500.0, 100.0]);
     assert_eq!(later.groups[0].drain_time, Some(52_010.0 / 400.0));
 }
 
 #[test]
 fn a_commit_below_the_start_of_the_log_is_loss() {
-    let found = read(sample("rpk-describe-loop.txt").replace("121311", "950000").replace("924588", "954588").replace("26460", "56460").replace("926928", "956928").replace("25200", "55200"));
+    let found = read(
+        sample("rpk-describe-loop.txt")
+            .replace("121311", "950000")
+            .replace("924588", "954588")
+            .replace("26460", "56460")
+            .replace("926928", "956928")
+            .replace("25200", "55200"),
+    );
     assert_eq!(finding(&found, Kind::RetentionLoss).partitions, [1]);
     says(&found, &["51,872 records below"]);
 

@@ -81,7 +81,11 @@ fn says(found: &Diagnosis, phrases: &[&str]) {
 
 /// One figure of every partition, to a thousandth, with -1 for unknown.
 fn column(found: &Diagnosis, figure: fn(&PartitionReading) -> Option<f64>) -> Vec<f64> {
-    found.partitions.iter().map(|row| figure(row).map_or(-1.0, |x| (x * 1e3).round() / 1e3)).collect()
+    found
+        .partitions
+        .iter()
+        .map(|row| figure(row).map_or(-1.0, |x| (x * 1e3).round() / 1e3))
+        .collect()
 }
 
 fn inputs(found: &Diagnosis) -> Vec<f64> {
@@ -98,7 +102,8 @@ fn lags(found: &Diagnosis) -> Vec<f64> {
 
 /// A snapshot of group `g` on topic `t`, from each partition's (commit, log end, member).
 fn describe(seconds: u64, rows: &[(u64, u64, &str)]) -> String {
-    let header = "GROUP TOPIC PARTITION CURRENT-OFFSET LOG-END-OFFSET LAG CONSUMER-ID HOST CLIENT-ID";
+    let header =
+        "GROUP TOPIC PARTITION CURRENT-OFFSET LOG-END-OFFSET LAG CONSUMER-ID HOST CLIENT-ID";
     let rows = rows.iter().enumerate().map(|(partition, &(commit, end, member))| {
         let host = if member == "-" { "-" } else { "/192.0.2.1" };
         format!("g t {partition} {commit} {end} {} {member} {host} {member}\n", end - commit)

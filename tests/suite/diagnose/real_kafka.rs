@@ -14,7 +14,9 @@ fn every_row_is_read() {
         let path = entry.unwrap().path();
         let text = fs::read_to_string(&path).unwrap();
         let found = read(&text);
-        let is_row = |line: &&str| !line.is_empty() && !line.contains("GROUP") && !line.contains("onsumer group");
+        let is_row = |line: &&str| {
+            !line.is_empty() && !line.contains("GROUP") && !line.contains("onsumer group")
+        };
         let rows = text.lines().filter(is_row).count();
         match found.partitions.len() {
             0 if text.contains("#MEMBERS") => assert!(found.groups[0].state.is_some()),

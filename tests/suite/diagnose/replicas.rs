@@ -10,10 +10,16 @@ use super::*;
 fn reproduces(found: &Diagnosis, seconds: f64, slopes: &[(usize, f64)]) -> String {
     let replica = found.replica().unwrap();
     let overrides = Overrides { set: vec![format!("duration={seconds}s")], seed: None };
-    let rows = skewsim::run(scenario::parse(&replica.text, &overrides).unwrap()).unwrap().partition_rows();
+    let rows =
+        skewsim::run(scenario::parse(&replica.text, &overrides).unwrap()).unwrap().partition_rows();
     for &(partition, expected) in slopes {
-        let slope = (rows[partition].lag as f64 - found.partitions[partition].lag.unwrap()) / seconds;
-        assert!((slope / expected - 1.0).abs() <= 0.02, "p{partition} moves at {slope} in:\n{}", replica.text);
+        let slope =
+            (rows[partition].lag as f64 - found.partitions[partition].lag.unwrap()) / seconds;
+        assert!(
+            (slope / expected - 1.0).abs() <= 0.02,
+            "p{partition} moves at {slope} in:\n{}",
+            replica.text
+        );
     }
     assert!(replica.replay.as_ref().unwrap().worst_error <= 0.02, "{replica:?}");
     replica.text
@@ -21,10 +27,13 @@ fn reproduces(found: &Diagnosis, seconds: f64, slopes: &[(usize, f64)]) -> Strin
 
 #[test]
 fn a_hot_partition_by_weights() {
-    let found = diagnose(&["describe-skew-t0.txt", "describe-skew-t1.txt"].map(sample), &apart(60.0));
+    let found =
+        diagnose(&["describe-skew-t0.txt", "describe-skew-t1.txt"].map(sample), &apart(60.0));
     let text = reproduces(&found, 300.0, &[(4, 1450.0)]);
     assert!(text.contains("weights = [230, 414, 71, 233, 2633, 317, 234, 88]"), "{text}");
-    let is_value = |line: &&str| line.contains(" = ") && !["#", "title", "topic "].iter().any(|s| line.starts_with(s));
+    let is_value = |line: &&str| {
+        line.contains(" = ") && !["#", "title", "topic "].iter().any(|s| line.starts_with(s))
+    };
     for line in text.lines().filter(is_value) {
         assert!(line.contains("# measured") || line.contains("# assumed"), "{line}");
     }
@@ -32,14 +41,24 @@ fn a_hot_partition_by_weights() {
 
 #[test]
 fn a_hot_partition_by_its_real_keys() {
-    let files = ["describe-skew-t0.txt", "describe-skew-t1.txt", "keys-uniq-c.txt", "java-consumer.properties"];
+    let files = [
+        "describe-skew-t0.txt",
+        "describe-skew-t1.txt",
+        "keys-uniq-c.txt",
+        "java-consumer.properties",
+    ];
     let text = reproduces(&diagnose(&files.map(sample), &apart(60.0)), 300.0, &[(4, 1450.0)]);
-    assert!(text.contains("tenants.shares = { tenant-017 = 0.56872 }") && text.contains("tenant-007 = 20\n"), "{text}");
+    assert!(
+        text.contains("tenants.shares = { tenant-017 = 0.56872 }")
+            && text.contains("tenant-007 = 20\n"),
+        "{text}"
+    );
 }
 
 #[test]
 fn slow_consumers() {
-    let found = diagnose(&["describe-slow-t0.txt", "describe-slow-t1.txt"].map(sample), &apart(120.0));
+    let found =
+        diagnose(&["describe-slow-t0.txt", "describe-slow-t1.txt"].map(sample), &apart(120.0));
     let slopes = [150.0, 165.0, 140.0, 155.0, 142.0, 148.0];
     reproduces(&found, 3600.0, &slopes.into_iter().enumerate().collect::<Vec<_>>());
 }
@@ -51,7 +70,10 @@ fn a_stuck_partition() {
 
 #[test]
 fn backlogs_that_drain() {
-    let rpk = diagnose(&["rpk-describe-loop.txt", "librdkafka.properties"].map(sample), &Options::default());
+    let rpk = diagnose(
+        &["rpk-describe-loop.txt", "librdkafka.properties"].map(sample),
+        &Options::default(),
+    );
     reproduces(&rpk, 200.0, &[(0, -30.0), (1, -28.0), (2, -32.0), (3, -30.0)]);
     let prometheus = read(sample("prometheus-query-range.json"));
     reproduces(&prometheus, 200.0, &[(0, -60.0), (1, -56.0), (2, -62.0), (3, -58.0)]);
@@ -60,12 +82,17 @@ fn backlogs_that_drain() {
 #[test]
 fn simulated_incidents_come_round_again() {
     for changes in [
-        &["producers.p.key=tenant_id", "producers.p.tenants.shares.acme=60%", "groups.g.assignment=round_robin"][..],
+        &[
+            "producers.p.key=tenant_id",
+            "producers.p.tenants.shares.acme=60%",
+            "groups.g.assignment=round_robin",
+        ][..],
         &["groups.g.consumers=8", "groups.g.slow_consumers={1=6}"],
         &["groups.g.consumers=0"],
     ] {
         let found = read(snapshots(&simulate(changes, 1), [100, 300]));
-        let growing = found.partitions.iter().enumerate().filter(|(_, row)| row.status.has_backlog());
+        let growing =
+            found.partitions.iter().enumerate().filter(|(_, row)| row.status.has_backlog());
         let slopes: Vec<_> = growing.map(|(index, row)| (index, row.lag_slope.unwrap())).collect();
         assert!(!slopes.is_empty());
         reproduces(&found, 600.0, &slopes);
@@ -85,6 +112,9 @@ fn odd_names_and_gaps_make_a_valid_scenario() {
     let replica = diagnose(&[rows(6000), rows(12_000)], &apart(60.0)).replica().unwrap();
     let setup = scenario::parse(&replica.text, &Overrides::default()).unwrap().setup;
     assert_eq!(setup.groups[0].name, "a'b] # c");
-    assert_eq!((&setup.topics[0].name[..], &setup.topics[0].backlog[..]), ("x.v1", &[(2, 24_000)][..]));
+    assert_eq!(
+        (&setup.topics[0].name[..], &setup.topics[0].backlog[..]),
+        ("x.v1", &[(2, 24_000)][..])
+    );
     assert!(replica.replay.unwrap().worst_error <= 0.02);
 }

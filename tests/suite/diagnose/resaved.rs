@@ -45,11 +45,14 @@ fn a_table_survives_mail_and_spreadsheets() {
         let columns = |separator: &str| {
             let is_row = |line: &str| line.split_whitespace().count() >= 6 && line.contains("  ");
             each_line(text, |line| match is_row(line) {
-                true => line.replace(", ", "").split_whitespace().collect::<Vec<_>>().join(separator),
+                true => {
+                    line.replace(", ", "").split_whitespace().collect::<Vec<_>>().join(separator)
+                }
                 false => line.into(),
             })
         };
-        let logged = "[2026-03-10 09:15:00,120] WARN node 1 of 3 took 50 ms (org.apache.kafka.clients)";
+        let logged =
+            "[2026-03-10 09:15:00,120] WARN node 1 of 3 took 50 ms (org.apache.kafka.clients)";
         for (how, changed) in [
             ("quoted", each_line(text, |line| format!("> {line}"))),
             ("hard spaces", text.replace("  ", "\u{a0} ")),

@@ -6,7 +6,8 @@ const SECRET: &str = "hunter2";
 
 /// All that the program would show or write for `file`, alone and beside two snapshots.
 fn everything(file: &str) -> String {
-    let beside = [file, &sample("describe-skew-t0.txt"), &sample("describe-skew-t1.txt")].map(str::to_owned);
+    let beside =
+        [file, &sample("describe-skew-t0.txt"), &sample("describe-skew-t1.txt")].map(str::to_owned);
     let shown = |files: &[String]| match try_diagnose(files, &apart(60.0)) {
         Ok(found) => report(&found) + &serde_json::to_string(&found).unwrap(),
         Err(error) => error.to_string(),
@@ -18,7 +19,8 @@ fn everything(file: &str) -> String {
 fn no_value_of_a_properties_file_is_shown() {
     let names = "sasl.password ssl.key.password group.id group.instance.id max.poll.records partitioner \
                  partition.assignment.strategy auto.offset.reset enable.auto.commit group.protocol";
-    let mut files: Vec<String> = names.split(' ').map(|name| format!("client.id=c\n{name}={SECRET}")).collect();
+    let mut files: Vec<String> =
+        names.split(' ').map(|name| format!("client.id=c\n{name}={SECRET}")).collect();
     files.extend([
         format!("sasl.jaas.config=Module required\n  password={SECRET};\n{SECRET}"),
         format!("max.poll.records=5\\\nsasl.password={SECRET}"),
@@ -37,7 +39,8 @@ fn no_credential_reaches_a_scenario() {
         ("java-consumer.properties", &["describe-skew-t0.txt", "describe-skew-t1.txt"][..]),
         ("librdkafka.properties", &["rpk-describe-loop.txt"]),
     ] {
-        let files: Vec<String> = snapshots.iter().chain([&properties]).map(|name| sample(name)).collect();
+        let files: Vec<String> =
+            snapshots.iter().chain([&properties]).map(|name| sample(name)).collect();
         let text = diagnose(&files, &apart(60.0)).replica().unwrap().text;
         assert!(text.contains("max.poll.interval.ms"), "{text}");
         for private in ["placeholder", "sasl", "broker-1", "pod_name"] {
@@ -62,7 +65,8 @@ fn no_payload_is_shown_even_where_a_key_might_stand() {
         "%o %s",
         "k\t%s",
     ] {
-        let record = |n: u32| line.replace("%p", &(n % 3).to_string()).replace("%o", &n.to_string()) + "\n";
+        let record =
+            |n: u32| line.replace("%p", &(n % 3).to_string()).replace("%o", &n.to_string()) + "\n";
         let file = (100..130).map(record).collect::<String>().replace("%s", SECRET);
         assert!(!everything(&file).contains(SECRET), "{}", everything(&file));
     }
