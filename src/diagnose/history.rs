@@ -1,6 +1,7 @@
 //! Snapshots and series, lined up in time for each group and partition.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::curve::Curve;
 use super::evidence::{
@@ -34,6 +35,8 @@ pub struct Lane {
     pub lag: Curve,
     pub lost: Curve,
     pub owner: Owner,
+    /// Outlasts the times with no owner, which is how members that were put out show.
+    last_member: Option<Arc<str>>,
 }
 
 pub fn line_up(
@@ -147,10 +150,11 @@ impl GroupHistory {
         let rebalancing = table.roster.state == Some(GroupState::Rebalancing);
         let mut moved = false;
         for (place, row) in &table.rows {
-            let old = &mut self.lanes.entry(place.clone()).or_default().owner;
-            let new = if rebalancing { &Owner::Unknown } else { &row.owner };
-            moved |= matches!((&*old, new), (Owner::Member(a), Owner::Member(b)) if a != b);
-            *old = new.clone();
+            let lane = self.lanes.entry(place.clone()).or_default();
+            lane.owner = if rebalancing { Owner::Unknown } else { row.owner.clone() };
+            if let Owner::Member(id) = &lane.owner {
+                moved |= lane.last_member.replace(id.clone()).is_some_and(|last| last != *id);
+            }
         }
         self.snapshots += 1;
         self.rebalances += u32::from(moved || rebalancing);

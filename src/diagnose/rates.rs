@@ -98,6 +98,9 @@ pub fn of_group(
              a longer time between the first and last snapshot narrows that."
         ));
     }
+    if status != Status::Unknown {
+        notes.extend(gaps(history, name));
+    }
     if lanes.iter().any(|lane| lane.log_end.last_drop().is_some()) {
         notes.push(
             "A log end went down, as when a topic is truncated or created again, or the times are \
@@ -106,6 +109,21 @@ pub fn of_group(
         );
     }
     (group, rows)
+}
+
+/// A note on the partitions that the files pass over, where a backlog could hide.
+fn gaps(history: &GroupHistory, name: &str) -> Option<String> {
+    let mut highest: BTreeMap<&str, u64> = BTreeMap::new();
+    highest.extend(
+        history.lanes.keys().map(|place| (&place.topic[..], u64::from(place.partition) + 1)),
+    );
+    let all: u64 = highest.values().sum();
+    let seen = |lane: &&Lane| lane.lag.last().or(lane.log_end.last()).is_some();
+    let missing = all - history.lanes.values().filter(seen).count() as u64;
+    let of = if name.is_empty() { "the group" } else { name };
+    (missing > 0).then(|| {
+        format!("The files have no figures for {missing} of the {all} partitions of {of}.")
+    })
 }
 
 /// The partitions whose input no group's figures give.
@@ -283,14 +301,17 @@ impl Lane {
     pub fn last_skip(&self) -> Option<(f64, f64)> {
         let points = self.committed.points();
         (2..points.len()).rev().find_map(|index| {
-            let (start, before, after) =
-                (points[index.saturating_sub(10)], points[index - 1], points[index]);
+            let (before, after) = (points[index - 1], points[index]);
             let (leap, seconds) = (after.1 - before.1, after.0 - before.0);
-            let pace = (before.1 - start.1) / (before.0 - start.0);
+            let waiting = self.lag.at(before.0)?;
+            if waiting < BACKLOG_RECORDS || self.lag.at(after.0)? > waiting / 3.0 {
+                return None;
+            }
+            let steps = points[index.saturating_sub(10)..index].windows(2);
+            let pace = median(steps.map(|step| (step[1].1 - step[0].1) / (step[1].0 - step[0].0)))?;
             let input = (self.log_end.at(after.0)? - self.log_end.at(before.0)?) / seconds;
-            let ordinary = pace.max(input) * seconds.max(MIN_PHASE_SECONDS) + BACKLOG_RECORDS;
-            let emptied = self.lag.at(after.0)? < self.lag.at(before.0)? / 10.0;
-            (emptied && pace > 0.0 && leap > 10.0 * ordinary)
+            let sudden = pace > 0.0 && leap > 10.0 * pace * seconds.max(MIN_PHASE_SECONDS);
+            (sudden && waiting > input * MIN_PHASE_SECONDS)
                 .then_some((after.0, leap - pace * seconds))
         })
     }

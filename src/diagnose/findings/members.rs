@@ -13,21 +13,26 @@ pub fn find(
     rows: &[&PartitionReading],
     history: &GroupHistory,
 ) -> Vec<Finding> {
-    let mut found = Vec::new();
-    if group.state == Some(GroupState::Empty) {
-        found.push(match group.output_rate {
-            Some(output) if output > 0.0 => Finding::remark(Kind::NoMembers, "The group has no members, yet it commits")
-                .says("Its consumers have just stopped, or they assign partitions themselves, as Flink's do."),
-            _ => Finding::cause(Kind::NoMembers, "The group has no members")
-                .says_all(group.lag.map(|_| format!("{} records wait.", total_lag(rows))))
-                .advises("Start its consumers. Kafka forgets the offsets of a group left empty for 7 days."),
-        });
-    } else {
-        found.extend(unowned(rows, history));
+    let rebalances = rebalances(diagnosis, group, rows, history);
+    let missing = match group.state {
+        // In a loop the members are out for much of the time.
+        _ if rebalances.as_ref().is_some_and(|finding| finding.cause) => Vec::new(),
+        Some(GroupState::Empty) => vec![empty(group, rows)],
+        _ => unowned(rows, history),
+    };
+    missing.into_iter().chain(rebalances).chain(idle(group, rows, history)).collect()
+}
+
+fn empty(group: &GroupReading, rows: &[&PartitionReading]) -> Finding {
+    if group.output_rate > Some(0.0) {
+        return Finding::remark(Kind::NoMembers, "The group has no members, yet it commits").says(
+            "Its consumers have just stopped, or they assign partitions themselves, as Flink's do.",
+        );
     }
-    found.extend(rebalances(diagnosis, group, rows, history));
-    found.extend(idle(group, rows, history));
-    found
+    Finding::cause(Kind::NoMembers, "The group has no members")
+        .says_all(group.lag.map(|_| format!("{} records wait.", total_lag(rows))))
+        .says("Kafka forgets the offsets of a group left empty for 7 days.")
+        .advises("Start its consumers. If they are running, see whether they overran max.poll.interval.ms.")
 }
 
 fn unowned(rows: &[&PartitionReading], history: &GroupHistory) -> Vec<Finding> {

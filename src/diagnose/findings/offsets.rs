@@ -80,8 +80,9 @@ fn skipped(pairs: &[Pair]) -> Option<Finding> {
     let command = format!(
         "kafka-get-offsets.sh --bootstrap-server \"$BROKER\" --topic {topic} --time earliest"
     );
-    let doubt = "Retention followed by a reset to latest looks the same as a reset by hand. \
-                 If the log now starts past the old commit, it was retention.";
+    let doubt = "Retention followed by a reset to latest looks the same as a reset by hand, or as \
+                 a handler that became that much faster. If the log now starts past the old \
+                 commit, it was retention.";
     Some(finding.asks(doubt, command))
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{EXAMPLES, Finding, Kind, in_topic, keys_command, list, names, numbers};
-use crate::diagnose::keys::{KeyReading, KeyShare};
-use crate::diagnose::reading::{Diagnosis, Member, PartitionReading, Status, median};
+use crate::diagnose::keys::KeyReading;
+use crate::diagnose::reading::{Diagnosis, GroupReading, Member, PartitionReading, Status, median};
 use crate::units::format::{counted, percent, rate, ratio, signed_rate};
 
 /// One topic's input.
@@ -15,6 +15,14 @@ struct Topic<'a> {
     rate: Option<f64>,
     rows: Vec<&'a PartitionReading>,
     keys: Option<&'a KeyReading>,
+}
+
+/// Who sends the records of a hot partition, with each key's share of the topic.
+enum Blame<'a> {
+    One((&'a str, f64)),
+    Several(Vec<(&'a str, f64)>),
+    NoKey,
+    Unknown,
 }
 
 pub fn find(diagnosis: &Diagnosis) -> Vec<Finding> {
@@ -90,31 +98,12 @@ impl<'a> Topic<'a> {
 
     fn skew(&self, diagnosis: &Diagnosis) -> Option<Finding> {
         let (hot, usual) = self.hot();
-        let (&hottest, on) = (hot.first()?, in_topic(self.name, hot.iter().copied()));
-        let share = self.shares[&hottest].0;
-        let on_it = |key: &&KeyShare| key.partitions == [hottest];
-        let keys: Vec<&KeyShare> =
-            self.keys.iter().flat_map(|keys| &keys.top_keys).filter(on_it).take(8).collect();
-        // A dump may give the partition another share than the offsets do.
-        let scale = self
-            .keys
-            .and_then(|keys| keys.partition_shares.get(hottest as usize))
-            .map_or(1.0, |seen| share / seen);
-        let shares: Vec<f64> = keys.iter().map(|key| key.share * scale).collect();
-        let key_list = |count| {
-            list(
-                keys.iter()
-                    .zip(&shares)
-                    .take(count)
-                    .map(|(key, &share)| format!("{} with {}", key.key, self.amount(share))),
-            )
+        let hottest = *hot.first()?;
+        let blame = self.blame(hottest, usual);
+        let (kind, title) = match blame {
+            Blame::Several(_) => (Kind::CollidingKeys, "Colliding keys"),
+            _ => (Kind::KeySkew, "Key skew"),
         };
-        let one_key = shares.first().filter(|&&top| {
-            top >= share * 2.0 / 3.0
-                || top >= 2.0 * usual.max(1.0 / self.shares.len() as f64) && top >= share / 2.0
-        });
-        let several = one_key.is_none() && shares.iter().sum::<f64>() >= share * 2.0 / 3.0;
-
         let sizes = hot.iter().take(EXAMPLES).map(|partition| {
             let share = self.shares[partition].0;
             let against = match usual > 0.0 {
@@ -123,75 +112,99 @@ impl<'a> Topic<'a> {
             };
             format!("The input of p{partition} is {}, {against}.", self.amount(share))
         });
-        let (kind, title) = if several {
-            (Kind::CollidingKeys, "Colliding keys")
-        } else {
-            (Kind::KeySkew, "Key skew")
-        };
-        let mut finding = Finding::cause(kind, format!("{title} on {on}")).says_all(sizes);
-        finding = if one_key.is_some() {
-            finding.says(format!("One key sends most of that: {}.", key_list(1))).advises(
-                "Neither members nor partitions split a key. Throttle it or run workers inside its \
-                 consumer now, and choose a finer key for good.",
-            )
-        } else if several {
-            finding.says(format!("No one key is to blame: {} meet there.", key_list(5))).advises(
-                "Another partition count may part them, or may not: try it with `skewsim locate`. \
-                 A finer key spreads them for certain.",
-            )
-        } else if self
-            .keys
-            .is_some_and(|keys| !keys.partition_records.is_empty() && keys.distinct_keys > 0)
-        {
-            finding.says("No few keys account for it, so look at null keys and at the partitioner.")
-        } else {
-            let doubt = "One hot key looks the same as several that collide, and only those can be parted by adding partitions.";
-            finding.asks(doubt, keys_command(self.name))
-        };
+        let title = format!("{title} on {}", in_topic(self.name, hot.iter().copied()));
+        let finding = self.tell(&blame, Finding::cause(kind, title).says_all(sizes));
+        let effects: Vec<Vec<String>> = (diagnosis.groups.iter())
+            .filter_map(|group| self.effect(diagnosis, group, hottest, &blame))
+            .collect();
+        // Skew that every group keeps up with is only worth a remark.
+        let cause = effects.is_empty() || effects.iter().any(|effect| !effect.is_empty());
+        let finding = finding.says_all(effects.concat());
+        Some(Finding { cause, topic: Some(self.name.to_owned()), partitions: hot, ..finding })
+    }
 
-        let mut lags = Vec::new();
-        for group in &diagnosis.groups {
-            let members = Member::all(diagnosis.partitions_of(group));
-            let best = members.iter().map(|member| member.output).fold(0.0, f64::max);
-            let is_it =
-                |row: &&PartitionReading| row.topic == self.name && row.partition == hottest;
-            let Some((member, row)) =
-                members.iter().find_map(|m| Some((m, m.partitions.iter().copied().find(is_it)?)))
-            else {
-                continue;
-            };
-            let (Some(input), Some(slope)) = (row.input_rate, row.lag_slope) else { continue };
-            let overloads = row.status == Status::Growing && input > best;
-            lags.push(overloads);
-            if overloads {
-                let others: Vec<_> =
-                    member.partitions.iter().copied().filter(|row| !is_it(row)).collect();
-                let owner = if diagnosis.groups.len() > 1 {
-                    format!("Its owner in {}", group.name)
-                } else {
-                    "Its owner".into()
-                };
-                finding = finding.says(format!(
-                    "{owner} handles {} in all, so its lag grows by {}.",
-                    rate(member.output),
-                    rate(slope)
-                ));
-                if !others.is_empty() {
-                    let left = signed_rate(input - member.output);
-                    finding = finding.says(format!("That owner also has {}. A member to itself would still leave p{hottest} at {left}.", names(&others)));
-                }
-                if let Some(key_rate) = one_key
-                    .zip(self.rate)
-                    .map(|(top, total)| top * total)
-                    .filter(|&key_rate| key_rate > best)
-                {
-                    finding = finding.says(format!("That key alone, at {}, is more than a member handles, so no partition count helps.", rate(key_rate)));
-                }
+    fn blame(&self, partition: u32, usual: f64) -> Blame<'a> {
+        let Some(keys) = self.keys.filter(|keys| keys.distinct_keys > 0) else {
+            return Blame::Unknown;
+        };
+        let Some(seen) = keys.partition_shares.get(partition as usize) else {
+            return Blame::Unknown;
+        };
+        // A dump may give the partition another share than the offsets do.
+        let share = self.shares[&partition].0;
+        let there = keys.top_keys.iter().filter(|key| key.partitions == [partition]);
+        let top: Vec<_> =
+            there.take(8).map(|key| (&key.key[..], key.share * share / seen)).collect();
+        let hot_alone = 2.0 * usual.max(1.0 / self.shares.len() as f64);
+        match top.first() {
+            Some(&first) if first.1 >= hot_alone.clamp(share / 2.0, share * 2.0 / 3.0) => {
+                Blame::One(first)
             }
+            _ if top.iter().map(|key| key.1).sum::<f64>() >= share * 2.0 / 3.0 => {
+                Blame::Several(top)
+            }
+            _ => Blame::NoKey,
         }
-        finding.cause = lags.is_empty() || lags.contains(&true);
-        (finding.topic, finding.partitions) = (Some(self.name.to_owned()), hot);
-        Some(finding)
+    }
+
+    fn tell(&self, blame: &Blame, finding: Finding) -> Finding {
+        let sends = |&(key, share): &(&str, f64)| format!("{key} with {}", self.amount(share));
+        match blame {
+            Blame::One(key) => finding.says(format!("One key sends most of that: {}.", sends(key))).advises(
+                "Neither members nor partitions split a key. Throttle it, or where a finer order \
+                 is enough, run workers inside its consumer or choose a finer key.",
+            ),
+            Blame::Several(keys) => {
+                let keys = list(keys.iter().take(5).map(sends));
+                finding.says(format!("No one key is to blame: {keys} meet there.")).advises(
+                    "Another partition count may part them, or may not: try it with \
+                     `skewsim locate`. A finer key spreads them for certain.",
+                )
+            }
+            Blame::NoKey => finding.says("No few keys account for it: look at null keys and the partitioner."),
+            Blame::Unknown => finding.asks(
+                "One hot key looks the same as several that collide, and only those can be \
+                 parted by adding partitions.",
+                keys_command(self.name),
+            ),
+        }
+    }
+
+    /// What the hot partition does to `group`: nothing if it copes, and `None` if that is unknown.
+    fn effect(
+        &self,
+        diagnosis: &Diagnosis,
+        group: &GroupReading,
+        partition: u32,
+        blame: &Blame,
+    ) -> Option<Vec<String>> {
+        let members = Member::all(diagnosis.partitions_of(group));
+        let best = members.iter().map(|member| member.output).fold(0.0, f64::max);
+        let is_hot = |row: &&PartitionReading| row.topic == self.name && row.partition == partition;
+        let member = members.iter().find(|member| member.partitions.iter().any(is_hot))?;
+        let (hot, others): (Vec<_>, Vec<_>) = member.partitions.iter().copied().partition(is_hot);
+        let (input, slope) = hot[0].input_rate.zip(hot[0].lag_slope)?;
+        if hot[0].status != Status::Growing || input <= best {
+            return Some(Vec::new());
+        }
+        let of =
+            if diagnosis.groups.len() > 1 { format!(" in {}", group.name) } else { String::new() };
+        let (output, slope) = (rate(member.output), rate(slope));
+        let mut said =
+            vec![format!("Its owner{of} handles {output} in all, so its lag grows by {slope}.")];
+        if !others.is_empty() {
+            said.push(format!(
+                "That owner also has {}. A member to itself would still leave p{partition} at {}.",
+                names(&others),
+                signed_rate(input - member.output)
+            ));
+        }
+        if matches!(blame, Blame::One((_, share)) if share * self.rate? > best) {
+            said.push(
+                "That key alone is more than a member handles, so no partition count helps.".into(),
+            );
+        }
+        Some(said)
     }
 
     /// A dominant key in a list that could not be laid over partitions.

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::clock::{self, DateOrder};
 use super::labels::Series;
-use super::text::{Lines, cells, whole_number};
+use super::text::{Lines, cells, is_empty_row, whole_number};
 use crate::diagnose::Error;
 
 static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
@@ -35,7 +35,7 @@ pub fn read(lines: &mut Lines, delimiter: u8) -> Result<Vec<Series>, Error> {
     let mut times = Vec::new();
     while lines.take(&mut line)? {
         let row = cells(&line, delimiter);
-        if row == header || row.iter().all(|cell| cell.is_empty() || cell.starts_with("```")) {
+        if row == header || is_empty_row(&row) {
             continue;
         }
         if row.iter().skip(header.len()).any(|cell| !cell.is_empty()) {

@@ -35,7 +35,7 @@ impl Series {
 
     /// `None` for some other metric.
     fn quantity(&self, unnamed: Option<Quantity>) -> Option<Quantity> {
-        let Some(name) = self.label(&["__name__"]) else { return unnamed.or(Some(Quantity::Lag)) };
+        let Some(name) = self.label(&["__name__"]) else { return unnamed };
         METRICS.iter().find(|metric| metric.0 == name).map(|metric| metric.1)
     }
 }
@@ -49,15 +49,18 @@ pub fn add(
     evidence: &mut Evidence,
 ) -> Result<(), String> {
     let (mut used, mut others, mut repeats, mut guessed) = (BTreeSet::new(), 0, 0, false);
+    // Beside named series, one with no name could be anything.
+    let any_named = all.iter().any(|series| series.label(&["__name__"]).is_some());
+    let assumed = unnamed.or((!any_named).then_some(Quantity::Lag));
     for series in &all {
         let partition = series.label(&["partition"]).and_then(partition_number);
-        let Some((quantity, partition)) = series.quantity(unnamed).zip(partition) else {
+        let Some((quantity, partition)) = series.quantity(assumed).zip(partition) else {
             others += 1;
             continue;
         };
         if unnamed.is_none() && series.label(&["__name__"]).is_none() {
             guessed = true;
-            if series.points.iter().any(|point| point.1.fract() != 0.0) {
+            if series.points.iter().any(|point| point.1.fract().abs() > 0.0) {
                 return Err("a series has no metric name and holds fractions, as a rate or an \
                             average does; export the offsets themselves, or pass --metric"
                     .into());

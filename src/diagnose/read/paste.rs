@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::clock::{self, DAY};
 use super::table::{Entry, Table, group_state};
-use super::text::{Lines, partition_number, unquoted};
+use super::text::{Lines, partition_number};
 use crate::diagnose::Error;
 use crate::diagnose::evidence::{Evidence, GroupState, Place, Roster, Row, Snapshot, Subject};
 
@@ -23,10 +23,18 @@ static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
 });
 
+/// A line without the colours of a terminal, the quotation marks of mail and the spaces around it.
+fn plain(line: &str) -> String {
+    static COLOURS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
+    let line = COLOURS.replace_all(line, "");
+    line.trim_start_matches(|c: char| c == '>' || c.is_whitespace()).trim_end().to_owned()
+}
+
 /// The tool that printed `line`, if it is one of these.
 pub fn tool(line: &str) -> Option<&'static str> {
     let [offsets, notice, ..] = &*PATTERNS;
-    let line = unquoted(line);
+    let line = &plain(line);
     if Table::from_header(line).is_some() {
         let rpk = line.to_ascii_uppercase().contains("MEMBER-ID");
         Some(if rpk { "rpk group describe" } else { "kafka-consumer-groups" })
@@ -44,7 +52,7 @@ pub fn read(lines: &mut Lines, earliest: bool, evidence: &mut Evidence) -> Resul
     let mut line = String::new();
     while lines.take(&mut line)? {
         paste.origin = (lines.file, lines.number);
-        paste.line(unquoted(&line)).map_err(|expected| lines.error(expected))?;
+        paste.line(&plain(&line)).map_err(|expected| lines.error(expected))?;
     }
     paste.flush();
     if paste.snapshots.is_empty() {

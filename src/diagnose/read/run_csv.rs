@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::text::{Lines, cells, partition_number, whole_number};
+use super::text::{Lines, cells, is_empty_row, partition_number, whole_number};
 use crate::diagnose::Error;
 use crate::diagnose::evidence::{Evidence, Place, Quantity, Subject};
 
@@ -31,7 +31,7 @@ pub fn read(lines: &mut Lines, delimiter: u8, evidence: &mut Evidence) -> Result
     let mut points: BTreeMap<(Subject, Place), [Vec<(f64, f64)>; 4]> = BTreeMap::new();
     while lines.take(&mut line)? {
         let row = cells(&line, delimiter);
-        if row == header || row.iter().all(String::is_empty) {
+        if row == header || is_empty_row(&row) {
             continue;
         }
         let cell = |index: usize| row.get(columns[index]).map_or("", String::as_str);

@@ -112,6 +112,7 @@ impl Table {
         let partition = cell("PARTITION").and_then(partition_number);
         let partition = partition.ok_or("expected a partition number under PARTITION")?;
         let (committed, log_end) = (offset("CURRENT-OFFSET")?, offset("LOG-END-OFFSET")?);
+        cell("LAG").ok_or("the row ends before its LAG column; paste whole lines")?;
         // A commit read after the log end may be past it, and tools print that lag differently.
         if let Some(lag) = log_end.zip(committed).map(|(end, committed)| end - committed)
             && lag > 0.0

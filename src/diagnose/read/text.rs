@@ -110,11 +110,6 @@ impl<'a> Lines<'a> {
     }
 }
 
-/// A line without the quotation marks of mail and chat, and the spaces around it.
-pub fn unquoted(line: &str) -> &str {
-    line.trim_start_matches(|c: char| c == '>' || c.is_whitespace()).trim_end()
-}
-
 /// The trimmed cells of one delimited line.
 pub fn cells(line: &str, delimiter: u8) -> Vec<String> {
     if !line.contains('"') {
@@ -124,9 +119,14 @@ pub fn cells(line: &str, delimiter: u8) -> Vec<String> {
         .has_headers(false)
         .delimiter(delimiter)
         .buffer_capacity(line.len() + 1)
-        .from_reader(line.as_bytes());
+        .from_reader(line.trim_start_matches(' ').as_bytes());
     let record = reader.records().next().and_then(Result::ok).unwrap_or_default();
     record.iter().map(|cell| cell.trim().to_owned()).collect()
+}
+
+/// Also the end of a code block.
+pub fn is_empty_row(cells: &[String]) -> bool {
+    cells.iter().all(|cell| cell.is_empty() || cell.starts_with("```"))
 }
 
 /// The delimiter, if `line` is the header of a table with a column `name`.

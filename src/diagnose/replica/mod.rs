@@ -6,6 +6,7 @@ mod traffic;
 use serde::Serialize;
 
 use super::Error;
+use super::curve::Curve;
 use super::reading::{Diagnosis, GroupReading, PartitionReading, Status};
 use crate::scenario::{self, Overrides};
 use crate::sim;
@@ -13,6 +14,8 @@ use crate::units::{format, seconds};
 
 /// A run of this many records takes a few seconds.
 const QUICK_RECORDS: f64 = 200e6;
+/// Long enough for the turns that a consumer takes among its partitions to even out.
+const REPLAY_SECONDS: f64 = 600.0;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Replica {
@@ -95,7 +98,7 @@ fn replay(
     };
     let room = (QUICK_RECORDS - group.lag.unwrap_or(0.0)) / group.input_rate.unwrap_or(0.0);
     let first_drain = changing().filter_map(|row| row.drain_time).fold(f64::MAX, f64::min);
-    let time = (0.9 * first_drain).min(room).min(seconds(scenario.duration)).floor();
+    let time = (0.9 * first_drain).min(room).min(REPLAY_SECONDS).floor();
     if time < 1.0 || changing().all(|row| row.lag_slope.unwrap_or(0.0) == 0.0) {
         return Ok(None);
     }
@@ -108,10 +111,10 @@ fn replay(
         let topic = &scenario.setup.topics[place.topic].name;
         let row = changing()
             .find(|row| row.partition == place.partition && name_or(&row.topic, "topic") == topic);
-        if let Some((lag, observed)) =
-            row.and_then(|row| row.lag.zip(row.lag_slope)).filter(|pair| pair.1 != 0.0)
-        {
-            let simulated = (counts.lag.last() as f64 - lag) / time;
+        if let Some(observed) = row.and_then(|row| row.lag_slope).filter(|&slope| slope != 0.0) {
+            let lag = |(sample, &at)| (seconds(at), counts.lag.at(sample) as f64);
+            let simulated =
+                Curve::new(run.times.iter().enumerate().map(lag)).slope().unwrap_or(0.0);
             replay.observed_slope += observed;
             replay.simulated_slope += simulated;
             replay.worst_error = replay.worst_error.max((simulated / observed - 1.0).abs());

@@ -55,6 +55,9 @@ fn rows_that_grep_left_without_a_header_still_read() {
         let rows: Vec<&str> = whole.lines().filter(|line| !line.contains("TOPIC")).collect();
         assert_eq!(report(&read(rows.join("\n"))), report(&read(whole)));
     }
+    let last_two =
+        sample("describe-skew-t0.txt").lines().skip(2).take(2).collect::<Vec<_>>().join("\n");
+    says(&read(last_two), &["no figures for 6 of the 8 partitions"]);
 }
 
 #[test]

@@ -60,6 +60,7 @@ fn slow_consumers() {
     let found =
         diagnose(&["describe-slow-t0.txt", "describe-slow-t1.txt"].map(sample), &apart(120.0));
     let slopes = [150.0, 165.0, 140.0, 155.0, 142.0, 148.0];
+    // Long, since the lag at the end is off by up to one fetch.
     reproduces(&found, 3600.0, &slopes.into_iter().enumerate().collect::<Vec<_>>());
 }
 

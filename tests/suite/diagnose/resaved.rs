@@ -55,6 +55,7 @@ fn a_table_survives_mail_and_spreadsheets() {
             "[2026-03-10 09:15:00,120] WARN node 1 of 3 took 50 ms (org.apache.kafka.clients)";
         for (how, changed) in [
             ("quoted", each_line(text, |line| format!("> {line}"))),
+            ("coloured", text.replace("LAG", "\x1b[01;31m\x1b[KLAG\x1b[m\x1b[K")),
             ("hard spaces", text.replace("  ", "\u{a0} ")),
             ("double spaced", text.replace('\n', "\n\n")),
             ("log lines", text.replace("\n\n", &format!("\n{logged}\n"))),
