@@ -33,6 +33,8 @@ pub struct Lane {
     // The owner's notes on it.
     pub(super) readable_from: Nanos,
     pub(super) turn: u64,
+    /// What is left of its last turn at a broker with a byte limit.
+    pub(super) bytes_in_hand: u64,
     pub(super) awaited: bool,
     pub(super) paused: bool,
     pub(super) uncommitted: bool,

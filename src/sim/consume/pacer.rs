@@ -1,7 +1,9 @@
 //! What consumers share: downstreams, and brokers with a byte limit.
 
+use super::Lane;
 use crate::model::Setup;
 use crate::sim::catalog::Catalog;
+use crate::sim::store::Record;
 use crate::units::Nanos;
 
 #[derive(Default)]
@@ -63,9 +65,24 @@ impl Pacers {
         self.downstreams[downstream].serve(now, 1)
     }
 
-    /// When the partition's broker has delivered a record that is asked for at `now`.
+    /// When the lane's broker has delivered a record that is asked for at `now`.
+    ///
+    /// Consumers fetch by bytes, so every turn is of one size, that of the largest record.
     #[inline]
-    pub fn deliver(&mut self, partition: usize, bytes: u64, now: Nanos) -> Nanos {
-        self.leaders[partition].map_or(now, |broker| self.brokers[broker].serve(now, bytes))
+    pub fn deliver(
+        &mut self,
+        lane: &mut Lane,
+        record: Record,
+        now: Nanos,
+        catalog: &Catalog,
+    ) -> Nanos {
+        let Some(broker) = self.leaders[lane.partition] else { return now };
+        let (bytes, mut delivered) = (catalog.bytes_of(record), now);
+        if lane.bytes_in_hand < bytes {
+            lane.bytes_in_hand += catalog.largest_record;
+            delivered = self.brokers[broker].serve(now, catalog.largest_record);
+        }
+        lane.bytes_in_hand -= bytes;
+        delivered
     }
 }

@@ -238,9 +238,8 @@ impl Pool {
                 if let Some(downstream) = rules.config.downstream {
                     busy_until = finish.max(world.pacers.call(downstream, now));
                 }
-                let partition = world.lanes[job.lane].partition;
-                let bytes = world.catalog.bytes_of(job.entry.record);
-                finish = busy_until.max(world.pacers.deliver(partition, bytes, now));
+                let (lane, record) = (&mut world.lanes[job.lane], job.entry.record);
+                finish = busy_until.max(world.pacers.deliver(lane, record, now, world.catalog));
             }
             busy += u128::from(busy_until - now);
             self.run(ticket, busy_until, finish);

@@ -38,6 +38,8 @@ pub(super) struct Member {
     id: u64,
     /// Since when its process has been gone, or has stopped its heartbeats.
     pub gone_since: Option<Nanos>,
+    /// KIP-848 keeps a crashed static member's instance id from its successor until it expires.
+    crashed: bool,
     pub heartbeat_phase: Nanos,
     metadata_phase: Nanos,
     /// The lanes that nobody else may have, and those that it should have. Both sorted.
@@ -102,6 +104,7 @@ impl Coordinator {
             consumer,
             id: if self.config.static_members { consumer.into() } else { self.random.random() },
             gone_since: None,
+            crashed: false,
             heartbeat_phase: now + self.config.heartbeat_interval,
             metadata_phase: match now {
                 0 => self.random.random_range(1..=self.config.metadata_refresh.max(1)),
@@ -156,6 +159,12 @@ impl Coordinator {
 
     // ---- Coming and going
 
+    /// Whether a process must wait before it can join.
+    pub fn refuses(&self, consumer: u32) -> bool {
+        let blocks = |member: &Member| member.consumer == consumer && member.crashed;
+        self.config.static_members && !self.is_classic() && self.members.iter().any(blocks)
+    }
+
     /// A process that is new, or was put out, asks to join.
     pub fn join(&mut self, consumer: u32, scene: &mut Scene) {
         let now = scene.now;
@@ -200,6 +209,7 @@ impl Coordinator {
                 self.rebalance(cause, scene);
             }
             None => {
+                self.members[index].crashed = why == CauseKind::Crash;
                 let frozen = process.frozen.contains(&scene.now);
                 self.members[index].gone_since =
                     Some(if frozen { process.frozen.start } else { scene.now });

@@ -244,6 +244,12 @@ impl Group {
 
     // ---- Time
 
+    /// What a process will do at its next poll.
+    fn intent_of(&self, consumer: u32) -> Option<Intent> {
+        let intent = self.fleet.processes[consumer as usize].intent;
+        intent.filter(|&intent| intent != Intent::Join || !self.coordinator.refuses(consumer))
+    }
+
     /// Does all that is due at `now`. It changes nothing at any other time.
     pub fn control(&mut self, now: Nanos, setup: &Setup, world: &mut World) {
         loop {
@@ -253,7 +259,7 @@ impl Group {
             }
             let mut acted = false;
             for consumer in 0..self.fleet.processes.len() as u32 {
-                let Some(intent) = self.fleet.process(consumer).intent else { continue };
+                let Some(intent) = self.intent_of(consumer) else { continue };
                 if !self.fleet.polls_at(consumer, now) {
                     continue;
                 }
@@ -353,7 +359,7 @@ impl Group {
     pub fn next_deadline(&mut self, now: Nanos, world: &mut World) -> Nanos {
         let mut next = self.agenda.keys().next().map_or(Nanos::MAX, |&(at, _)| at);
         for consumer in 0..self.fleet.processes.len() as u32 {
-            if self.fleet.process(consumer).intent.is_some() {
+            if self.intent_of(consumer).is_some() {
                 next = next.min(self.fleet.earliest_poll(consumer, now, world));
             }
         }

@@ -1,0 +1,81 @@
+//! Records a second: workload W1 beside two yardsticks, then every case in `benches/cases` at its
+//! usual size and at ten times that. Compare figures only within one run.
+
+mod heap_loop;
+mod memory;
+mod on_simcore;
+mod workload;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use criterion::measurement::WallTime;
+use criterion::{
+    BenchmarkGroup, Criterion, SamplingMode, Throughput, criterion_group, criterion_main,
+};
+use skewsim::units::{SECOND, seconds};
+use skewsim::{Overrides, Scenario, scenario};
+use workload::Key;
+
+fn cases() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/cases")
+}
+
+fn load(name: &str) -> Scenario {
+    scenario::load(&cases().join(name).with_extension("toml"), &Overrides::default()).unwrap()
+}
+
+fn lasting(scenario: &Scenario, seconds: u64) -> Scenario {
+    let set = vec![format!("duration={seconds}s")];
+    scenario::with_overrides(scenario, &Overrides { set, seed: None }).unwrap()
+}
+
+fn group<'a>(criterion: &'a mut Criterion, name: &str) -> BenchmarkGroup<'a, WallTime> {
+    let mut group = criterion.benchmark_group(name);
+    group.sample_size(10).sampling_mode(SamplingMode::Flat).warm_up_time(Duration::from_millis(1));
+    group
+}
+
+/// A record that ten groups read counts ten times.
+fn measure(group: &mut BenchmarkGroup<WallTime>, name: &str, scenario: &Scenario) {
+    let rate: f64 = scenario.setup.producers.iter().map(|producer| producer.rate).sum();
+    let records = (rate * seconds(scenario.duration)) as u64 * scenario.setup.groups.len() as u64;
+    group.throughput(Throughput::Elements(records));
+    group.bench_function(name, |bencher| bencher.iter(|| skewsim::run(scenario.clone()).unwrap()));
+}
+
+fn w1(criterion: &mut Criterion) {
+    for (name, key) in [("w1-a", Key::Tenant), ("w1-b", Key::Order)] {
+        let mut group = group(criterion, name);
+        measure(&mut group, "skewsim", &lasting(&load(name), 600));
+        group.throughput(Throughput::Elements(120_000 * 60));
+        group.bench_function("heap-loop", |bencher| bencher.iter(|| heap_loop::run(key, 60)));
+        group.bench_function("simcore", |bencher| bencher.iter(|| on_simcore::run(key, 60)));
+    }
+}
+
+fn bytes_per_queued_record(_: &mut Criterion) {
+    let [(queued, overloaded), (_, stable)] = ["w1-a", "w1-b"].map(|name| {
+        let scenario = lasting(&load(name), 600);
+        memory::peak_of(|| skewsim::run(scenario).unwrap().metric("lag").unwrap())
+    });
+    println!("bytes per queued record: {:.1}", (overloaded - stable) as f64 / queued);
+}
+
+fn breadth(criterion: &mut Criterion) {
+    let mut files: Vec<_> = cases().read_dir().unwrap().map(|file| file.unwrap().path()).collect();
+    files.sort();
+    let mut group = group(criterion, "cases");
+    for name in files.iter().map(|file| file.file_stem().unwrap().to_str().unwrap()) {
+        let usual = load(name);
+        measure(&mut group, &format!("{name}/usual"), &usual);
+        measure(
+            &mut group,
+            &format!("{name}/tenfold"),
+            &lasting(&usual, 10 * usual.duration / SECOND),
+        );
+    }
+}
+
+criterion_group!(benches, w1, bytes_per_queued_record, breadth);
+criterion_main!(benches);

@@ -1,0 +1,42 @@
+//! How much a run holds. It counts the whole process's heap, so it is one test in its own binary.
+
+use peak_alloc::PeakAlloc;
+use skewsim::{Error, Overrides, RunResult, scenario, sim::SimError};
+
+#[global_allocator]
+static HEAP: PeakAlloc = PeakAlloc;
+
+const STABLE: &str = r#"
+    topics.orders.partitions = 4
+    producers.shop = { rate = "20k/s", orders.lifetime = "1s" }
+    groups.billing = { consumers = 4, capacity = "8000/s", service = "exponential" }
+    events.oom = { at = "10s", crash = { consumer = 0, restart_after = "1s" } }
+"#;
+
+/// The result, and the most bytes held on the way.
+fn run(set: &[&str]) -> (Result<RunResult, Error>, f64) {
+    let set = set.iter().map(ToString::to_string).collect();
+    let scenario = scenario::parse(STABLE, &Overrides { set, seed: None }).unwrap();
+    HEAP.reset_peak_usage();
+    let before = HEAP.current_usage();
+    (skewsim::run(scenario), (HEAP.peak_usage() - before) as f64)
+}
+
+#[test]
+fn memory_follows_the_backlog_and_not_the_length() {
+    let calm = "remove=events.oom";
+    let (short, long) = (run(&["duration=5m", calm]).1, run(&["duration=50m", calm]).1);
+    // Keeping even a byte for each of its 12 million orders would be far more.
+    assert!(long < short + 1e6, "{short} bytes grew to {long}");
+    let (short, long) = (run(&["duration=5m"]).1, run(&["duration=50m"]).1);
+    assert!(long < short + 2e6, "with a crash, {short} bytes grew to {long}");
+
+    let overloaded = "groups.billing.capacity=100";
+    let (result, peak) = run(&["duration=20m", calm, overloaded]);
+    let bytes_per_record = peak / result.unwrap().metric("lag").unwrap();
+    assert!(bytes_per_record < 6.0, "{bytes_per_record} bytes for each queued record");
+
+    let (result, peak) = run(&["duration=10h", calm, overloaded, "memory_limit=64MiB"]);
+    assert!(matches!(result, Err(Error::Stopped(SimError::OutOfMemory { .. }))));
+    assert!(peak < 1.1 * 64.0 * 1024.0 * 1024.0, "{peak} bytes under a limit of 64 MiB");
+}
