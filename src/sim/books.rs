@@ -177,8 +177,11 @@ impl Books<'_> {
 
     /// Judges handlings that are in time order, and empties the list.
     fn judge(&mut self, handlings: &mut Vec<Handling>, lanes: &[Lane]) {
-        for handling in handlings.iter() {
-            self.checker.judge(handling, &lanes[handling.lane as usize].cause, &mut self.meter);
+        for part in handlings.chunks(128) {
+            self.checker.warm_up(part);
+            for handling in part {
+                self.checker.judge(handling, &lanes[handling.lane as usize].cause, &mut self.meter);
+            }
         }
         handlings.clear();
     }
@@ -222,6 +225,30 @@ impl Books<'_> {
         self.checker.evidence.loss(lane, offsets.start, first, cause, self.catalog);
         self.checker.settled[lane].insert_all(offsets.clone());
         self.meter.lost(lane, offsets, log, now);
+    }
+
+    /// To be called before any route changes.
+    pub fn watch_for_splits(&mut self, sources: &[Source], logs: &[Log]) {
+        let oldest = sources.iter().map(Source::oldest_unfinished).min().unwrap_or(0);
+        let (first_new, producers) =
+            (self.meter.splits.watch_from(oldest), &self.catalog.streams_of_producer);
+        for (settled, &(_, partition)) in self.checker.settled.iter().zip(&self.catalog.lanes) {
+            let (log, mut cursor) = (&logs[partition], Cursor::default());
+            for hole in settled.holes(log.end()) {
+                log.each(hole, &mut cursor, |_, Entry { record, .. }| {
+                    if record.order() >= first_new
+                        && let Some(id) =
+                            producers.iter().position(|it| it.contains(&record.stream()))
+                    {
+                        self.meter.splits.appended(
+                            record,
+                            sources[id].routing.route_of(record.order()),
+                            1,
+                        );
+                    }
+                });
+            }
+        }
     }
 
     /// The lowest offset of a partition that some group has yet to settle.

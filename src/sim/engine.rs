@@ -8,14 +8,16 @@ use std::sync::Arc;
 use super::books::{Books, Mixing};
 use super::catalog::Catalog;
 use super::chance::Chance;
-use super::check::{Checker, Splits, has_long_orders};
+use super::check::{Checker, has_long_orders};
 use super::consume::{Handling, Lane, Pacers, World};
 use super::group::Group;
 use super::meter::{Meter, State};
 use super::produce::{self, OrderIds, Outlet, Shed, Shedding, Source};
 use super::store::{Cleaner, LiveOrders, Log, Record};
 use super::{SimError, foresight};
-use crate::model::{Action, OrderedBy, Scenario, Setup, Step, Strategy, TopicId, TopicPartition};
+use crate::model::{
+    Action, Excess, OrderedBy, Scenario, Setup, Step, Strategy, TopicId, TopicPartition,
+};
 use crate::observed::Observations;
 use crate::units::{MILLISECOND, Nanos};
 
@@ -75,7 +77,7 @@ macro_rules! outlet {
             logs: &mut $engine.logs,
             shedding: &mut $engine.shedding,
             tenant_counts: &mut $engine.tenant_counts,
-            splits: $engine.books.meter.splits.as_mut(),
+            splits: &mut $engine.books.meter.splits,
         }
     };
 }
@@ -104,10 +106,9 @@ impl<'a> Engine<'a> {
         let ids = |turn| OrderIds::new(turn, setup.producers.len() + usize::from(has_backlog));
         let logs = starting_logs(scenario, catalog, ids(setup.producers.len()))?;
 
-        let splits = foresight::routes_change(scenario).then(Splits::default);
         let counts_tenants = setup.groups.iter().any(|group| group.ordered_by == OrderedBy::Tenant);
-        let needs_bookkeeping = splits.is_some() || counts_tenants || has_long_orders(setup);
-        let source = |id| Source::new(setup, id, ids(id), needs_bookkeeping, catalog, chance);
+        let needs_extras = counts_tenants || has_long_orders(setup);
+        let source = |id| Source::new(setup, id, ids(id), needs_extras, catalog, chance);
         let cleaner = |id: TopicId| {
             Cleaner::new(&setup.topics[id].retention, catalog.partitions_of(id), scenario.duration)
         };
@@ -126,7 +127,7 @@ impl<'a> Engine<'a> {
         };
         let (checker, meter) = (
             Checker::new(setup, catalog, catalog.lanes.iter().map(|lane| replays[lane.0])),
-            Meter::new(scenario, catalog, &logs, splits),
+            Meter::new(scenario, catalog, &logs),
         );
         let mixing = |id: usize| match setup.groups[id].ordered_by {
             _ if checker.pools_effects(id) => Mixing::All,
@@ -215,9 +216,17 @@ impl<'a> Engine<'a> {
         self.settle_control();
         while self.steps.first().is_some_and(|step| step.at <= now) {
             let step = self.steps.split_off_first().expect("one is due");
+            if self.changes_a_route(step) {
+                self.books.watch_for_splits(&self.sources, &self.logs);
+            }
             self.apply(step);
             self.settle_control();
             self.longest_block = MILLISECOND;
+        }
+        let watched = &mut self.books.meter.splits.watched;
+        if watched.end == u64::MAX && !self.sources.iter().any(Source::mixes_routes) {
+            watched.end =
+                self.sources.iter().map(|source| source.orders.ids.next).fold(0, u64::max);
         }
     }
 
@@ -246,6 +255,18 @@ impl<'a> Engine<'a> {
             .enumerate()
             .map(|(partition, log)| self.books.consumed(partition, log))
             .collect()
+    }
+
+    fn changes_a_route(&self, step: &Step) -> bool {
+        match &step.action {
+            Action::Set(setup) => self
+                .sources
+                .iter()
+                .zip(&setup.producers)
+                .any(|(old, new)| *old.routing.newest() != new.route),
+            Action::Throttle(throttle) => matches!(throttle.excess, Excess::Divert(_)),
+            action => matches!(action, Action::Migrate(_)),
+        }
     }
 
     fn apply(&mut self, step: &'a Step) {
@@ -410,7 +431,7 @@ impl<'a> Engine<'a> {
         let Books { checker, meter, .. } = &mut self.books;
         let about_orders = |checker: &Checker, meter: &Meter, sources: &[Source]| {
             let shed: usize = sources.iter().map(|source| source.shed.bytes()).sum();
-            checker.bytes() + meter.splits.as_ref().map_or(0, Splits::bytes) + shed
+            checker.bytes() + meter.splits.bytes() + shed
         };
         // A sweep reads every record, so the more there are, the more it must stand to gain.
         if about_orders(checker, meter, &self.sources)
@@ -428,7 +449,7 @@ impl<'a> Engine<'a> {
                 .for_each(|(_, order)| live.mark(order));
             checker.waiting_to_merge().for_each(|it| live.mark(it.entry.record.order()));
             checker.keep_only(&live);
-            meter.splits.iter_mut().for_each(|splits| splits.keep_only(&live));
+            meter.splits.keep_only(&live);
             self.bytes_after_sweep = about_orders(checker, meter, &self.sources) * 5 / 4;
         }
         let limit = self.scenario.memory_limit;

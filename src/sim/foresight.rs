@@ -6,11 +6,6 @@ use crate::model::{
     Service,
 };
 
-/// Whether one order's records can take two routes.
-pub fn routes_change(scenario: &Scenario) -> bool {
-    (0..scenario.setup.producers.len()).any(|producer| changes_route(scenario, producer))
-}
-
 fn changes_route(scenario: &Scenario, producer: ProducerId) -> bool {
     scenario.timeline.iter().any(|step| match &step.action {
         Action::Set(setup) => {

@@ -12,6 +12,8 @@ pub struct Merger {
     waiting: BTreeMap<(u64, u64), Handling>,
     /// Oldest first, if there is a limit. Some have left already.
     arrivals: VecDeque<(Nanos, (u64, u64))>,
+    /// One past the highest value that it has ever held.
+    values_end: u64,
     pub peak: u64,
     /// Gaps given up on.
     pub gaps: u64,
@@ -19,11 +21,19 @@ pub struct Merger {
 
 impl Merger {
     pub fn new(limits: model::Merger) -> Self {
-        Self { limits, waiting: BTreeMap::new(), arrivals: VecDeque::new(), peak: 0, gaps: 0 }
+        Self {
+            limits,
+            waiting: BTreeMap::new(),
+            arrivals: VecDeque::new(),
+            values_end: 0,
+            peak: 0,
+            gaps: 0,
+        }
     }
 
     pub fn hold(&mut self, place: (u64, u64), handling: &Handling) {
         self.waiting.insert(place, *handling);
+        self.values_end = self.values_end.max(place.0 + 1);
         if self.limits.buffer.is_some() || self.limits.timeout.is_some() {
             self.arrivals.push_back((handling.at, place));
         }
@@ -46,6 +56,11 @@ impl Merger {
     pub fn take(&mut self, value: u64, up_to: u64) -> Option<(u64, Handling)> {
         let (&place, _) = self.waiting.range((value, 0)..=(value, up_to)).next()?;
         self.waiting.remove(&place).map(|handling| (place.1, handling))
+    }
+
+    #[inline]
+    pub fn may_hold(&self, value: u64) -> bool {
+        value < self.values_end
     }
 
     pub fn held(&self) -> u64 {

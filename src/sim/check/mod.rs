@@ -10,6 +10,8 @@ mod splits;
 #[cfg(test)]
 mod tests;
 
+use std::hint::black_box;
+
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
@@ -20,7 +22,7 @@ pub use self::splits::Splits;
 use super::catalog::Catalog;
 use super::consume::{Handling, Outcome};
 use super::store::{LiveOrders, Offsets, Record};
-use crate::model::{GroupId, Setup, Sink};
+use crate::model::{GroupId, OrderedBy, Setup, Sink};
 use crate::observed::Cause;
 use crate::units::Nanos;
 
@@ -112,6 +114,18 @@ impl<'a> Checker<'a> {
         self.groups[self.catalog.lanes[lane].0].sequences.advance_in_sequence(records, wanted)
     }
 
+    /// Reads what judging these will need, in a loop so short that the cache misses overlap.
+    #[inline]
+    pub fn warm_up(&self, handlings: &[Handling]) {
+        let [first, _, ..] = handlings else { return };
+        let sequences = &self.groups[self.catalog.lanes[first.lane as usize].0].sequences;
+        if sequences.by == OrderedBy::Order {
+            black_box(
+                handlings.iter().fold(0, |all, it| all ^ sequences.next(it.entry.record.order())),
+            );
+        }
+    }
+
     /// `cause` is what last moved the lane's reading position.
     #[inline]
     pub fn judge(
@@ -180,7 +194,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deliver(
         &mut self,
         group: GroupId,
@@ -265,7 +279,7 @@ impl<'a> Checker<'a> {
         findings: &mut impl Findings,
     ) {
         while let GroupBook { sequences, merger: Some(merger), .. } = &mut self.groups[group]
-            && merger.held() > 0
+            && merger.may_hold(value)
             && let next = sequences.next(value)
             && let Some((place, handling)) = merger.take(value, seq.max(next))
         {

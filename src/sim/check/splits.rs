@@ -1,6 +1,9 @@
 //! Counts the orders that had unprocessed records on two routes at once.
 //!
 //! That is so exactly when an order changes route while one of its records is unprocessed.
+//! Only orders that are open while routes change can do that, so only they are followed.
+
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
@@ -9,6 +12,8 @@ use crate::units::Nanos;
 
 #[derive(Default)]
 pub struct Splits {
+    /// The ids that are followed.
+    pub watched: Range<u64>,
     orders: Pages<Order>,
     /// This block's changes of route by order: when, and how many records were unprocessed then.
     switches: FxHashMap<u64, Vec<(Nanos, u32)>>,
@@ -25,8 +30,20 @@ struct Order {
 }
 
 impl Splits {
+    /// Follows every order from `oldest_open` on. Returns the first id that was not followed until
+    /// now: [`Splits::appended`] must be shown the unprocessed records from there on.
+    pub fn watch_from(&mut self, oldest_open: u64) -> u64 {
+        let first_new = self.watched.end.max(oldest_open);
+        let start = if self.watched.is_empty() { oldest_open } else { self.watched.start };
+        self.watched = start..u64::MAX;
+        first_new
+    }
+
     #[inline]
     pub fn appended(&mut self, record: Record, route: usize, readers: usize) {
+        if !self.watched.contains(&record.order()) {
+            return;
+        }
         let order = self.orders.at(record.order());
         if order.route != route as u16 && order.unprocessed > 0 && !order.split {
             order.switched = true;
@@ -41,8 +58,11 @@ impl Splits {
     /// the records before it were in fact finished in time.
     #[inline]
     pub fn settled(&mut self, record: Record, at: Nanos) {
+        if !self.watched.contains(&record.order()) {
+            return;
+        }
         let order = self.orders.at(record.order());
-        // A starting backlog was never appended.
+        // An order that had closed before it was watched has no count.
         order.unprocessed = order.unprocessed.saturating_sub(1);
         if order.switched {
             let switches = self.switches.get_mut(&record.order()).into_iter().flatten();

@@ -42,7 +42,7 @@ struct Window {
 impl<'a> Latencies<'a> {
     pub fn new(scenario: &Scenario, catalog: &'a Catalog) -> Self {
         let (end, lanes) = (scenario.duration, catalog.lanes.len());
-        let period = round_step(end, (60_000 / lanes.max(1) as u64).clamp(8, 100));
+        let period = round_step(end, (20_000 / lanes.max(1) as u64).clamp(8, 100));
         let periods = end.div_ceil(period).max(1);
         let mut cuts: Vec<Nanos> = (0..periods).map(|index| index * period).collect();
         let checks = scenario.checks.iter().enumerate();

@@ -32,8 +32,7 @@ pub struct Meter<'a> {
     views: Vec<ViewMeter>,
     pub latencies: Latencies<'a>,
     summed_lags: Vec<SummedLag>,
-    /// Present if an order can change its route.
-    pub splits: Option<Splits>,
+    pub splits: Splits,
     /// For each partition: the offset that metering has reached, and the bytes before it.
     appended: Vec<(u64, u64)>,
     /// For each lane.
@@ -74,12 +73,7 @@ fn tenant_in_scope(scope: &Scope, catalog: &Catalog) -> Option<TenantId> {
 
 impl<'a> Meter<'a> {
     /// `logs` hold any starting backlog.
-    pub fn new(
-        scenario: &'a Scenario,
-        catalog: &'a Catalog,
-        logs: &[Log],
-        splits: Option<Splits>,
-    ) -> Self {
+    pub fn new(scenario: &'a Scenario, catalog: &'a Catalog, logs: &[Log]) -> Self {
         let scopes = scenario.checks.iter().map(|check| &check.query.scope);
         let tenants: IndexMap<_, _> =
             scopes.filter_map(|it| it.tenant.as_ref().zip(tenant_in_scope(it, catalog))).collect();
@@ -123,7 +117,7 @@ impl<'a> Meter<'a> {
             views,
             latencies: Latencies::new(scenario, catalog),
             summed_lags,
-            splits,
+            splits: Splits::default(),
             appended: logs.iter().map(|log| (log.end(), 0)).collect(),
             last_settled: vec![0; catalog.lanes.len()],
             delivered: vec![Default::default(); catalog.lanes.len()],
@@ -168,8 +162,8 @@ impl<'a> Meter<'a> {
         self.consumer_counts(group, consumer)[0] += records.len() as u64;
         self.latencies.record_all(lane, records, finishes);
         latency::add_by_stream(records, finishes, &mut self.by_stream[group]);
-        if let Some(splits) = &mut self.splits {
-            records.iter().zip(finishes).for_each(|(&record, &at)| splits.settled(record, at));
+        if !self.splits.watched.is_empty() {
+            records.iter().zip(finishes).for_each(|(&record, &at)| self.splits.settled(record, at));
         }
     }
 
@@ -185,12 +179,12 @@ impl<'a> Meter<'a> {
     pub fn lost(&mut self, lane: usize, offsets: Range<u64>, log: &Log, now: Nanos) {
         let mut counts = vec![0; self.views.len()];
         counts[0] = offsets.end - offsets.start;
-        if self.views.len() > 1 || self.splits.is_some() {
+        if self.views.len() > 1 || !self.splits.watched.is_empty() {
             log.each(offsets, &mut Cursor::default(), |_, entry| {
                 for (count, view) in counts.iter_mut().zip(&self.views).skip(1) {
                     *count += u64::from(view.includes(entry.record, self.catalog));
                 }
-                self.splits.iter_mut().for_each(|splits| splits.settled(entry.record, now));
+                self.splits.settled(entry.record, now);
             });
         }
         for (view, &count) in self.views.iter_mut().zip(&counts) {
@@ -259,7 +253,7 @@ impl<'a> Meter<'a> {
             arrivals.clear();
             settled.clear();
         }
-        self.splits.iter_mut().for_each(Splits::end_block);
+        self.splits.end_block();
         settled
     }
 }
@@ -285,10 +279,8 @@ impl Findings for Meter<'_> {
             }
             _ => {}
         }
-        if let (Finding::Processed | Finding::DeadLetter, Some(splits)) =
-            (finding, &mut self.splits)
-        {
-            splits.settled(record, about.at);
+        if matches!(finding, Finding::Processed | Finding::DeadLetter) {
+            self.splits.settled(record, about.at);
         }
         for view in self.views.iter_mut().filter(|view| view.includes(record, self.catalog)) {
             view.lanes[lane].note(finding, about.at, &self.schedule);

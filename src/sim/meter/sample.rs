@@ -68,8 +68,7 @@ impl Meter<'_> {
             }
             self.observations.probes[sum.check] = Probe::PeakLag(sum.peak);
         }
-        let splits = self.splits.as_ref().map_or(0, |splits| splits.count);
-        self.observations.split_orders.record(index, splits);
+        self.observations.split_orders.record(index, self.splits.count);
     }
 
     fn sample_lanes(
@@ -117,7 +116,7 @@ impl Meter<'_> {
                 (*at_last_sample, produced) = (*count, produced + *count);
             }
             let offered = match view.tenant {
-                None => state.sources.iter().flat_map(|it| it.orders.offered()).sum(),
+                None => state.sources.iter().flat_map(|it| &it.orders.offered).sum(),
                 Some(_) => produced + shed.dropped + shed.deferred + shed.coalesced,
             };
             out.offered.record(index, offered);
@@ -199,7 +198,7 @@ impl Meter<'_> {
         for (producer, source) in state.sources.iter().enumerate() {
             let named = &self.scenario.setup.producers[producer].tenants.named;
             let streams = self.catalog.streams_of_producer[producer].clone();
-            for (index, (stream, offered)) in streams.zip(source.orders.offered()).enumerate() {
+            for (index, (stream, &offered)) in streams.zip(&source.orders.offered).enumerate() {
                 let shed = state.shedding.by_stream[stream];
                 observations.tenants.push(TenantTotals {
                     producer,

@@ -132,6 +132,10 @@ impl Gates {
         self.throttles.extract_if(.., |gate| gate.is_spent()).count() > 0
     }
 
+    pub fn diverts(&self) -> bool {
+        self.throttles.iter().any(Gate::diverts)
+    }
+
     fn holding(&self) -> impl Iterator<Item = &Gate> {
         self.throttles.iter().filter(|gate| !gate.held_offsets().is_empty())
     }

@@ -30,11 +30,15 @@ pub struct Outlet<'a> {
     pub shedding: &'a mut Shedding,
     /// Records sent so far by each tenant; empty unless some group needs order per tenant.
     pub tenant_counts: &'a mut [u64],
-    /// Present if an order can change its route.
-    pub splits: Option<&'a mut Splits>,
+    pub splits: &'a mut Splits,
 }
 
 impl Outlet<'_> {
+    /// Records of older orders must go through [`Outlet::append`].
+    fn watched_below(&self) -> u64 {
+        self.splits.watched.end
+    }
+
     #[inline]
     fn tenant_to_count(&self, record: Record) -> Option<usize> {
         if self.tenant_counts.is_empty() {
@@ -46,9 +50,7 @@ impl Outlet<'_> {
     #[inline]
     fn append(&mut self, entry: Entry, Target { partition, route }: Target) {
         self.logs[partition].push_entry(entry);
-        if let Some(splits) = &mut self.splits {
-            splits.appended(entry.record, route, self.catalog.lanes_of_partition[partition].len());
-        }
+        self.splits.appended(entry.record, route, self.catalog.lanes_of_partition[partition].len());
     }
 }
 

@@ -1,6 +1,7 @@
 //! A producer's open orders, which turn arrivals into records.
 
 use std::hint::{black_box, select_unpredictable};
+use std::ops::Range;
 
 use super::arrivals::Arrived;
 use crate::model;
@@ -47,6 +48,12 @@ impl Event {
     /// Stands for a partition that is chosen record by record, or is yet to be chosen.
     const UNPLACED: u64 = 0xffff << 8;
 
+    /// Itself if its order is still `open`, or else the first event of a new order.
+    #[inline(always)]
+    fn or_new(self, open: bool, ids: &mut OrderIds) -> Self {
+        Self(select_unpredictable(open, self.0, ids.offer(!open) << 24 | Self::UNPLACED))
+    }
+
     #[inline(always)]
     fn order(self) -> u64 {
         self.0 >> 24
@@ -71,8 +78,10 @@ pub struct Stride {
     events: Vec<Event>,
     /// That number in full, if orders vary in length or are long.
     seqs: Vec<u32>,
-    /// Room for the indices of records whose orders have no partition.
-    unplaced: Vec<u32>,
+    /// The slot of each record's order.
+    slots: Vec<u32>,
+    /// A bit for each record whose order has no partition.
+    unplaced: Vec<u64>,
     /// Whether every record has a partition.
     pub is_placed: bool,
     first_stream: usize,
@@ -89,6 +98,10 @@ impl Stride {
         })
     }
 
+    pub fn oldest_order(&self) -> u64 {
+        self.events.iter().map(|event| event.order()).fold(u64::MAX, u64::min)
+    }
+
     /// A record's place in its order.
     #[inline(always)]
     pub fn seq(&self, index: usize) -> u32 {
@@ -96,179 +109,252 @@ impl Stride {
     }
 }
 
-#[derive(Clone, Default)]
-struct Stream {
-    /// A slot for each open order.
-    slots: Vec<Event>,
-    /// Each slot's events so far and in all, unless every order has the same few.
-    counts: Vec<(u32, u32)>,
+/// A stream's part of the slots.
+#[derive(Clone, Copy, Default)]
+struct Share {
+    first: u32,
+    used: u32,
+    room: u32,
     /// Surplus slots go as their orders finish.
-    wanted: usize,
-    offered: u64,
+    wanted: u32,
+}
+
+impl Share {
+    #[inline(always)]
+    fn slot_for(self, pick: u64) -> u32 {
+        self.first + (((pick & 0xffff_ffff) * u64::from(self.used)) >> 32) as u32
+    }
+
+    fn slots(self) -> Range<usize> {
+        self.first as usize..(self.first + self.used) as usize
+    }
 }
 
 pub struct OpenOrders {
     pub ids: OrderIds,
     first_stream: usize,
-    streams: Vec<Stream>,
-    shape: model::Orders,
+    shares: Vec<Share>,
+    is_shrinking: bool,
+    /// Records made so far, by stream.
+    pub offered: Vec<u64>,
+    /// A slot for each open order.
+    slots: Vec<Event>,
     /// The number of events, if every order has the same and an [`Event`] can count them.
     same_few: Option<u8>,
+    /// Otherwise, each slot's events so far and in all.
+    counts: Vec<(u32, u32)>,
+    shape: model::Orders,
     lengths: Chance,
-}
-
-impl Stream {
-    #[inline(always)]
-    fn slot_for(&self, pick: u64) -> usize {
-        (((pick & 0xffff_ffff) * self.slots.len() as u64) >> 32) as usize
-    }
-
-    #[inline(always)]
-    fn is_open(&self, slot: usize, same_few: Option<u8>) -> bool {
-        match same_few {
-            Some(events) => self.slots[slot].0 as u8 != events,
-            None => self.counts[slot].0 < self.counts[slot].1,
-        }
-    }
-
-    #[inline]
-    fn shrink(&mut self, pick: u64, same_few: Option<u8>) {
-        while self.slots.len() > self.wanted && !self.is_open(self.slot_for(pick), same_few) {
-            if same_few.is_none() {
-                self.counts.swap_remove(self.slot_for(pick));
-            }
-            self.slots.swap_remove(self.slot_for(pick));
-        }
-    }
 }
 
 impl OpenOrders {
     pub fn new(
         shape: model::Orders,
-        streams: std::ops::Range<usize>,
+        streams: Range<usize>,
         ids: OrderIds,
         lengths: Chance,
     ) -> Self {
-        let (first_stream, streams) = (streams.start, vec![Stream::default(); streams.len()]);
-        let same_few =
-            u8::try_from(shape.max_events).ok().filter(|_| shape.min_events == shape.max_events);
-        Self { ids, first_stream, streams, shape, same_few, lengths }
+        Self {
+            ids,
+            first_stream: streams.start,
+            shares: vec![Share::default(); streams.len()],
+            is_shrinking: false,
+            offered: vec![0; streams.len()],
+            slots: Vec::new(),
+            same_few: u8::try_from(shape.max_events)
+                .ok()
+                .filter(|_| shape.min_events == shape.max_events),
+            counts: Vec::new(),
+            shape,
+            lengths,
+        }
     }
 
     /// Records a second for each stream.
     pub fn set_rates(&mut self, rates: &[f64]) {
-        for (stream, &rate) in self.streams.iter_mut().zip(rates) {
-            stream.wanted = self.shape.open_at(rate) as usize;
-            let slots = stream.slots.len().max(stream.wanted);
-            stream.slots.resize(slots, Event(self.same_few.unwrap_or(0).into()));
-            stream.counts.resize(if self.same_few.is_some() { 0 } else { slots }, (0, 0));
+        for (share, &rate) in self.shares.iter_mut().zip(rates) {
+            share.wanted = self.shape.open_at(rate) as u32;
+        }
+        if self.shares.iter().any(|share| share.wanted > share.room) {
+            self.make_room();
+        }
+        self.shares.iter_mut().for_each(|share| share.used = share.used.max(share.wanted));
+        self.is_shrinking = self.shares.iter().any(|share| share.used > share.wanted);
+    }
+
+    /// Slots that are not in use hold a finished order, or look as if they did.
+    fn make_room(&mut self) {
+        let (mut slots, mut counts) = (Vec::new(), Vec::new());
+        for share in &mut self.shares {
+            let (old, first) = (share.slots(), slots.len());
+            if share.wanted > share.room {
+                share.room = share.wanted.max(share.room + share.room / 4);
+            }
+            share.first = first as u32;
+            slots.extend_from_slice(&self.slots[old.clone()]);
+            slots.resize(first + share.room as usize, Event(self.same_few.unwrap_or(0).into()));
+            if self.same_few.is_none() {
+                counts.extend_from_slice(&self.counts[old]);
+                counts.resize(slots.len(), (0, 0));
+            }
+        }
+        (self.slots, self.counts) = (slots, counts);
+    }
+
+    fn is_open(&self, slot: usize) -> bool {
+        match self.same_few {
+            Some(events) => self.slots[slot].0 as u8 != events,
+            None => self.counts[slot].0 < self.counts[slot].1,
         }
     }
 
     /// Makes each arrival the next event of the order that it picks, or the first of a new one.
+    ///
+    /// Which it is cannot be predicted, so the loops select where they might branch, and new
+    /// orders get their partitions afterwards.
     pub fn make_records(&mut self, stride: &mut Stride) {
-        // A loop this short has many slots on their way from memory at once.
-        let mut touched = 0;
-        for &pick in &stride.arrived.picks {
-            let stream = &mut self.streams[(pick >> 32) as usize];
-            stream.offered += 1;
-            touched ^= stream.slots[stream.slot_for(pick)].0;
-        }
-        black_box(touched);
-
         let count = stride.arrived.picks.len();
         (stride.first_stream, stride.is_placed) = (self.first_stream, false);
         stride.events.resize(count, Event::default());
-        stride.seqs.resize(if self.same_few.is_some() { 0 } else { count }, 0);
-        let shrinking =
-            count < self.streams.len() || self.streams.iter().any(|it| it.slots.len() > it.wanted);
-        match (self.same_few, shrinking) {
-            (Some(events), false) => self.advance(Some(events), false, stride),
-            (same_few, _) => self.advance(same_few, true, stride),
-        }
-    }
+        stride.slots.resize(count, 0);
+        find_slots(&self.shares, &stride.arrived.picks, &mut stride.slots, &mut self.offered);
+        // A loop this short has many slots on their way from memory at once.
+        black_box(stride.slots.iter().fold(0, |all, &slot| all ^ self.slots[slot as usize].0));
 
-    /// Whether an order is new cannot be predicted, so the loop selects where it might branch, and
-    /// new orders get their partitions afterwards.
-    #[inline(always)]
-    fn advance(&mut self, same_few: Option<u8>, shrinking: bool, stride: &mut Stride) {
-        let (streams, mut ids) = (&mut self.streams[..], self.ids);
-        for (index, (event, &pick)) in
-            stride.events.iter_mut().zip(&stride.arrived.picks).enumerate()
-        {
-            let stream = &mut streams[(pick >> 32) as usize];
-            if shrinking {
-                stream.shrink(pick, same_few);
-            }
-            let slot = stream.slot_for(pick);
-            let open = stream.is_open(slot, same_few);
-            let id = ids.offer(!open);
-            event.0 = select_unpredictable(open, stream.slots[slot].0, id << 24 | Event::UNPLACED);
-            if same_few.is_some() {
-                stream.slots[slot].0 = event.0 + 1;
-            } else {
-                let spread = u64::from(self.shape.max_events - self.shape.min_events) + 1;
-                let fresh = (0, self.shape.min_events + self.lengths.below(id, spread) as u32);
-                let (seq, events) = select_unpredictable(open, stream.counts[slot], fresh);
-                (stride.seqs[index], stream.counts[slot]) = (seq, (seq + 1, events));
-                stream.slots[slot].0 = event.0 & !0xff | u64::from((seq + 1) as u8);
-            }
+        let (Some(events), false) = (self.same_few, self.is_shrinking) else {
+            return self.make_any_records(stride);
+        };
+        let (slots, mut ids) = (&mut self.slots[..], self.ids);
+        for (event, &slot) in stride.events.iter_mut().zip(&stride.slots) {
+            let slot = &mut slots[slot as usize];
+            *event = slot.or_new(slot.0 as u8 != events, &mut ids);
+            slot.0 = event.0 + 1;
         }
         self.ids = ids;
     }
 
+    /// For orders that vary in length or are long, and while there are slots to give up.
+    fn make_any_records(&mut self, stride: &mut Stride) {
+        stride.seqs.resize(if self.same_few.is_some() { 0 } else { stride.events.len() }, 0);
+        let spread = u64::from(self.shape.max_events - self.shape.min_events) + 1;
+        for (index, &pick) in stride.arrived.picks.iter().enumerate() {
+            if self.is_shrinking {
+                stride.slots[index] = self.shrink_at(pick);
+            }
+            let slot = stride.slots[index] as usize;
+            let open = self.is_open(slot);
+            let event = self.slots[slot].or_new(open, &mut self.ids);
+            stride.events[index] = event;
+            self.slots[slot].0 = event.0 & !0xff | u64::from((event.0 as u8).wrapping_add(1));
+            if self.same_few.is_none() {
+                let length =
+                    self.shape.min_events + self.lengths.below(event.order(), spread) as u32;
+                let (seq, events) = select_unpredictable(open, self.counts[slot], (0, length));
+                (stride.seqs[index], self.counts[slot]) = (seq, (seq + 1, events));
+            }
+        }
+        if self.is_shrinking && stride.events.len() >= self.shares.len() {
+            self.is_shrinking = self.shares.iter().any(|share| share.used > share.wanted);
+        }
+    }
+
+    /// The slot for `pick`, after giving up any surplus ones that it finds finished.
+    fn shrink_at(&mut self, pick: u64) -> u32 {
+        let stream = (pick >> 32) as usize;
+        loop {
+            let share = self.shares[stream];
+            let (slot, last) = (share.slot_for(pick) as usize, share.slots().end - 1);
+            if share.used <= share.wanted || self.is_open(slot) {
+                return slot as u32;
+            }
+            self.slots.swap(slot, last);
+            if self.same_few.is_none() {
+                self.counts.swap(slot, last);
+            }
+            self.shares[stream].used -= 1;
+        }
+    }
+
     /// Asks `choose` for the partition of each record whose order has none, and whether the order
     /// can keep it.
-    #[inline]
+    #[inline(always)]
     pub fn place(
         &mut self,
         stride: &mut Stride,
         mut choose: impl FnMut(Record) -> Option<(usize, bool)>,
     ) {
-        stride.unplaced.resize(stride.events.len(), 0);
-        let (events, unplaced) = (&mut stride.events[..], &mut stride.unplaced[..]);
-        let mut listed = 0;
-        for (index, event) in events.iter().enumerate() {
-            unplaced[listed] = index as u32;
-            listed += usize::from(event.partition().is_none());
-        }
-        stride.is_placed = true;
-        for &index in &unplaced[..listed] {
-            let (pick, event) = (stride.arrived.picks[index as usize], &mut events[index as usize]);
-            let number = (pick >> 32) as usize;
-            let time = stride.arrived.times[index as usize];
-            if let Some((partition, lasting)) =
-                choose(Record::new(time, event.order(), self.first_stream + number, 0))
-            {
-                let stream = &mut self.streams[number];
-                let slot = stream.slot_for(pick);
-                if lasting && stream.slots[slot].order() == event.order() {
-                    stream.slots[slot].place(partition);
+        let (count, first_stream, mut is_placed) = (stride.events.len(), self.first_stream, true);
+        let (events, slots) = (&mut stride.events[..], &mut self.slots[..]);
+        let (times, picks) = (&stride.arrived.times[..count], &stride.arrived.picks[..count]);
+        find_unplaced(events, &mut stride.unplaced);
+        for (&word, first) in stride.unplaced.iter().zip((0..).step_by(64)) {
+            let mut left = word;
+            while left != 0 {
+                let index = first + left.trailing_zeros() as usize;
+                left &= left - 1;
+                let (event, stream) =
+                    (&mut events[index], first_stream + (picks[index] >> 32) as usize);
+                if let Some((partition, lasting)) =
+                    choose(Record::new(times[index], event.order(), stream, 0))
+                {
+                    let slot = &mut slots[stride.slots[index] as usize];
+                    if lasting && slot.order() == event.order() {
+                        slot.place(partition);
+                    }
+                    event.place(partition);
                 }
-                event.place(partition);
+                is_placed &= event.partition().is_some();
             }
-            stride.is_placed &= event.partition().is_some();
         }
+        stride.is_placed = is_placed;
     }
 
     pub fn forget_places(&mut self) {
-        let slots = self.streams.iter_mut().flat_map(|stream| &mut stream.slots);
-        slots.for_each(|slot| slot.0 |= Event::UNPLACED);
+        self.slots.iter_mut().for_each(|slot| slot.0 |= Event::UNPLACED);
     }
 
     pub fn open(&self) -> impl Iterator<Item = u64> {
-        self.streams.iter().flat_map(|stream| {
-            let open = (0..stream.slots.len()).filter(|&slot| stream.is_open(slot, self.same_few));
-            open.map(|slot| stream.slots[slot].order())
-        })
-    }
-
-    /// Records made so far, by stream.
-    pub fn offered(&self) -> impl Iterator<Item = u64> {
-        self.streams.iter().map(|stream| stream.offered)
+        (0..self.slots.len())
+            .filter(|&slot| self.is_open(slot))
+            .map(|slot| self.slots[slot].order())
     }
 
     pub fn bytes(&self) -> usize {
-        self.streams.iter().map(|it| size_of_val(&it.slots[..]) + size_of_val(&it.counts[..])).sum()
+        size_of_val(&self.slots[..]) + size_of_val(&self.counts[..])
+    }
+}
+
+vectorised! {
+    /// Also counts the arrivals by stream.
+    fn find_slots(shares: &[Share], picks: &[u64], slots: &mut [u32], offered: &mut [u64]) {
+        // With so few streams no look-up is needed, and the loop becomes vector code.
+        if let [first] | [first, _] = *shares {
+            let (last, mut of_last) = (shares[shares.len() - 1], 0);
+            for (slot, &pick) in slots.iter_mut().zip(picks) {
+                *slot = if pick >> 32 == 0 { first.slot_for(pick) } else { last.slot_for(pick) };
+                of_last += pick >> 32;
+            }
+            offered[0] += picks.len() as u64 - of_last;
+            offered[shares.len() - 1] += of_last;
+        } else {
+            for (slot, &pick) in slots.iter_mut().zip(picks) {
+                *slot = shares[(pick >> 32) as usize].slot_for(pick);
+                offered[(pick >> 32) as usize] += 1;
+            }
+        }
+    }
+}
+
+vectorised! {
+    /// Sets a bit for each event that has no partition.
+    fn find_unplaced(events: &[Event], words: &mut Vec<u64>) {
+        words.clear();
+        for events in events.chunks(64) {
+            let mut word = 0;
+            for (bit, event) in events.iter().enumerate() {
+                word |= u64::from(event.partition().is_none()) << bit;
+            }
+            words.push(word);
+        }
     }
 }

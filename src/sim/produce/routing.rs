@@ -128,6 +128,10 @@ impl Routing {
         }
     }
 
+    pub fn is_switching(&self) -> bool {
+        self.senders.iter().any(|sender| sender.route != self.newest)
+    }
+
     pub fn next_change(&self) -> Option<Nanos> {
         self.upcoming.keys().next().map(|&(at, _)| at)
     }

@@ -31,8 +31,8 @@ pub struct Source {
 
     /// Each order's shed records. They are not numbered, and so leave no gap in its sequence.
     pub shed: Pages<u32>,
-    /// Whether records need more than their place in a log: see [`Outlet`].
-    needs_bookkeeping: bool,
+    /// Whether records need numbers that do not fit in a [`Record`].
+    needs_extras: bool,
     /// For each stream: whether its records can go straight to their logs.
     direct: Vec<bool>,
     all_direct: bool,
@@ -43,7 +43,7 @@ impl Source {
         setup: &Setup,
         id: usize,
         ids: OrderIds,
-        needs_bookkeeping: bool,
+        needs_extras: bool,
         catalog: &Catalog,
         chance: Chance,
     ) -> Self {
@@ -61,9 +61,9 @@ impl Source {
             stride: Stride::default(),
             sent: 0,
             shed: Pages::default(),
-            needs_bookkeeping,
-            direct: vec![!needs_bookkeeping; streams.len()],
-            all_direct: !needs_bookkeeping,
+            needs_extras,
+            direct: vec![!needs_extras; streams.len()],
+            all_direct: !needs_extras,
             streams,
         };
         source.set_rates(0);
@@ -102,7 +102,9 @@ impl Source {
                 continue;
             }
             let count = times.len();
-            if self.all_direct && self.stride.is_placed && times[count - 1] < until {
+            let watched_below = out.watched_below();
+            let watched = watched_below > 0 && self.stride.oldest_order() < watched_below;
+            if self.all_direct && self.stride.is_placed && times[count - 1] < until && !watched {
                 let logs = &mut *out.logs;
                 for (record, partition) in self.stride.records(self.sent) {
                     logs[partition.expect("all are placed")].push(record);
@@ -120,11 +122,14 @@ impl Source {
     /// Stops early where a release comes between two arrivals.
     fn send_one_by_one(&mut self, until: Nanos, out: &mut Outlet) {
         let Self { stride, gates, routing, shed, direct, streams, .. } = self;
+        let watched_below = out.watched_below();
         for (record, partition) in stride.records(self.sent) {
             if record.appended >= until.min(gates.next_release) {
                 break;
             }
-            match partition.filter(|_| direct[record.stream() - streams.start]) {
+            match partition.filter(|_| {
+                direct[record.stream() - streams.start] && record.order() >= watched_below
+            }) {
                 Some(partition) => out.logs[partition].push(record),
                 None => Self::send_through_gates(
                     record,
@@ -263,7 +268,7 @@ impl Source {
             let shed = out.shedding.by_stream[stream];
             let renumbered = shed.dropped + shed.coalesced > 0;
             let gated = self.gates.concern(&out.catalog.streams[stream].senders);
-            *direct = !(self.needs_bookkeeping || renumbered || gated);
+            *direct = !(self.needs_extras || renumbered || gated);
         }
         self.all_direct = !self.direct.contains(&false);
     }
@@ -275,6 +280,16 @@ impl Source {
         let mut orders: FxHashSet<_> = self.orders.open().collect();
         self.gates.each_held(|entry| _ = orders.insert(entry.record.order()));
         orders
+    }
+
+    /// No order below it has a record yet to be sent.
+    pub fn oldest_unfinished(&self) -> u64 {
+        self.unfinished_orders().into_iter().fold(self.orders.ids.next, u64::min)
+    }
+
+    /// Whether an order that opens now may yet change its route.
+    pub fn mixes_routes(&self) -> bool {
+        self.gates.diverts() || self.routing.is_switching()
     }
 
     pub fn writes_to(&self, topic: TopicId) -> bool {

@@ -72,6 +72,10 @@ impl Gate {
         self.clock = now;
     }
 
+    pub fn diverts(&self) -> bool {
+        matches!(self.excess, Some(Excess::Divert(_)))
+    }
+
     pub fn limit(&self) -> f64 {
         self.limit
     }
