@@ -9,7 +9,7 @@ use super::group::Fleet;
 use super::meter::Meter;
 use super::produce::Source;
 use super::repeats::Repeats;
-use super::store::{Cursor, Entry, Log, Slice};
+use super::store::{Cursor, Entry, Extra, Log, Record, Slice};
 use crate::observed::Cause;
 use crate::units::Nanos;
 
@@ -18,8 +18,9 @@ pub struct Books<'a> {
     pub checker: Checker<'a>,
     pub meter: Meter<'a>,
     /// Handlings that cannot be judged until every consumer has finished the block.
-    pub interleaved: Vec<Handling>,
-    pub repeats: Repeats,
+    interleaved: Vec<Handling>,
+    repeats: Repeats,
+    gathered: (Vec<Record>, Vec<Nanos>),
 }
 
 /// What can be in the hands of several of a group's consumers within a block, so that their work on
@@ -64,7 +65,12 @@ fn handling(lane: usize, offset: u64, entry: Entry, consumer: u32, at: Nanos) ->
     Handling { at, entry, offset, lane, consumer, outcome: Outcome::Handled }
 }
 
-impl Books<'_> {
+impl<'a> Books<'a> {
+    pub fn new(catalog: &'a Catalog, checker: Checker<'a>, meter: Meter<'a>) -> Self {
+        let (interleaved, repeats, gathered) = Default::default();
+        Self { catalog, checker, meter, interleaved, repeats, gathered }
+    }
+
     /// Takes what plain poll loops finished on these lanes.
     pub fn collect(
         &mut self,
@@ -168,22 +174,55 @@ impl Books<'_> {
     /// Takes what one consumer's pool finished.
     #[inline]
     pub fn take(&mut self, handlings: &mut Vec<Handling>, lanes: &[Lane], mixing: Mixing) {
-        if mixing == Mixing::None {
-            self.judge(handlings, lanes)
-        } else {
-            self.interleaved.append(handlings)
+        if mixing != Mixing::None {
+            return self.interleaved.append(handlings);
         }
+        let mut rest = &handlings[..];
+        while let Some(first) = rest.first() {
+            let alike = |it: &&Handling| {
+                (it.lane, it.consumer, it.outcome, it.entry.extra)
+                    == (first.lane, first.consumer, Outcome::Handled, Extra::default())
+            };
+            let count = rest.iter().take(1024).take_while(alike).count();
+            let counted = if count < 16 || self.meter.needs_each_record() {
+                0
+            } else {
+                self.count_pooled(&rest[..count])
+            };
+            let judged = if counted > 0 { counted } else { rest.len().min(16) };
+            self.judge(&rest[counted..judged], lanes);
+            rest = &rest[judged..];
+        }
+        handlings.clear();
     }
 
-    /// Judges handlings that are in time order, and empties the list.
-    fn judge(&mut self, handlings: &mut Vec<Handling>, lanes: &[Lane]) {
+    /// Takes the first handlings at the front of these, which one consumer did on one lane, in bulk.
+    fn count_pooled(&mut self, handlings: &[Handling]) -> usize {
+        let (lane, consumer) = (handlings[0].lane as usize, handlings[0].consumer.into());
+        let (records, times) = &mut self.gathered;
+        let count = handlings.iter().take_while(|handling| self.checker.settle(handling)).count();
+        records.clear();
+        records.extend(handlings[..count].iter().map(|handling| handling.entry.record));
+        times.clear();
+        times.extend(handlings[..count].iter().map(|handling| handling.at));
+        self.meter.processed_and_delivered(lane, consumer, records, times);
+        let mut next = self.checker.accept_in_sequence(lane, records, |_| true);
+        while next < count {
+            let handling = Handling { outcome: Outcome::Counted, ..handlings[next] };
+            self.checker.judge(&handling, &None, &mut self.meter);
+            next += 1 + self.checker.accept_in_sequence(lane, &records[next + 1..], |_| true);
+        }
+        count
+    }
+
+    /// Judges handlings that are in time order.
+    fn judge(&mut self, handlings: &[Handling], lanes: &[Lane]) {
         for part in handlings.chunks(128) {
             self.checker.warm_up(part);
             for handling in part {
                 self.checker.judge(handling, &lanes[handling.lane as usize].cause, &mut self.meter);
             }
         }
-        handlings.clear();
     }
 
     pub fn judge_interleaved(&mut self, lanes: &[Lane]) {
@@ -202,7 +241,8 @@ impl Books<'_> {
             };
             a.at.cmp(&b.at).then_with(|| rank(a).cmp(&rank(b)))
         });
-        self.judge(&mut handlings, lanes);
+        self.judge(&handlings, lanes);
+        handlings.clear();
         self.interleaved = handlings;
     }
 

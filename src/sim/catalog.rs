@@ -190,7 +190,7 @@ impl Catalog {
     }
 
     /// The value that a record is ordered by, and its place in that value's sequence.
-    #[inline]
+    #[inline(always)]
     pub fn sequence_of(&self, entry: &Entry, by: OrderedBy) -> Option<(u64, u64)> {
         match by {
             OrderedBy::Order => Some((entry.record.order(), entry.order_seq())),

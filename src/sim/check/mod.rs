@@ -114,6 +114,17 @@ impl<'a> Checker<'a> {
         self.groups[self.catalog.lanes[lane].0].sequences.advance_in_sequence(records, wanted)
     }
 
+    /// Notes that a record was handled, and says whether that was its first time.
+    #[inline(always)]
+    pub fn settle(&mut self, &Handling { lane, offset, consumer, at, .. }: &Handling) -> bool {
+        let settled = &mut self.settled[lane as usize];
+        let first = settled.insert(offset);
+        if first {
+            self.evidence.remember(lane as usize, offset, consumer.into(), at, settled.watermark());
+        }
+        first
+    }
+
     /// Reads what judging these will need, in a loop so short that the cache misses overlap.
     #[inline]
     pub fn warm_up(&self, handlings: &[Handling]) {
@@ -135,21 +146,19 @@ impl<'a> Checker<'a> {
         findings: &mut impl Findings,
     ) {
         let lane = handling.lane as usize;
-        let (group, settled) = (self.catalog.lanes[lane].0, &mut self.settled[lane]);
+        let group = self.catalog.lanes[lane].0;
         match handling.outcome {
             Outcome::Counted => self.deliver(group, handling, true, findings),
             Outcome::Retried => findings.note(Finding::Retry, handling),
             Outcome::DeadLetter => {
-                if settled.insert(handling.offset) {
+                if self.settled[lane].insert(handling.offset) {
                     findings.note(Finding::DeadLetter, handling);
                     self.judge_unhandled(handling, findings);
                 }
             }
             Outcome::Handled => {
-                let first = settled.insert(handling.offset);
+                let first = self.settle(handling);
                 if first {
-                    let Handling { offset, consumer, at, .. } = *handling;
-                    self.evidence.remember(lane, offset, consumer.into(), at, settled.watermark());
                     findings.note(Finding::Processed, handling);
                 } else {
                     self.evidence.duplicate(handling, *cause, self.catalog);

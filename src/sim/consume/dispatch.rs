@@ -57,7 +57,6 @@ pub enum Exclusion {
     Lock(u64),
 }
 
-#[derive(Default)]
 pub struct Dispatcher {
     /// Jobs that were ready when they were polled, and those that became so later.
     fresh: VecDeque<Ticket>,
@@ -67,6 +66,15 @@ pub struct Dispatcher {
     behind: Vec<Option<Ticket>>,
     /// Those waiting for each lock that is held.
     locks: FxHashMap<u64, Vec<Ticket>>,
+}
+
+impl Default for Dispatcher {
+    fn default() -> Self {
+        // In a sparse table a look-up rarely meets another value, and a removal leaves no mark.
+        let lines = FxHashMap::with_capacity_and_hasher(100, Default::default());
+        let (fresh, unblocked, behind, locks) = Default::default();
+        Self { fresh, unblocked, lines, behind, locks }
+    }
 }
 
 impl Dispatcher {

@@ -9,14 +9,21 @@ pub struct Offsets {
     watermark: u64,
     /// One past the highest that is.
     end: u64,
-    /// A bit for each offset from the watermark's word on. Empty while the set has no hole.
-    words: VecDeque<u64>,
+    /// A bit for each offset in the watermark's word of 64, and then in each word after it.
+    word: u64,
+    later: VecDeque<u64>,
+}
+
+/// The bits of `count` offsets from `first`, within one word.
+#[inline]
+fn bits(first: u64, count: u64) -> u64 {
+    u64::MAX.unbounded_shr(64 - count as u32) << (first % 64)
 }
 
 impl Offsets {
     /// The set of all offsets below `end`.
     pub fn below(end: u64) -> Self {
-        Self { watermark: end, end, words: VecDeque::new() }
+        Self { watermark: end, end, word: bits(0, end % 64), later: VecDeque::new() }
     }
 
     #[inline]
@@ -29,81 +36,70 @@ impl Offsets {
         self.end
     }
 
-    #[inline]
-    fn word_index(&self, offset: u64) -> usize {
-        (offset / 64 - self.watermark / 64) as usize
+    /// The word of an offset that is not below the watermark.
+    fn word_of(&self, offset: u64) -> u64 {
+        match (offset / 64 - self.watermark / 64).checked_sub(1) {
+            None => self.word,
+            Some(index) => self.later.get(index as usize).copied().unwrap_or(0),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn word_for(&mut self, offset: u64) -> &mut u64 {
+        let Some(index) = ((offset / 64 - self.watermark / 64) as usize).checked_sub(1) else {
+            return &mut self.word;
+        };
+        while self.later.len() <= index {
+            self.later.push_back(0);
+        }
+        &mut self.later[index]
+    }
+
     pub fn contains(&self, offset: u64) -> bool {
-        offset < self.watermark
-            || offset < self.end && self.words[self.word_index(offset)] >> (offset % 64) & 1 == 1
+        offset < self.watermark || self.word_of(offset) & bits(offset, 1) != 0
     }
 
     /// Returns whether the offset is new.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, offset: u64) -> bool {
-        if offset == self.watermark && offset == self.end {
-            (self.watermark, self.end) = (offset + 1, offset + 1);
-            return true;
-        }
         if offset < self.watermark {
             return false;
         }
-        self.reach(offset + 1);
-        let (index, bit) = (self.word_index(offset), 1 << (offset % 64));
-        let new = self.words[index] & bit == 0;
-        self.words[index] |= bit;
+        let word = self.word_for(offset);
+        let before = std::mem::replace(word, *word | bits(offset, 1));
+        self.end = self.end.max(offset + 1);
         self.raise_watermark();
-        new
+        before & bits(offset, 1) == 0
     }
 
     #[inline]
     pub fn insert_all(&mut self, offsets: Range<u64>) {
         if offsets.start <= self.watermark && offsets.end >= self.end {
             (self.watermark, self.end) = (offsets.end, offsets.end);
-            self.words.clear();
+            self.word = bits(0, offsets.end % 64);
+            self.later.clear();
         } else {
             self.insert_among_holes(offsets.start.max(self.watermark)..offsets.end);
         }
     }
 
     fn insert_among_holes(&mut self, mut offsets: Range<u64>) {
-        if offsets.is_empty() {
-            return;
-        }
-        self.reach(offsets.end);
         while !offsets.is_empty() {
-            let (index, bit) = (self.word_index(offsets.start), offsets.start % 64);
-            let count = (offsets.end - offsets.start).min(64 - bit);
-            self.words[index] |= u64::MAX >> (64 - count) << bit;
+            let count = (offsets.end - offsets.start).min(64 - offsets.start % 64);
+            *self.word_for(offsets.start) |= bits(offsets.start, count);
             offsets.start += count;
+            self.end = self.end.max(offsets.start);
         }
         self.raise_watermark();
     }
 
-    #[inline]
-    fn reach(&mut self, end: u64) {
-        self.end = self.end.max(end);
-        while self.words.len() <= self.word_index(self.end) {
-            self.words.push_back(0);
-        }
-    }
-
-    #[inline]
+    #[inline(always)]
     fn raise_watermark(&mut self) {
-        loop {
-            let bit = self.watermark % 64;
-            let filled = u64::from((self.words[0] >> bit).trailing_ones());
-            self.watermark += filled;
-            if bit + filled < 64 {
-                break;
-            }
-            self.words.pop_front();
+        let mut first = self.watermark / 64 * 64;
+        while self.word == u64::MAX {
+            (self.word, first) = (self.later.pop_front().unwrap_or(0), first + 64);
         }
-        if self.watermark == self.end {
-            self.words.clear();
-        }
+        self.watermark = first + u64::from(self.word.trailing_ones());
     }
 
     /// The stretches below `end` that are not in the set.
@@ -115,7 +111,7 @@ impl Offsets {
         };
         let mut offset = self.watermark;
         while offset < end.min(self.end) {
-            let rest = self.words[self.word_index(offset)] >> (offset % 64);
+            let rest = self.word_of(offset) >> (offset % 64);
             if rest & 1 == 0 {
                 add(offset..offset + 1);
             }
