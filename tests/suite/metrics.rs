@@ -237,7 +237,8 @@ fn a_slight_overload_is_not_called_keeping_up() {
 fn latency_is_a_lower_bound_where_waiting_records_could_move_it() {
     let mut drawn = draw(every_second(), &[(100, FLAT), (100, FLAT)]);
     let latency = &mut drawn.all.lanes[0].latency;
-    latency.record_all([SECOND; 96].into_iter().chain([5 * SECOND; 2]).chain([9 * SECOND; 2]));
+    let times = [SECOND; 96].into_iter().chain([5 * SECOND; 2]).chain([9 * SECOND; 2]);
+    times.for_each(|time| latency.record(time));
     latency.mark_unfinished(3);
     let marked = |metric: &str| measure(&drawn, &format!("metric = '{metric}'")).lower_bound;
     assert_eq!(["latency_p50", "latency_p95", "latency_mean"].map(marked), [false, true, true]);
