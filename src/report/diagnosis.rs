@@ -67,9 +67,7 @@ pub fn replica(replica: &Replica, file: &str) -> String {
     let Some(replay) = &replica.replay else { return format!("Wrote a scenario{of} to {file}.") };
     let error = format::percent((replay.worst_error * 1e3).ceil() / 1e3);
     let cause = match replay.worst_error > 0.02 {
-        true => {
-            " A simulated consumer serves its backlogs evenly, which the real one did not in so short a time."
-        }
+        true => " The difference lies in how a member shares its time among its partitions.",
         false => "",
     };
     format!(

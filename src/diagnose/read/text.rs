@@ -124,9 +124,9 @@ pub fn cells(line: &str, delimiter: u8) -> Vec<String> {
     record.iter().map(|cell| cell.trim().to_owned()).collect()
 }
 
-/// Also the end of a code block.
+/// Also a line with no delimiter, such as a prompt or the end of a code block.
 pub fn is_empty_row(cells: &[String]) -> bool {
-    cells.iter().all(|cell| cell.is_empty() || cell.starts_with("```"))
+    cells.len() == 1 || cells.iter().all(String::is_empty)
 }
 
 /// The delimiter, if `line` is the header of a table with a column `name`.

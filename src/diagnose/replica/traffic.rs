@@ -38,7 +38,7 @@ pub fn write(file: &mut File, diagnosis: &Diagnosis, rows: &[&PartitionReading])
     let complete = rows.iter().filter(|row| row.input_rate.is_some()).count() == inputs.len();
     let gaps = if complete { "" } else { "partitions with no figure count as quiet" };
     file.measured("rate", format!("\"{}/s\"", figure(total)), gaps);
-    file.assumed("arrivals", "\"steady\"", "and that this rate lasts");
+    file.assumed("arrivals", "\"steady\"", "the rate is even, and lasts");
     file.assumed("record_size", "\"200B\"", "");
     if total == 0.0 {
         return false;

@@ -105,7 +105,7 @@ fn odd_names_and_gaps_make_a_valid_scenario() {
     let rows = |n: u64| {
         format!(
             "GROUP|TOPIC|PARTITION|CURRENT-OFFSET|LOG-END-OFFSET|LAG|CONSUMER-ID\n\
-             a'b] # c|x.v1|2|{n}|{}|{}|m\na'b] # c|y|0|{n}|{n}|0|m\n",
+             a'b] # c|x.v1|2|{n}|{}|{}|m\na'b] # c|y|0|7|7|0|m\n",
             3 * n,
             2 * n
         )
