@@ -85,6 +85,16 @@ impl Exponential {
         ((span + WHOLE).to_bits() - WHOLE.to_bits()) << self.shift
     }
 
+    /// The draw at `index`, for a caller that takes them one after another.
+    #[inline(always)]
+    pub fn span_ahead(self, chance: Chance, index: u64, ahead: &mut DrawnAhead) -> Nanos {
+        if ahead.end != index / 16 + 1 {
+            ahead.end = index / 16 + 1;
+            draw_ahead(chance, index / 16 * 16, &mut ahead.means);
+        }
+        self.scale(ahead.means[index as usize % 16])
+    }
+
     /// Fills `spans` with the draws from `first` on, raised to `least` where they are shorter.
     pub fn fill(self, chance: Chance, first: u64, least: Nanos, spans: &mut [Nanos]) {
         fill_exponential(self, chance, first, least, spans);
@@ -108,6 +118,22 @@ vectorised! {
             for (span, &draw) in spans.iter_mut().zip(&*draws) {
                 *span = shape.scale(draw).max(least);
             }
+        }
+    }
+}
+
+/// Sixteen of one source's exponential draws, in units of their mean.
+#[derive(Default)]
+pub struct DrawnAhead {
+    /// How many sixteens there are up to their end; zero before the first.
+    end: u64,
+    means: [f32; 16],
+}
+
+vectorised! {
+    fn draw_ahead(chance: Chance, first: u64, means: &mut [f32; 16]) {
+        for (index, draw) in means.iter_mut().enumerate() {
+            *draw = minus_ln(top_bits(chance.bits(first + index as u64)));
         }
     }
 }

@@ -329,7 +329,7 @@ impl<'a> Engine<'a> {
     // ---- The data plane
 
     fn consume(&mut self, until: Nanos) {
-        let mut coupled = Vec::new();
+        let (mut coupled, mut uncollected) = (Vec::new(), Vec::new());
         for (id, group) in self.groups.iter_mut().enumerate() {
             let (rules, processes) = (&group.fleet.rules, &mut group.fleet.processes);
             let overlap = processes.iter().any(|process| process.consumer.overlaps(rules));
@@ -354,8 +354,8 @@ impl<'a> Engine<'a> {
                     );
                 }
             }
-            if mixing != Mixing::None {
-                self.books.collect(group.fleet.lanes.clone(), &mut self.lanes, &self.logs, mixing);
+            if mixing != Mixing::None || rules.coupled {
+                uncollected.push((group.fleet.lanes.clone(), mixing));
             }
         }
         // Consumers that compete for something take turns, an instant at a time.
@@ -368,12 +368,17 @@ impl<'a> Engine<'a> {
             let (stop, (consumer, rules, mixing)) =
                 (until.min(time.saturating_add(1)), &mut coupled[index]);
             consumer.advance(stop, until, rules, world!(self));
-            self.books.take(&mut self.handlings, &self.lanes, *mixing);
+            if !self.handlings.is_empty() {
+                self.books.take(&mut self.handlings, &self.lanes, *mixing);
+            }
             if stop == until {
                 PeekMut::pop(turn);
             } else {
                 *turn = turn_of(consumer.next_start(rules), index);
             }
+        }
+        for (lanes, mixing) in uncollected {
+            self.books.collect(lanes, &mut self.lanes, &self.logs, mixing);
         }
         self.books.judge_interleaved(&self.lanes);
         for group in 0..self.groups.len() {

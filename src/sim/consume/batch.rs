@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::handler::Handler;
-use super::{Span, World};
+use super::{Rules, Span, World};
 use crate::units::Nanos;
 
 #[derive(Default)]
@@ -11,6 +11,8 @@ pub struct Batch {
     pub(super) spans: VecDeque<Span>,
     /// When the record under way will be finished.
     pub running: Option<Nanos>,
+    /// The same, without any wait for a broker.
+    pub busy_until: Nanos,
     /// The cost per batch, while it is still to be paid.
     pub overhead: Nanos,
 }
@@ -19,6 +21,13 @@ impl Batch {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.spans.is_empty()
+    }
+
+    /// Whether it has a record that is yet to start.
+    #[inline]
+    pub fn has_more(&self) -> bool {
+        let first = self.spans.front().map_or(0, |span| span.end - span.start);
+        self.spans.len() > 1 || first > self.running.is_some().into()
     }
 
     pub fn records(&self) -> u64 {
@@ -32,7 +41,7 @@ impl Batch {
         &mut self,
         clock: &mut Nanos,
         until: Nanos,
-        handler: &Handler,
+        (rules, handler): (&Rules, &Handler),
         world: &mut World,
     ) -> Nanos {
         let mut started = 0;
@@ -43,11 +52,22 @@ impl Batch {
                 let finish = match self.running.take() {
                     Some(finish) => finish,
                     None if *clock < until => {
-                        let record = || log.entry(span.start, &mut lane.cursor).record;
-                        let time = handler.time(lane.chance, span.start, world.catalog, record)
+                        let time = handler.time_on(lane, span.start, log, world.catalog)
                             + std::mem::take(&mut self.overhead);
-                        started += time;
-                        *clock + time
+                        let mut finish = *clock + time;
+                        self.busy_until = finish;
+                        if rules.coupled {
+                            let record = log.entry(span.start, &mut lane.cursor).record;
+                            (self.busy_until, finish) = world.pacers.hold_up(
+                                *clock..finish,
+                                lane,
+                                record,
+                                rules,
+                                world.catalog,
+                            );
+                        }
+                        started += self.busy_until - *clock;
+                        finish
                     }
                     None => break,
                 };
@@ -70,7 +90,7 @@ impl Batch {
         started
     }
 
-    /// When it will be finished, if nothing changes.
+    /// When it will be finished, unless something holds it up.
     pub fn ends_at(&self, clock: Nanos, handler: &Handler, world: &mut World) -> Nanos {
         let mut end = self.running.unwrap_or(clock + self.overhead);
         let records = self.spans.iter().flat_map(|it| (it.start..it.end).map(|at| (it.lane, at)));

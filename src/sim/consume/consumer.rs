@@ -96,6 +96,11 @@ impl Consumer {
     /// It starts nothing sooner.
     #[inline]
     pub fn next_start(&self, rules: &Rules) -> Nanos {
+        if !self.batch.is_empty() {
+            let free_at = self.batch.running.unwrap_or(self.clock);
+            let polls = self.fetcher.ready_at().min(self.pool.next_retry());
+            return if self.batch.has_more() { free_at } else { free_at.max(polls) };
+        }
         let polls = self.next_poll(rules).min(self.pool.can_start_at(rules));
         let mut freed = self.pool.next_timer();
         let config = &rules.config;
@@ -112,7 +117,8 @@ impl Consumer {
     #[inline]
     fn step(&mut self, stop: Nanos, rules: &Rules, world: &mut World) -> bool {
         if !self.batch.is_empty() {
-            self.busy += u128::from(self.batch.run(&mut self.clock, stop, &self.handler, world));
+            self.busy +=
+                u128::from(self.batch.run(&mut self.clock, stop, (rules, &self.handler), world));
             self.commit_after_batch(rules, world);
             return self.batch.is_empty();
         }
@@ -216,6 +222,7 @@ impl Consumer {
         let (free_at, fetch) = (self.clock.max(self.fetcher.asked_at), &rules.config.fetch);
         self.sprinted_to = stop;
         if self.handler.batch_time == 0
+            && !rules.coupled
             && !self.counts_polls
             && let Some(done) = sprint(lane, free_at, stop, (&self.handler, fetch), world)
         {
@@ -404,6 +411,9 @@ impl Consumer {
         let added = thaw.saturating_sub(self.clock.max(now));
         if let Some(finish) = &mut self.batch.running {
             *finish += added;
+        }
+        if self.batch.busy_until > now {
+            self.batch.busy_until += added;
             self.busy += u128::from(added);
         }
         self.busy += self.pool.delay(added, now);
@@ -423,7 +433,7 @@ impl Consumer {
     }
 
     pub fn sample(&mut self, now: Nanos) -> Reading {
-        let unspent = self.batch.running.map_or(0, |finish| finish - now);
+        let unspent = self.batch.busy_until.saturating_sub(now);
         let in_flight = self.in_flight();
         let oldest =
             if self.batch.is_empty() { self.pool.oldest_poll() } else { Some(self.last_poll) };

@@ -3,11 +3,12 @@
 use rand_distr::{Distribution, StandardNormal};
 use rustc_hash::FxHashMap;
 
+use super::Lane;
 use crate::model::{self, Service, Stalls};
 use crate::sim::catalog::{Catalog, TenantId};
 use crate::sim::chance::{Chance, Exponential};
 use crate::sim::pace::Pace;
-use crate::sim::store::Record;
+use crate::sim::store::{Log, Record};
 use crate::units::Nanos;
 
 pub struct Handler {
@@ -74,6 +75,18 @@ impl Handler {
         let cost = tenant.and_then(|tenant| self.costs.get(&tenant));
         let stall = self.stalls.filter(|stalls| chance.numbered(0).unit(offset) < stalls.chance);
         (cost.map_or(time, |cost| whole(time as f64 * cost)) + stall.map_or(0, |it| it.time)).max(1)
+    }
+
+    /// [`Handler::time`] for a record that is still in its log.
+    #[inline(always)]
+    pub fn time_on(&self, lane: &mut Lane, offset: u64, log: &Log, catalog: &Catalog) -> Nanos {
+        match self.shape {
+            Shape::Exponential(shape) if self.is_uniform() => {
+                shape.span_ahead(lane.chance, offset, &mut lane.draws).max(1)
+            }
+            _ => self
+                .time(lane.chance, offset, catalog, || log.entry(offset, &mut lane.cursor).record),
+        }
     }
 
     /// The times of `records`, which begin at `first`.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::pool::Retry;
 use crate::model::OffsetReset;
 use crate::observed::{Cause, CauseKind};
-use crate::sim::chance::Chance;
+use crate::sim::chance::{Chance, DrawnAhead};
 use crate::sim::store::{Cursor, Log, Offsets};
 use crate::units::Nanos;
 
@@ -27,6 +27,7 @@ pub struct Lane {
     pub(super) last_finish: Nanos,
     /// Drawn afresh for each owner, so that a replay does not repeat a stall or a failure.
     pub(super) chance: Chance,
+    pub(super) draws: DrawnAhead,
     /// What waits in its retry topic while it has no owner.
     pub(super) retries: Vec<Retry>,
 
@@ -67,7 +68,7 @@ impl Lane {
     pub(super) fn close(&mut self, why: CauseKind, now: Nanos) {
         self.note_cause(why, now);
         self.owner = None;
-        self.chance = self.chance.named("next owner");
+        (self.chance, self.draws) = (self.chance.named("next owner"), DrawnAhead::default());
         (self.awaited, self.paused, self.uncommitted) = (false, false, false);
     }
 

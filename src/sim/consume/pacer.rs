@@ -1,6 +1,8 @@
 //! What consumers share: downstreams, and brokers with a byte limit.
 
-use super::Lane;
+use std::ops::Range;
+
+use super::{Lane, Rules};
 use crate::model::Setup;
 use crate::sim::catalog::Catalog;
 use crate::sim::store::Record;
@@ -59,23 +61,27 @@ impl Pacers {
         self.leaders = leaders.map(Option::<&usize>::copied).collect();
     }
 
-    /// When a call made at `now` returns.
+    /// For an attempt that would take `alone`: when its worker is done with any downstream, and
+    /// when its broker has delivered it too.
     #[inline]
-    pub fn call(&mut self, downstream: usize, now: Nanos) -> Nanos {
-        self.downstreams[downstream].serve(now, 1)
+    pub fn hold_up(
+        &mut self,
+        alone: Range<Nanos>,
+        lane: &mut Lane,
+        record: Record,
+        rules: &Rules,
+        catalog: &Catalog,
+    ) -> (Nanos, Nanos) {
+        let call = rules.config.downstream.map(|it| self.downstreams[it].serve(alone.start, 1));
+        let busy_until = alone.end.max(call.unwrap_or(0));
+        (busy_until, busy_until.max(self.deliver(lane, record, alone.start, catalog)))
     }
 
     /// When the lane's broker has delivered a record that is asked for at `now`.
     ///
     /// Consumers fetch by bytes, so every turn is of one size, that of the largest record.
     #[inline]
-    pub fn deliver(
-        &mut self,
-        lane: &mut Lane,
-        record: Record,
-        now: Nanos,
-        catalog: &Catalog,
-    ) -> Nanos {
+    fn deliver(&mut self, lane: &mut Lane, record: Record, now: Nanos, catalog: &Catalog) -> Nanos {
         let Some(broker) = self.leaders[lane.partition] else { return now };
         let (bytes, mut delivered) = (catalog.bytes_of(record), now);
         if lane.bytes_in_hand < bytes {

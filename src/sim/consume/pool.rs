@@ -1,5 +1,5 @@
 //! Records in the hands of a consumer's workers: the general case, with several workers, failures,
-//! shared downstreams, and work that outlives the ownership of its partition.
+//! and work that outlives the ownership of its partition.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
@@ -200,7 +200,7 @@ impl Pool {
         if let Some(finish) = batch.running {
             let ticket = self.dispatcher.next().expect("the running record came first");
             self.dispatcher.try_lock(ticket, self.jobs[ticket.slot()].exclusion);
-            self.run(ticket, finish, finish);
+            self.run(ticket, batch.busy_until, finish);
             self.workers_taken += 1;
         }
     }
@@ -235,11 +235,9 @@ impl Pool {
             let mut busy_until = now + job.time(handler, world.catalog);
             let mut finish = busy_until;
             if rules.coupled {
-                if let Some(downstream) = rules.config.downstream {
-                    busy_until = finish.max(world.pacers.call(downstream, now));
-                }
                 let (lane, record) = (&mut world.lanes[job.lane], job.entry.record);
-                finish = busy_until.max(world.pacers.deliver(lane, record, now, world.catalog));
+                (busy_until, finish) =
+                    world.pacers.hold_up(now..finish, lane, record, rules, world.catalog);
             }
             busy += u128::from(busy_until - now);
             self.run(ticket, busy_until, finish);

@@ -8,7 +8,7 @@ pub struct Rules {
     pub dispatch: Dispatch,
     /// Whether polling waits for handling.
     pub lockstep: bool,
-    /// Whether each record simply takes its handler time, one after another.
+    /// Whether each record is simply handled once, one after another.
     pub plain: bool,
     /// Whether its consumers compete for a downstream or a broker.
     pub coupled: bool,
@@ -35,7 +35,7 @@ impl Rules {
             // One worker takes records in order whatever the mode.
             dispatch: if never_pooled { Dispatch::Unordered } else { config.pool.dispatch },
             lockstep: serial || config.commit == Commit::AfterBatch,
-            plain: serial && config.failures.is_none() && !coupled,
+            plain: serial && config.failures.is_none(),
             coupled,
             cruises: !(serial || coupled)
                 && config.failures.is_none()
