@@ -18,6 +18,7 @@ use skewsim::units::parse;
 
 use super::args::{OverrideArgs, Source, path_word, shell_command};
 use super::charts::{self, ChartArgs};
+use super::form::FormArgs;
 use super::progress::Progress;
 use super::{Status, console, files};
 
@@ -40,18 +41,15 @@ pub struct Args {
     /// Write charts and reports here [default: output/compare]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Print JSON, and write files only with --out
-    #[arg(long)]
-    json: bool,
-    /// Print Markdown, and write files only with --out
-    #[arg(long, conflicts_with = "json")]
-    markdown: bool,
+    #[command(flatten)]
+    form: FormArgs,
     #[command(flatten)]
     charts: ChartArgs,
 }
 
 pub fn execute(args: &Args) -> anyhow::Result<Status> {
-    args.charts.check(args.out.is_some() || !(args.json || args.markdown))?;
+    let writes_files = args.out.is_some() || args.form.is_text();
+    args.charts.check(writes_files)?;
     let baseline = args.baseline.as_deref().map(read_baseline).transpose()?;
     let files = args.scenarios.iter().map(|path| source(path));
     let examples = args.example.iter().cloned().map(Source::Example).map(Ok);
@@ -71,17 +69,12 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
         alternatives: saved.into_iter().chain(alternatives).collect(),
         tolerance: baseline.map(|_| args.tolerance),
     };
-    let mut folder = args.out.clone();
-    if args.json {
+    if args.form.json {
         comparison.warnings().iter().for_each(|warning| console::warn(warning));
-        console::print_json(&report::json(&comparison))?;
-    } else if args.markdown {
-        console::print(&report::document(&comparison, &[]).markdown())?;
-    } else {
-        console::print(&report::document(&comparison, &[]).text())?;
-        folder.get_or_insert_with(|| Path::new("output").join("compare"));
     }
-    if let Some(folder) = folder {
+    args.form.print(|| report::document(&comparison, &[]), || report::json(&comparison))?;
+    if writes_files {
+        let folder = args.out.clone().unwrap_or_else(|| Path::new("output").join("compare"));
         write_files(&folder, args, &comparison, &runs)?;
     }
     Ok(Status::of(comparison.passed()))

@@ -9,6 +9,7 @@ mod diagnose;
 mod example;
 mod explain;
 mod files;
+mod form;
 mod locate;
 mod plan;
 mod progress;

@@ -6,6 +6,7 @@ use skewsim::report::plan as report;
 use skewsim::search::{self, Grid, PlanOptions, Setting};
 
 use super::args::ScenarioArgs;
+use super::form::FormArgs;
 use super::progress::Progress;
 use super::{Status, console, files};
 
@@ -25,12 +26,8 @@ pub struct Args {
     /// Also write plan.md and plan.json here
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    /// Print Markdown
-    #[arg(long, conflicts_with = "json")]
-    markdown: bool,
+    #[command(flatten)]
+    form: FormArgs,
 }
 
 pub fn execute(args: &Args) -> anyhow::Result<Status> {
@@ -59,11 +56,7 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
     };
     drop(progress);
 
-    if args.json {
-        console::print_json(&json)?;
-    } else {
-        console::print(&if args.markdown { document.markdown() } else { document.text() })?;
-    }
+    args.form.print(|| document.clone(), || json.clone())?;
     if let Some(folder) = &args.out {
         let contents = [
             ("plan.md".into(), document.markdown().into_bytes()),

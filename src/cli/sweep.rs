@@ -12,6 +12,7 @@ use skewsim::units::format::counted;
 
 use super::args::ScenarioArgs;
 use super::charts::{self, ChartArgs};
+use super::form::FormArgs;
 use super::progress::Progress;
 use super::{Status, console, files};
 
@@ -37,16 +38,12 @@ pub struct Args {
     out: Option<PathBuf>,
     #[command(flatten)]
     charts: ChartArgs,
-    /// Print JSON, and write files only with --out
-    #[arg(long)]
-    json: bool,
-    /// Print Markdown, and write files only with --out
-    #[arg(long, conflicts_with = "json")]
-    markdown: bool,
+    #[command(flatten)]
+    form: FormArgs,
 }
 
 pub fn execute(args: &Args) -> anyhow::Result<Status> {
-    let writes_files = args.out.is_some() || !(args.json || args.markdown);
+    let writes_files = args.out.is_some() || args.form.is_text();
     args.charts.check(writes_files)?;
     let (sweep, usual_folder) = if args.merge.is_empty() {
         let grid = Grid::parse(&args.vary)?;
@@ -60,12 +57,7 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
         (Sweep::merge(shards.collect::<anyhow::Result<_>>()?)?, Path::new("output").join("sweep"))
     };
 
-    if args.json {
-        console::print_json(&report::json(&sweep))?;
-    } else {
-        let document = report::document(&sweep, &[]);
-        console::print(&if args.markdown { document.markdown() } else { document.text() })?;
-    }
+    args.form.print(|| report::document(&sweep, &[]), || report::json(&sweep))?;
     if writes_files {
         write_files(args.out.as_ref().unwrap_or(&usual_folder), &args.charts, &sweep)?;
     }

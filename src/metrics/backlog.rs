@@ -1,5 +1,7 @@
 //! The story of the partition that fell furthest behind.
 
+use std::collections::BTreeMap;
+
 use super::drain::Drain;
 use super::selection::{Selection, highest};
 use super::window::Window;
@@ -20,6 +22,8 @@ pub struct Backlog {
     /// How many other lanes had a backlog, and how many of those still have one at the end.
     pub others: usize,
     pub others_left: usize,
+    /// The highest lag among them.
+    pub others_peak: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,7 +31,9 @@ pub struct Climb {
     pub from: Nanos,
     pub to: Nanos,
     pub input_rate: f64,
+    /// Dead letters included.
     pub output_rate: f64,
+    /// Input less output, so that a reader can check it.
     pub slope: f64,
 }
 
@@ -43,41 +49,49 @@ pub enum Course {
 }
 
 impl RunResult {
-    /// The largest backlog that is left at the end, or else the largest that there was. `None` if
-    /// every partition kept up.
+    /// The largest backlog that never drains, or else the largest that there was. `None` if every
+    /// partition kept up.
     pub fn worst_backlog(&self) -> Option<Backlog> {
         let whole = Selection::whole(self);
-        let behind: Vec<(Selection, bool)> = (whole.lanes.iter())
-            .filter_map(|&lane| {
-                let one = whole.among(vec![lane]);
-                let left = one.ends_behind();
-                (left || whole.drain(lane) != Drain::Needless).then_some((one, left))
-            })
-            .collect();
-        let (one, left) = highest(&behind, |(one, left)| (*left, one.peak_lag_between().0))?;
+        let (left, cleared): (Vec<usize>, Vec<usize>) =
+            whole.lanes.iter().partition(|&&lane| whole.among(vec![lane]).ends_behind());
+        // Each lane that fell behind, with its forecast from the end if it still is.
+        let mut behind: BTreeMap<usize, Option<Forecast>> = BTreeMap::new();
+        for lanes in whole.by_owner(&left) {
+            let forecast = whole.forecast(&lanes, 0.0);
+            behind.extend(lanes.into_iter().map(|lane| (lane, Some(forecast))));
+        }
+        let drained = cleared.into_iter().filter(|&lane| whole.drain(lane) != Drain::Needless);
+        behind.extend(drained.map(|lane| (lane, None)));
+
+        let peak = |lane: usize| whole.among(vec![lane]).peak_lag_between().0;
+        let rank = |&(&lane, &forecast): &_| (forecast == Some(Forecast::Never), peak(lane));
+        let (&lane, &forecast) = highest(&behind, rank)?;
+        behind.remove(&lane);
+
+        let one = whole.among(vec![lane]);
         let peak_at = one.peak_time();
-        let course = match one.drain_time(false) {
-            Err(Absent::LostOnTheWay(records)) => Course::Lost(records),
-            Ok(time) if !left => Course::Drained(time),
-            _ => {
-                let left = behind.iter().filter(|(_, left)| *left).map(|(one, _)| one.lanes[0]);
-                let owner = whole.final_owner(one.lanes[0]);
-                let lanes: Vec<_> = left.filter(|&lane| whole.final_owner(lane) == owner).collect();
-                Course::Left(whole.forecast(&lanes, seconds(self.end() - peak_at)))
+        let course = match (one.drain_time(false), forecast) {
+            (Err(Absent::LostOnTheWay(records)), _) => Course::Lost(records),
+            (_, Some(Forecast::After(rest))) => {
+                Course::Left(Forecast::After(seconds(self.end() - peak_at) + rest))
             }
+            (Ok(time), None) => Course::Drained(time),
+            (_, forecast) => Course::Left(forecast.unwrap_or(Forecast::Unknown)),
         };
         let stretch = match course {
-            Course::Left(Forecast::Never) => one.settled(),
+            Course::Left(Forecast::Never) => one.final_stretch(),
             _ => one.climb_to(peak_at),
         };
         Some(Backlog {
-            lane: one.lanes[0],
-            peak: one.peak_lag_between().0,
+            lane,
+            peak: peak(lane),
             peak_at,
             climb: one.over(stretch).rates().ok(),
             course,
-            others: behind.len() - 1,
-            others_left: behind.iter().filter(|(_, left)| *left).count() - usize::from(*left),
+            others: behind.len(),
+            others_left: behind.values().flatten().count(),
+            others_peak: behind.into_keys().map(peak).max().unwrap_or(0),
         })
     }
 }
@@ -93,7 +107,9 @@ impl<'a> Selection<'a> {
     fn climb_to(&self, peak_at: Nanos) -> Window<'a> {
         let last = self.window.times.partition_point(|&time| time <= peak_at) - 1;
         let foot = self.lag(last) / 100;
-        let first = (0..last).rfind(|&sample| self.lag(sample) <= foot).unwrap_or(0);
+        let low = (0..last).rfind(|&sample| self.lag(sample) <= foot).unwrap_or(0);
+        let first =
+            (1..=low).rfind(|&sample| self.lag(sample - 1) >= self.lag(sample)).unwrap_or(0);
         let climb = Window { first, last, ..self.window };
         // A remedy takes a moment to bite, and the climb worth telling is the one before it.
         let middle = climb.from().midpoint(climb.to());
@@ -104,12 +120,14 @@ impl<'a> Selection<'a> {
 
     fn rates(&self) -> Result<Climb, Absent> {
         let window = self.window;
+        let (produced, processed) = (self.produced() as f64, self.total(|of| &of.processed) as f64);
+        let given_up = self.total(|counts| &counts.dead_letters) as f64;
         Ok(Climb {
             from: window.from(),
             to: window.to(),
-            input_rate: window.per_second(self.produced() as f64)?,
-            output_rate: window.per_second(self.total(|counts| &counts.processed) as f64)?,
-            slope: window.slope(|sample| self.lag(sample))?,
+            input_rate: window.per_second(produced)?,
+            output_rate: window.per_second(processed + given_up)?,
+            slope: window.per_second(produced - processed - given_up)?,
         })
     }
 }

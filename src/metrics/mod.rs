@@ -14,6 +14,7 @@ mod measurement;
 mod rows;
 mod selection;
 mod shed;
+mod trend;
 mod verdict;
 mod window;
 

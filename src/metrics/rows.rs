@@ -20,7 +20,7 @@ pub struct PartitionRow {
     pub output_rate: f64,
     pub peak_lag: u64,
     pub lag: u64,
-    /// Over the closing stretch; see [`RunResult::final_lag_slope`].
+    /// Over the same stretch as [`RunResult::final_lag_slope`].
     pub final_lag_slope: f64,
     pub latency_p99: Measurement,
     pub order_violations: u64,
@@ -63,7 +63,7 @@ impl RunResult {
     /// As `Observations::lanes`.
     pub fn partition_rows(&self) -> Vec<PartitionRow> {
         let whole = Selection::whole(self);
-        let closing = whole.closing();
+        let stretch = whole.final_stretch();
         let row = |index: usize| {
             let (lane, counts) = (whole.lane(index), &whole.view.lanes[index]);
             let produced = whole.view.produced[lane.partition].last();
@@ -77,7 +77,7 @@ impl RunResult {
                 output_rate: self.mean_rate(counts.processed.last()),
                 peak_lag: whole.window.peak(&counts.lag, &counts.peak_lag),
                 lag: counts.lag.last(),
-                final_lag_slope: closing.slope(|sample| counts.lag.at(sample)).unwrap_or(0.0),
+                final_lag_slope: stretch.slope(|sample| counts.lag.at(sample)).unwrap_or(0.0),
                 latency_p99: whole.among(vec![index]).measure(&Metric::LatencyP99.into()),
                 order_violations: counts.order_violations.last(),
                 duplicates: counts.duplicates.last(),
@@ -133,11 +133,11 @@ impl RunResult {
             .collect()
     }
 
-    /// The slope of total lag as the run ends: over its last quarter, or since its last event if
-    /// that is later. A whole-run slope would blur an incident with its remedy.
+    /// The slope of total lag as the run ends: over its last quarter, or since its last event,
+    /// one-off stall or drain. A whole-run slope would blur an incident with its remedy.
     pub fn final_lag_slope(&self) -> f64 {
         let whole = Selection::whole(self);
-        whole.closing().slope(|sample| whole.lag(sample)).unwrap_or(0.0)
+        whole.final_stretch().slope(|sample| whole.lag(sample)).unwrap_or(0.0)
     }
 
     /// Consumers that own a partition at the end.

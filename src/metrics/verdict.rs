@@ -69,10 +69,10 @@ impl RunResult {
         let place = self.lane_name(backlog.lane);
         let peaks = format!(
             "Lag on {place} peaks at {} {}",
-            counted(backlog.peak, "record"),
+            records(backlog.peak),
             moment(backlog.peak_at)
         );
-        let left = counted(self.observations.all.lanes[backlog.lane].lag.last(), "record");
+        let left = records(self.observations.all.lanes[backlog.lane].lag.last());
         let (tone, headline) = match backlog.course {
             Course::Drained(time) => {
                 (Tone::Strained, format!("{peaks}, and drains in {}.", long_duration(time)))
@@ -139,12 +139,16 @@ impl RunResult {
             _ if left == behind => "and had not caught up by the end".into(),
             _ => format!("and {left} had not caught up by the end"),
         };
+        let fell = format!("fell behind too, by up to {}, {fate}", records(backlog.others_peak));
         Some(match (others, behind) {
             (0, _) => return None,
             (1, 0) => "The other partition keeps up.".into(),
-            (1, _) => format!("The other partition fell behind too, {fate}."),
+            (1, _) => format!("The other partition {fell}."),
             (_, 0) => format!("The other {} partitions keep up.", count(others as u64)),
-            _ => format!("{behind} of the other {others} partitions fell behind too, {fate}."),
+            _ if behind == others => {
+                format!("The other {} partitions {fell}.", count(others as u64))
+            }
+            _ => format!("{behind} of the other {others} partitions {fell}."),
         })
     }
 
@@ -243,7 +247,7 @@ impl RunResult {
             (
                 Metric::OrderViolations,
                 Tone::Failing,
-                "overtaken by a later one that had to wait for it",
+                "overtaken by a later record, against the required order",
             ),
             (
                 Metric::RefusedEffects,
@@ -305,6 +309,13 @@ fn flow(climb: &Climb) -> String {
         format::rate(climb.input_rate),
         format::rate(climb.output_rate),
     )
+}
+
+/// Millions are given to four digits, as a person would say them; the tables have the rest.
+fn records(exact: u64) -> String {
+    let step = if exact < 1_000_000 { 1 } else { 10u64.pow(exact.ilog10() - 3) };
+    let rounded = (exact + step / 2) / step * step;
+    format!("{}{}", if rounded == exact { "" } else { "about " }, counted(rounded, "record"))
 }
 
 fn moment(time: Nanos) -> String {

@@ -242,7 +242,7 @@ impl Saved {
                     "it has format {format}, and this version reads format {FORMAT}"
                 ));
             }
-            None => return Err(wrong("it has no `format`".into())),
+            None => return Err(wrong("`format` is missing, or not a whole number".into())),
         }
         let saved: Self =
             serde_path_to_error::deserialize(document).map_err(|error| wrong(error.to_string()))?;

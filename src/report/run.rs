@@ -41,7 +41,7 @@ pub fn document(result: &RunResult, images: &[(String, String)]) -> Document {
     partitions(&mut document, result);
     consumers(&mut document, result);
     let mut rebalances = tables::rebalances(result);
-    let heading = part_of("Rebalances", "first", rebalances.rows.len());
+    let heading = part_of("Rebalances", &format!("first {SHORT}"), rebalances.rows.len());
     rebalances.rows.truncate(SHORT);
     document.section(heading, rebalances);
     for story in trace::stories(result) {
@@ -52,7 +52,7 @@ pub fn document(result: &RunResult, images: &[(String, String)]) -> Document {
 
 fn partitions(document: &mut Document, result: &RunResult) {
     let mut rows = result.partition_rows();
-    let heading = part_of("Partitions", "most lagged", rows.len());
+    let heading = part_of("Partitions", &format!("{SHORT} most lagged"), rows.len());
     if rows.len() > SHORT {
         rows.sort_by_key(|row| Reverse((row.peak_lag, row.produced)));
         rows.truncate(SHORT);
@@ -67,7 +67,7 @@ fn consumers(document: &mut Document, result: &RunResult) {
     if settled && rows.iter().all(|row| row.partitions.len() == 1) {
         return;
     }
-    let heading = part_of("Consumers", "most and least busy", rows.len());
+    let heading = part_of("Consumers", &format!("{} most and 2 least busy", SHORT - 2), rows.len());
     if rows.len() > SHORT {
         rows.sort_by(|a, b| b.utilisation.unwrap_or(0.0).total_cmp(&a.utilisation.unwrap_or(0.0)));
         rows.drain(SHORT - 2..rows.len() - 2);
@@ -78,6 +78,6 @@ fn consumers(document: &mut Document, result: &RunResult) {
 fn part_of(heading: &str, which: &str, rows: usize) -> String {
     match rows {
         0..=SHORT => heading.into(),
-        _ => format!("{heading}: the {which} {SHORT} of {}", format::count(rows as u64)),
+        _ => format!("{heading}: the {which} of {}", format::count(rows as u64)),
     }
 }

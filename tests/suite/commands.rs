@@ -12,7 +12,7 @@ fn hot() -> Sandbox {
 fn the_textbook_incident_runs_from_an_empty_folder() {
     let sandbox = Sandbox::with(&[]);
     let ran = sandbox.run("run --example textbook").exits(0);
-    ran.prints("Lag on partition 12 peaks at 27,600,000 records after 10 minutes")
+    ran.prints("Lag on partition 12 peaks at about 27,600,000 records after 10 minutes")
         .prints("drains in 51 minutes")
         .prints("54,000/s come in and 8,000/s are handled, so lag grows by 46,000/s")
         .prints("records were dropped");
@@ -76,7 +76,7 @@ fn json_is_repeatable_and_writes_no_file() {
 #[test]
 fn bad_input_exits_2_and_writes_nothing() {
     let sandbox = Sandbox::with(&[("bad.toml", &HOT.replace("consumers", "consumres"))]);
-    sandbox.run("run bad.toml").exits(2).tells("bad.toml:15").tells("consumers");
+    sandbox.run("run bad.toml").exits(2).tells("bad.toml:14").tells("consumers");
     sandbox.run("run missing.toml").exits(2).tells("missing.toml");
     sandbox.run("run --example texbook").exits(2).tells("textbook");
     assert_eq!(sandbox.list("."), ["bad.toml"]);

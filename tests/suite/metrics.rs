@@ -217,6 +217,30 @@ fn a_run_that_ends_in_a_burst_does_not_say_never() {
 }
 
 #[test]
+fn the_verdict_leads_with_what_never_drains_and_else_with_the_largest() {
+    let falling: Drawn = (500, &[(0, 0), (20, 8000), (100, 6000)]);
+    let burst: Drawn = (100, &[(0, 0), (95, 0), (100, 400)]);
+    let leads = |lanes: &[Drawn]| verdict(draw(every_second(), lanes)).1;
+    assert!(leads(&[falling, (500, RISING)]).starts_with("Lag on partition 1 grows by 50/s"));
+    assert!(leads(&[(500, TENT), burst]).starts_with("Lag on partition 0 peaks at 8,000"));
+}
+
+#[test]
+fn a_stall_that_is_over_is_no_trend() {
+    // Down by 100/s from 1,700 at 92 s: 16 s to a second of input.
+    let mut drawn = draw(every_second(), &[(100, &[(0, 0), (75, 0), (92, 1700), (100, 900)])]);
+    drawn.lanes[0].stalls.push((75 * SECOND, 92 * SECOND));
+    assert_eq!(measure(&drawn, "metric = 'drain_time'").forecast(), Some(Forecast::After(16.0)));
+    assert_eq!(judged(drawn, "metric = 'lag', min = 0").final_lag_slope(), -100.0);
+}
+
+#[test]
+fn a_backlog_that_has_drained_is_no_longer_falling() {
+    let drawn = draw(every_second(), &[(100, &[(0, 0), (50, 4000), (90, 0), (100, 0)])]);
+    assert!(judged(drawn, "metric = 'lag', min = 0").final_lag_slope().abs() < 5.0);
+}
+
+#[test]
 fn a_backlog_that_was_deleted_did_not_drain() {
     let mut drawn = draw(every_second(), &[(500, TENT)]);
     let counts = &mut drawn.all.lanes[0];

@@ -1,0 +1,121 @@
+//! Where lag is heading as the run ends.
+
+use std::collections::BTreeMap;
+
+use super::Forecast;
+use super::drain::{Drain, NO_BACKLOG};
+use super::selection::{Selection, owner};
+use super::window::Window;
+use crate::observed::{IncidentKind, LaneCounts};
+use crate::units::{Nanos, seconds};
+
+/// This many stalls in the closing stretch are the way that a group lives, and not an accident.
+const HABITUAL_STALLS: usize = 3;
+
+impl<'a> Selection<'a> {
+    /// The last quarter of the run up to the window's end, or less if an event falls in it.
+    pub(super) fn closing(&self) -> Window<'a> {
+        let end = self.window.to();
+        let events = self.result.scenario.timeline.iter().map(|step| step.at);
+        let from = events.filter(|&at| at < end).fold(end - end / 4, Nanos::max);
+        let window = Window { first: 0, ..self.window }.since(from);
+        Window { first: window.first.min(window.last.saturating_sub(1)), ..window }
+    }
+
+    /// The closing stretch after any one-off stall of these lanes, whose rise is not a trend.
+    /// `None` if that leaves too little to go by.
+    fn settled(&self) -> Option<Window<'a>> {
+        let closing = self.closing();
+        let stall_ends = self.lanes.iter().filter_map(|&lane| self.one_off_stall(lane, closing));
+        remainder(closing, stall_ends.max())
+    }
+
+    /// The stretch that final rates and slopes are taken over. A backlog that has drained is no
+    /// longer falling, so the stretch begins after that too.
+    pub(super) fn final_stretch(&self) -> Window<'a> {
+        let settled = self.settled().unwrap_or_else(|| self.closing());
+        let drains = self.lanes.iter().filter_map(|&lane| match self.drain(lane) {
+            Drain::At(time) if self.among(vec![lane]).peak_time() <= settled.from() => Some(time),
+            _ => None,
+        });
+        remainder(settled, drains.max()).unwrap_or(settled)
+    }
+
+    /// When the lane's last stall in the window ended, unless more of the same is to be expected.
+    fn one_off_stall(&self, lane: usize, window: Window) -> Option<Nanos> {
+        let lane = self.lane(lane);
+        let recent =
+            lane.stalls.iter().filter(|&&(from, to)| to > window.from() && from < window.to());
+        let &(_, ended) = recent.clone().next_back()?;
+        let group = &self.result.observations.groups[lane.group];
+        let nobody_left = group.members.at(window.last) == 0 && ended >= window.to();
+        // A rebalance loop turns once in max.poll.interval.ms, which may be longer than the window.
+        let overruns = group.incidents.iter().filter(|incident| {
+            let since =
+                2 * self.result.scenario.setup.groups[lane.group].membership.max_poll_interval;
+            incident.kind == IncidentKind::PollOverrun
+                && (window.to().saturating_sub(since)..=window.to()).contains(&incident.at)
+        });
+        (recent.count() < HABITUAL_STALLS && overruns.count() < 2 && !nobody_left).then_some(ended)
+    }
+
+    /// The drain time of these lanes, `elapsed` seconds of which lie inside the window.
+    pub(super) fn forecast(&self, lanes: &[usize], elapsed: f64) -> Forecast {
+        let mut longest = Some(0.0_f64);
+        for lanes in self.by_owner(lanes) {
+            let backlog = self.among(lanes);
+            match backlog.settled().and_then(|window| backlog.over(window).time_left()) {
+                Some(f64::INFINITY) => return Forecast::Never,
+                left => longest = longest.zip(left).map(|(longest, left)| longest.max(left)),
+            }
+        }
+        longest.map_or(Forecast::Unknown, |left| Forecast::After(elapsed + left))
+    }
+
+    /// A consumer that clears one backlog turns to its next, so its lanes are forecast together.
+    pub(super) fn by_owner(&self, lanes: &[usize]) -> Vec<Vec<usize>> {
+        let mut by_owner: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for &index in lanes {
+            let lane = self.lane(index);
+            by_owner.entry((lane.group, owner(lane, self.window.to()))).or_default().push(index);
+        }
+        by_owner.into_values().collect()
+    }
+
+    /// Seconds until the window's trend ends the backlog; `None` if it shows no trend.
+    fn time_left(&self) -> Option<f64> {
+        let window = self.window;
+        // What retention deletes has not been worked off.
+        let lost = |sample| self.counts().map(|counts| counts.lost.at(sample)).sum::<u64>();
+        let slope = window.slope(|sample| self.lag(sample) + lost(sample)).ok()?;
+        // A queue that was clear a moment ago is in a burst, which says nothing of its future.
+        let late = window.since(window.from().midpoint(window.to()));
+        let cleared = |counts: &LaneCounts| {
+            late.intervals().any(|sample| counts.drained_at.at(sample) != Nanos::MAX)
+        };
+        if self.counts().all(cleared) && !self.grows_steadily() {
+            return None;
+        }
+        let input = window.per_second(self.produced() as f64).ok()?;
+        let excess = self.lag(window.last) as f64 - input.max(NO_BACKLOG as f64);
+        // A level backlog wobbles by a record or two, which must not read as a slow fall.
+        let fall = -slope * seconds(window.to() - window.from());
+        Some(if fall > 2.0 { excess.max(0.0) / -slope } else { f64::INFINITY })
+    }
+
+    /// Whether all of the window's last quarter lies clearly above all of its first, which the
+    /// noise of a stable queue does not do.
+    pub(super) fn grows_steadily(&self) -> bool {
+        let Window { first, last, .. } = self.window;
+        let quarter = (last - first) / 4;
+        let early = (first..=first + quarter).map(|sample| self.lag(sample)).max();
+        let late = (last - quarter..=last).map(|sample| self.lag(sample)).min();
+        quarter > 1 && late > early.map(|lag| lag + NO_BACKLOG)
+    }
+}
+
+/// The part of `window` after `time`, unless that is too little to go by.
+fn remainder(window: Window, time: Option<Nanos>) -> Option<Window> {
+    let rest = window.since(time.unwrap_or(0));
+    (rest.to() - rest.from() > (window.to() - window.from()) / 10).then_some(rest)
+}
