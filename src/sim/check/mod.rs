@@ -53,6 +53,8 @@ pub struct Checker<'a> {
     pub settled: Vec<Offsets>,
     groups: Vec<GroupBook>,
     shared_sinks: Vec<SharedSink>,
+    /// The groups whose mergers can give up on a gap.
+    limited_mergers: Vec<GroupId>,
     pub evidence: Evidence,
 }
 
@@ -88,11 +90,15 @@ impl<'a> Checker<'a> {
             let merger = group.merger.map(Merger::new);
             GroupBook { sequences: sequences(), sink: group.sink, shared_sink, merger }
         });
+        let is_limited = |&id: &GroupId| {
+            setup.groups[id].merger.is_some_and(|it| it.buffer.or(it.timeout).is_some())
+        };
         Self {
             catalog,
             settled: vec![Offsets::default(); catalog.lanes.len()],
             groups: groups.collect(),
             shared_sinks: shared_sinks.into_values().collect(),
+            limited_mergers: (0..setup.groups.len()).filter(is_limited).collect(),
             evidence: Evidence::new(replays),
         }
     }
@@ -147,6 +153,9 @@ impl<'a> Checker<'a> {
     ) {
         let lane = handling.lane as usize;
         let group = self.catalog.lanes[lane].0;
+        if !self.limited_mergers.is_empty() && self.pools_effects(group) {
+            self.expire(handling.at, findings);
+        }
         match handling.outcome {
             Outcome::Counted => self.deliver(group, handling, true, findings),
             Outcome::Retried => findings.note(Finding::Retry, handling),
@@ -254,12 +263,11 @@ impl<'a> Checker<'a> {
     }
 
     fn merge(&mut self, group: GroupId, handling: &Handling, findings: &mut impl Findings) {
-        self.expire(group, handling.at, findings);
         let book = &mut self.groups[group];
         match self.catalog.sequence_of(&handling.entry, book.sequences.by) {
             Some((value, seq)) if seq > book.sequences.next(value) => {
                 book.merger.as_mut().expect("it merges").hold((value, seq), handling);
-                self.expire(group, handling.at, findings);
+                self.expire(handling.at, findings);
             }
             place => {
                 self.deliver(group, handling, true, findings);
@@ -270,11 +278,17 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Lets out of the group's merger what can wait no longer at `now`.
-    pub fn expire(&mut self, group: GroupId, now: Nanos, findings: &mut impl Findings) {
-        while let Some((at, place)) =
-            self.groups[group].merger.as_mut().and_then(|it| it.overdue(now))
-        {
+    /// Lets out of the mergers what can wait no longer at `now`. They may share a sink, so it goes
+    /// in time order across them.
+    #[inline]
+    pub fn expire(&mut self, now: Nanos, findings: &mut impl Findings) {
+        loop {
+            let overdue =
+                |&group: &GroupId| Some((self.groups[group].merger.as_mut()?.overdue(now)?, group));
+            let Some(((at, place), group)) = self.limited_mergers.iter().filter_map(overdue).min()
+            else {
+                return;
+            };
             self.release(group, place, at, findings);
         }
     }

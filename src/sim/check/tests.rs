@@ -35,7 +35,7 @@ fn judge(
     let mut checker = Checker::new(&scenario.setup, &catalog, [true; 2].into_iter());
     let mut found = Vec::new();
     history.iter().for_each(|handling| checker.judge(handling, &None, &mut found));
-    checker.expire(0, 1000 * MS, &mut found);
+    checker.expire(1000 * MS, &mut found);
     unhandled
         .iter()
         .for_each(|&seq| checker.judge_unhandled(&handled(0, seq, 1000 * MS), &mut found));
@@ -91,6 +91,14 @@ fn two_groups_on_one_sink_repeat_effects() {
     let both = [handled(0, 0, 10), handled(1, 0, 20)];
     assert_eq!(judge("", &both, &[]).0, []);
     assert_eq!(judge("effects = 'ledger'", &both, &[]).0, [(Finding::DuplicateEffect, 0)]);
+}
+
+#[test]
+fn a_merger_that_times_out_reaches_a_shared_sink_in_time_order() {
+    // The first group lets record 1 go at 25 ms, so the second group's record 0 lands on top of it.
+    let history = [handled(0, 1, 10 * MS), handled(1, 0, 30 * MS)];
+    let (found, _) = judge("effects = 'ledger'\nmerger.timeout = '15ms'", &history, &[]);
+    assert_eq!(found, [(Finding::StaleEffect, 0)]);
 }
 
 #[test]

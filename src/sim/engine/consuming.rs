@@ -63,8 +63,6 @@ impl Engine<'_> {
             self.books.collect(lanes, &mut self.lanes, &self.logs, mixing);
         }
         self.books.judge_interleaved(&self.lanes);
-        for group in 0..self.groups.len() {
-            self.books.checker.expire(group, until, &mut self.books.meter);
-        }
+        self.books.checker.expire(until, &mut self.books.meter);
     }
 }

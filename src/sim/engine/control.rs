@@ -46,7 +46,7 @@ impl<'a> Engine<'a> {
             } else {
                 Vec::new()
             };
-            self.sources[index].control(self.now, &consumed, outlet!(self));
+            self.sources[index].control(self.now, &consumed, &mut outlet!(self));
         }
     }
 
@@ -90,7 +90,7 @@ impl<'a> Engine<'a> {
                 }
             }
             Action::Throttle(throttle) => {
-                self.sources[throttle.producer].throttle(&step.name, throttle, now, outlet!(self));
+                self.sources[throttle.producer].throttle(&step.name, throttle, now, &outlet!(self));
             }
             Action::Unthrottle => {
                 self.sources.iter_mut().for_each(|it| it.gates.lift(&step.name, now))
@@ -101,7 +101,7 @@ impl<'a> Engine<'a> {
                 if from != migration.to.topic {
                     self.departures.push((step, from));
                 }
-                source.migrate(migration, now, &consumed, outlet!(self));
+                source.migrate(migration, now, &consumed, &outlet!(self));
             }
             Action::Crash { group, .. }
             | Action::Pause { group, .. }

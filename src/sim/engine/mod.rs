@@ -59,7 +59,7 @@ macro_rules! world {
 /// Likewise for producers.
 macro_rules! outlet {
     ($engine:ident) => {
-        &mut Outlet {
+        Outlet {
             catalog: $engine.catalog,
             logs: &mut $engine.logs,
             shedding: &mut $engine.shedding,
@@ -93,7 +93,7 @@ impl Engine<'_> {
     pub fn advance(&mut self) -> Result<(), SimError> {
         self.control();
         let until = self.block_end();
-        produce::produce(&mut self.sources, until, outlet!(self));
+        produce::produce(&mut self.sources, until, &mut outlet!(self));
         self.cleaners.iter_mut().for_each(|cleaner| cleaner.follow(&self.logs, self.catalog));
         self.consume(until);
         let settled = self.books.meter.end_block(&self.logs);
