@@ -3,6 +3,7 @@
 use super::cluster::Bind;
 use super::fluid::Fluid;
 use super::spread::lasting_orders;
+use super::supply::cycle_mean;
 use super::{cost, senders};
 use crate::model::*;
 use crate::units::format::{self, rate};
@@ -15,6 +16,14 @@ const ALWAYS: [&str; 2] = [
 
 pub fn omissions(scenario: &Scenario, fluid: &Fluid) -> Vec<String> {
     let mut omissions = particular(scenario, fluid);
+    let last = fluid.forecast();
+    let swings = |producer| cycle_mean(producer, scenario.duration).is_some();
+    if last.phase.setup.producers.iter().any(swings)
+        && last.lanes.iter().any(|lane| lane.outcome.peak > 0.0)
+    {
+        omissions
+            .push("Swings after the run: the last rates are the mean of the last cycle.".into());
+    }
     omissions.extend(ALWAYS.map(String::from));
     omissions
 }

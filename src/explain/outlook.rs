@@ -148,6 +148,12 @@ pub fn answer(fluid: &Fluid, backlog: Option<&Backlog>, expiries: &[Expiry]) -> 
                 .extend(backlog.limit.iter().map(|limit| format!("The limit: {}.", limit.text)));
         }
     }
+    let left =
+        fluid.forecast().lanes.iter().map(|lane| lane.outcome.lag_before).filter(|&lag| lag >= 1.0);
+    if let backlogs @ 2.. = left.clone().count() {
+        let (backlogs, records) = (format::count(backlogs as u64), number(left.sum()));
+        sentences.push(format!("At the end, {backlogs} backlogs hold {records} records in all."));
+    }
     sentences.extend(shed_load(fluid));
     let within_run = expiries.iter().filter(|expiry| expiry.at_s <= seconds(end.from));
     sentences.extend(within_run.map(|expiry| expiry.text.clone()));

@@ -111,7 +111,7 @@ struct Gate<'a> {
     lines: Vec<(usize, Option<usize>)>,
 }
 
-/// The supply of each phase. The last is the forecast, which holds the rates of the end.
+/// The supply of each phase. The last is the forecast, at the rates of the end.
 pub fn supplies(scenario: &Scenario, senders: &[Sender], phases: &[Phase]) -> Vec<Supply> {
     let mut lines: Vec<Line> = Vec::new();
     for (id, sender) in senders.iter().enumerate() {
@@ -194,15 +194,19 @@ fn supply(phase: &Phase, senders: &[Sender], lines: &mut [Line], end: Nanos) -> 
     let mut rates = vec![0.0; supply.feeds.len()];
     let cuts = cuts(phase, end, fades.iter().map(|&(_, _, from, to)| (from, to)));
     for pair in cuts.windows(2) {
-        let (at, middle, until) =
-            (pair[0].min(end - 1), pair[0].midpoint(pair[1]), seconds(pair[1]));
-        for (offered, producer) in supply.offered.iter_mut().zip(&setup.producers) {
-            *offered += producer.rate_at(at) * (until - now);
+        let (middle, until) = (pair[0].midpoint(pair[1]), seconds(pair[1]));
+        let rate_of = |producer: &Producer| match pair[0] {
+            at if at < end => producer.rate_at(at),
+            _ => cycle_mean(producer, end).unwrap_or_else(|| producer.rate_at(end - 1)),
+        };
+        let offered: Vec<f64> = setup.producers.iter().map(rate_of).collect();
+        for (records, rate) in supply.offered.iter_mut().zip(&offered) {
+            *records += rate * (until - now);
         }
         while now < until {
             rates.fill(0.0);
             for (line, share) in shares.iter().enumerate() {
-                rates[line] = setup.producers[lines[line].producer].rate_at(at) * share;
+                rates[line] = offered[lines[line].producer] * share;
             }
             let flows: Vec<_> = gates.iter().map(|gate| gate.apply(lines, &mut rates)).collect();
             for &(line, old, from, to) in &fades {
@@ -227,6 +231,30 @@ fn supply(phase: &Phase, senders: &[Sender], lines: &mut [Line], end: Nanos) -> 
         }
     }
     supply
+}
+
+/// The mean rate of a producer whose rate is still rising and falling at the end. A forecast that
+/// held its last rate would drain a backlog in a night that never ends.
+pub fn cycle_mean(producer: &Producer, end: Nanos) -> Option<f64> {
+    let mut steps =
+        producer.profile[..producer.profile.partition_point(|step| step.0 < end)].to_vec();
+    steps.dedup_by_key(|step| step.1);
+    let turns =
+        steps.windows(3).filter(|three| (three[1].1 > three[0].1) != (three[2].1 > three[1].1));
+    let turns: Vec<Nanos> = turns.map(|three| three[1].0).collect();
+    let last_change = steps.last()?.0;
+    let (from, to) = match turns[..] {
+        [] => return None,
+        [.., from, _, to] if end - to <= to - from => (from, to),
+        _ if end - last_change < end / 20 => (0, end),
+        _ => return None,
+    };
+    let ends = steps.iter().skip(1).map(|step| step.0).chain([end]);
+    let parts = steps
+        .iter()
+        .zip(ends)
+        .map(|(&(at, factor), until)| factor * until.min(to).saturating_sub(at.max(from)) as f64);
+    Some(producer.rate * parts.sum::<f64>() / (to - from) as f64)
 }
 
 /// Lets go at once of what no throttle holds any longer.

@@ -141,6 +141,18 @@ fn a_burst_builds_a_backlog_that_drains() {
 }
 
 #[test]
+fn a_run_that_ends_at_night_does_not_forecast_an_endless_night() {
+    // acme sends 500/s on average and 50/s at the end, against 400/s.
+    for period in ["20s", "60s"] {
+        let wave = format!(r#"producers.shop.daily={{swing="90%",period="{period}"}}"#);
+        assert_eq!(
+            hot(&["groups.billing.capacity=400", &wave]).backlog.unwrap().drained_at_s,
+            None
+        );
+    }
+}
+
+#[test]
 fn batches_and_retries_cost_their_mean() {
     // 500 records take 2.5 s, and the poll 2.5 s more.
     check(&hot(&["groups.billing.batch_time=2.5s"]), "capacity", &[100.0]);

@@ -161,7 +161,7 @@ impl<'a> Patient<'a> {
         }
         let rung = |count: u32| Rung {
             label: counted(count.into(), "consumer"),
-            settings: vec![self.of_group("consumers", count)],
+            settings: self.members(count),
         };
         counts.into_iter().map(rung).collect()
     }
@@ -171,10 +171,18 @@ impl<'a> Patient<'a> {
         if count > self.topic.partitions {
             settings.push(Setting::new(&["topics", &self.topic.name, "partitions"], count));
         }
-        if count > self.group.consumers {
-            settings.push(self.of_group("consumers", count));
-        }
+        settings.extend(self.members(count.max(self.group.consumers)));
         settings
+    }
+
+    /// An explicit assignment fits one number of consumers and partitions, so it gives way to Range.
+    fn members(&self, count: u32) -> Vec<Setting> {
+        let is_manual = matches!(self.group.membership.protocol, Protocol::Manual(_));
+        let consumers = (count != self.group.consumers).then(|| self.of_group("consumers", count));
+        consumers
+            .into_iter()
+            .chain(is_manual.then(|| self.of_group("assignment", "range")))
+            .collect()
     }
 
     fn partitions(&self) -> Vec<Rung> {

@@ -58,7 +58,7 @@ impl Remedy {
         let harms =
             [Column::Lost, Column::OrderViolations, Column::Shed].map(|harm| figure(harm) > 0);
         let growth = if self.keeps_up { 0 } else { figure(Column::PeakLag).max(1).ilog2() };
-        // Working off a backlog keeps a consumer fully busy, and so may chance, a little.
+        // The others are sized for the target, and are busier only while they work off a backlog.
         let is_tight =
             self.utilisation.is_some_and(|busy| busy > target * 1.05) && self.settings.is_empty();
         (
