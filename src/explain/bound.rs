@@ -42,7 +42,8 @@ pub fn certain_miss(scenario: &Scenario) -> Option<Miss> {
         |stage: &Stage| stage.phase.routes.iter().all(|one| one.route.partitioner.is_none());
     let all_plain = scenario.setups().all(|(_, setup)| setup.groups.iter().all(is_plain))
         && fluid.stages.iter().all(is_hashed);
-    if !all_plain || !omissions::particular(scenario, &fluid).is_empty() {
+    let doubts = [omissions::warnings(scenario), omissions::particular(scenario, &fluid)].concat();
+    if !all_plain || !doubts.is_empty() {
         return None;
     }
     scenario.checks.iter().enumerate().find_map(|(index, check)| {

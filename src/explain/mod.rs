@@ -2,8 +2,8 @@
 //!
 //! `phases` cuts the run where settings change. `senders`, `supply` and `spread` give each
 //! partition's input (`load`). `fluid` follows the backlogs, a `cluster` at a time, by `cost` and
-//! fair `share`. `working`, `limit`, `sizing`, `outlook` and `omissions` put that in words, and
-//! `bound` tells which checks cannot pass.
+//! fair `share`. `working`, `sheet`, `limit`, `sizing`, `outlook` and `omissions` put that in
+//! words, and `bound` tells which checks cannot pass.
 
 mod bound;
 mod cluster;
@@ -17,6 +17,7 @@ mod phases;
 mod queue;
 mod senders;
 mod share;
+mod sheet;
 mod sizing;
 mod spread;
 mod supply;
@@ -98,9 +99,11 @@ pub fn explain(scenario: &Scenario) -> Result<Explanation, String> {
     let fluid = fluid::Fluid::new(scenario, &[])?;
     let backlog = outlook::worst_backlog(&fluid);
     let retention = outlook::expiries(&fluid);
+    let mut answer = outlook::answer(&fluid, backlog.as_ref(), &retention);
+    answer.splice(1..1, omissions::warnings(scenario));
     Ok(Explanation {
         title: scenario.title.clone(),
-        answer: outlook::answer(&fluid, backlog.as_ref(), &retention),
+        answer,
         backlog,
         peak_load: sizing::peak_load(&fluid),
         phases: working::phases(&fluid),

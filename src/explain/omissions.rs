@@ -1,5 +1,7 @@
 //! What the arithmetic does not see in a scenario, so that nobody takes it for the whole story.
 
+use indexmap::IndexSet;
+
 use super::cluster::Bind;
 use super::fluid::Fluid;
 use super::spread::lasting_orders;
@@ -30,12 +32,8 @@ pub fn omissions(scenario: &Scenario, fluid: &Fluid) -> Vec<String> {
 
 /// What could make a run's lag differ from the arithmetic's by more than chance.
 pub fn particular(scenario: &Scenario, fluid: &Fluid) -> Vec<String> {
-    let mut found = Vec::new();
-    let mut add = |text: String| {
-        if !found.contains(&text) {
-            found.push(text);
-        }
-    };
+    let mut found = IndexSet::new();
+    let mut add = |text: String| found.extend([text]);
     let mut before = &scenario.setup;
     for step in &scenario.timeline {
         of_action(&step.action, before).into_iter().for_each(|text| add(text.into()));
@@ -63,7 +61,7 @@ pub fn particular(scenario: &Scenario, fluid: &Fluid) -> Vec<String> {
     if let Some(span) = fluid.averaged_over {
         add(format!("Swings of the rate within {}, which are averaged.", format::duration(span)));
     }
-    found
+    found.into_iter().collect()
 }
 
 const REBALANCES: &str =
@@ -103,7 +101,13 @@ fn of_action(action: &Action, before: &Setup) -> Vec<&'static str> {
     }
 }
 
-fn of_group(group: &Group) -> Vec<String> {
+/// What could overturn the answer, and so is said with it.
+pub fn warnings(scenario: &Scenario) -> Vec<String> {
+    let groups = scenario.setups().flat_map(|(_, setup)| &setup.groups);
+    groups.flat_map(warnings_of).collect::<IndexSet<_>>().into_iter().collect()
+}
+
+fn warnings_of(group: &Group) -> Vec<String> {
     let is_pool = cost::workers(group) > 1;
     let poll_s = cost::tenant_seconds(group, None) * f64::from(group.fetch.max_poll_records)
         / f64::from(cost::workers(group));
@@ -117,23 +121,29 @@ fn of_group(group: &Group) -> Vec<String> {
     let findings = [
         (
             overruns,
-            "A rebalance loop: a full poll can outlast max.poll.interval.ms, and then the group may get nothing done",
+            "a full poll can outlast max.poll.interval.ms, and in the rebalance loop that follows nothing may get done",
         ),
-        (group.autoscaler.is_some(), "The autoscaler: the number of consumers stays as written"),
-        (group.random_crashes.is_some(), "Random crashes, with their rebalances"),
         (
             group.failures.as_ref().is_some_and(is_stuck),
-            "Poison that is retried for ever, which stops its partition or key for good",
+            "poison is retried for ever, which stops its partition or key for good",
         ),
-        (group.failures.is_some(), "Runs of failures: retries count at their mean cost"),
+        (group.autoscaler.is_some(), "an autoscaler changes the number of consumers"),
         (
             is_pool && group.pool.dispatch == Dispatch::Locked,
-            "Locks: a worker that waits for one is held, so the pool does less than shown",
+            "workers that wait for a lock are held, so the pool may do far less",
         ),
-        (
-            is_pool && group.pool.max_uncommitted.is_some(),
-            "Pauses at the limit on uncommitted records",
-        ),
+    ];
+    let found = findings.into_iter().filter(|(applies, _)| *applies);
+    found
+        .map(|(_, text)| format!("Only a run can tell: in group {}, {text}.", group.name))
+        .collect()
+}
+
+fn of_group(group: &Group) -> Vec<String> {
+    let findings = [
+        (group.random_crashes.is_some(), "Random crashes, with their rebalances"),
+        (group.failures.is_some(), "Runs of failures: retries count at their mean cost"),
+        (group.pool.max_uncommitted.is_some(), "Pauses at the limit on uncommitted records"),
         (group.merger.is_some(), "Waiting in the merger"),
     ];
     let found = findings.into_iter().filter(|(applies, _)| *applies);

@@ -35,6 +35,17 @@ pub struct Crowd {
     pub heaviest: f64,
 }
 
+impl Crowd {
+    /// The tenant at this point, from 0 to 1, of the crowd's records.
+    pub fn rank_at(&self, mut point: f64) -> usize {
+        let reached = self.leading.iter().position(|share| {
+            point -= share;
+            point < 0.0
+        });
+        reached.unwrap_or(self.leading.len() - 1)
+    }
+}
+
 impl Sender {
     pub fn tenant(&self) -> Option<&str> {
         match &self.who {

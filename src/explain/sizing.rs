@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::fluid::{Fluid, Stage};
 use super::limit::{LimitKind, limit};
-use super::working::{highest, sentence_case};
+use super::sheet::sentence_case;
+use super::working::highest;
 use super::{Section, Step, cost};
 use crate::model::{GroupId, OrderedBy, Unit};
 use crate::units::format::{self, number, rate};

@@ -16,6 +16,10 @@ pub const TOP_KEYS: usize = 3;
 const SAMPLED_ORDERS: u64 = 100_000;
 /// With more open orders than this, their places even out however long they last.
 const FEW_ORDERS: u64 = 10_000;
+/// A crowd with so few lasting orders is only the tenants that those orders have drawn.
+const FEW_DRAWS: u64 = 100;
+/// In a run, producers take their order numbers in turns of this many.
+const ORDERS_PER_TURN: u64 = 4096;
 /// How many evenly spread tenants of a feed are followed one by one.
 const EVEN_SENDERS: usize = 16;
 
@@ -82,10 +86,13 @@ impl<'a> Spreads<'a> {
             let sender = &self.senders[id];
             let lasting = lasting_orders(sender, setup, self.duration_s);
             if !layout.known.contains_key(&(id, lasting)) {
-                let earlier =
-                    self.senders[..id].iter().filter(|earlier| earlier.share(setup) > 0.0);
-                let first_order =
-                    || 1 + earlier.map(|earlier| earlier.open_orders(setup)).sum::<u64>();
+                let first_order = || {
+                    let earlier = self.senders[..id].iter().filter(|one| one.producer == producer);
+                    let open = earlier
+                        .filter(|one| one.share(setup) > 0.0)
+                        .map(|one| one.open_orders(setup));
+                    producer as u64 * ORDERS_PER_TURN + 1 + open.sum::<u64>() % ORDERS_PER_TURN
+                };
                 let portions = spread(sender, setup, layout, lasting, first_order)?;
                 layout.known.insert((id, lasting), portions);
             }
@@ -190,27 +197,40 @@ fn spread(
     let Key::Template(parts) = &layout.route.key else { return Ok(tally.finish(tenant)) };
     let by_order = parts.contains(&KeyPart::Order);
     let salt_by_order = salt.filter(|salt| salt.by == SaltBy::Order);
-    match (&sender.who, lasting_orders) {
-        (Who::Crowd(crowd), _) if parts.contains(&KeyPart::Tenant) => {
-            if !by_order || layout.route.partitioner.is_some() {
-                let mut name = String::new();
-                let hashed = crowd.leading.iter().enumerate().take(HASHED_KEYS / buckets.len());
-                for (rank, &share) in hashed.filter(|&(_, &share)| share > 0.0) {
+    let crowd = match &sender.who {
+        Who::Crowd(crowd) if parts.contains(&KeyPart::Tenant) => Some(crowd),
+        _ => None,
+    };
+    let orders_decide = |&open: &u64| match crowd {
+        Some(_) => open <= FEW_DRAWS,
+        None => by_order || salt_by_order.is_some(),
+    };
+    let mut name = tenant.to_owned();
+    match (crowd, lasting_orders.filter(orders_decide)) {
+        (_, Some(open)) => {
+            for (draw, order) in (0..open).zip(first_order()..) {
+                if let Some(crowd) = crowd {
+                    let rank = crowd.rank_at((draw as f64 + 0.5) / open as f64);
                     write_name(&mut name, &producer.tenants.rest, rank);
-                    for &bucket in &buckets {
-                        let key = (parts.as_slice(), name.as_str(), rank as u64 + 1, bucket);
-                        tally.add(key, share * per_bucket, !by_order)?;
-                    }
                 }
-            }
-        }
-        (_, Some(open)) if by_order || salt_by_order.is_some() => {
-            for order in (first_order()..).take(open as usize) {
                 let own = salt_by_order.map(|salt| [Some(kafka::salt_bucket(order, salt.buckets))]);
                 let buckets = own.as_ref().map_or(&buckets[..], |own| own);
                 for &bucket in buckets {
                     let share = 1.0 / (open as f64 * buckets.len() as f64);
-                    tally.add((parts, tenant, order, bucket), share, true)?;
+                    tally.add((parts, &name, order, bucket), share, true)?;
+                }
+            }
+        }
+        (Some(crowd), _) if !by_order || layout.route.partitioner.is_some() => {
+            let hashed = crowd.leading.iter().enumerate().take(HASHED_KEYS / buckets.len());
+            for (rank, &share) in hashed.filter(|&(_, &share)| share > 0.0) {
+                write_name(&mut name, &producer.tenants.rest, rank);
+                for &bucket in &buckets {
+                    tally.add(
+                        (parts, &name, rank as u64 + 1, bucket),
+                        share * per_bucket,
+                        !by_order,
+                    )?;
                 }
             }
         }

@@ -25,6 +25,10 @@ pub fn document(explanation: &Explanation) -> Document {
         document
             .push(Block::List(new.map(|limit| format!("The limit: {}.", limit.text)).collect()));
     }
+    if explanation.steps().any(|step| step.name == "drain_time" && step.simulated.is_some()) {
+        let note = "A run counts a backlog as drained once it is down to one second of input.";
+        document.push(Block::List(vec![note.into()]));
+    }
     let sizing = table(&[], &explanation.sizing, several_groups, false);
     document.section("What the highest traffic needs", sizing);
 

@@ -90,7 +90,7 @@ fn conditions(plan: &Plan) -> String {
         text += &format!(" with {} down", counted(down.into(), "consumer"));
     }
     if seeds > 1 {
-        text += &format!(" on all {seeds} seeds");
+        text += &format!("  on each of {seeds} seeds");
     }
     text
 }
@@ -252,7 +252,21 @@ pub fn ranking_json(ranking: &Ranking) -> Value {
 fn outcome(remedy: &Remedy) -> String {
     match comparison::failed_checks(&remedy.figures) {
         _ if !remedy.keeps_up => "stays behind".into(),
-        failed if failed.is_empty() => "keeps up".into(),
+        failed if failed.is_empty() => {
+            let harms = [
+                (Column::Lost, "loses"),
+                (Column::OrderViolations, "reorders"),
+                (Column::Shed, "sheds"),
+            ];
+            let harm =
+                harms.iter().find(|(column, _)| remedy.figures.figure(*column).get() > Some(0.0));
+            let works = if remedy.figures.figure(Column::DrainTime).get().is_some() {
+                "keeps up"
+            } else {
+                "catches up"
+            };
+            harm.map_or(works.into(), |(_, verb)| format!("{works}, but {verb}"))
+        }
         failed => format!("fails {}", failed.join(", ")),
     }
 }

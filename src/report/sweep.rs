@@ -59,7 +59,7 @@ pub fn figures(sweep: &Sweep) -> Vec<Figure<'_>> {
         .collect()
 }
 
-/// `12 of 48 settings pass every check on all 5 seeds.`
+/// `12 of 48 settings pass every check on each of 5 seeds.`
 pub fn finding(sweep: &Sweep) -> String {
     if let Some(shard) = sweep.shard {
         let runs = counted(sweep.runs.len() as u64, "run");
@@ -74,7 +74,7 @@ pub fn finding(sweep: &Sweep) -> String {
     }
     let passing = sweep.points().filter(|(_, runs)| runs.iter().all(|run| run.passed)).count();
     let seeds =
-        if sweep.seeds > 1 { format!(" on all {} seeds", sweep.seeds) } else { String::new() };
+        if sweep.seeds > 1 { format!(" on each of {} seeds", sweep.seeds) } else { String::new() };
     let verb = if passing == 1 { "passes" } else { "pass" };
     format!("{} of {settings} {verb} every check{seeds}.", format::count(passing as u64))
 }

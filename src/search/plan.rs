@@ -13,6 +13,7 @@ use crate::explain::{self, Limit};
 use crate::metrics::RunResult;
 use crate::model::{Action, Scenario};
 use crate::scenario;
+use crate::units::seconds;
 
 #[derive(Clone, Copy, Debug)]
 pub struct PlanOptions {
@@ -73,8 +74,7 @@ pub fn plan(
         let candidate = varied(scenario, &settings)?;
         let mut further = missing_consumers(&candidate, options.consumers_down);
         if by_target {
-            let check = format!("{{metric=\"utilisation\",max={}}}", candidate.target_utilisation);
-            further.push(Setting::new(&["checks", "target_utilisation"], check));
+            further.push(target_check(&candidate));
         }
         let candidate = if further.is_empty() { candidate } else { varied(&candidate, &further)? };
         settings.extend(further);
@@ -158,6 +158,18 @@ pub(super) fn first_passing(
         }
     }
     (outcomes, None)
+}
+
+/// Working off a starting backlog keeps a consumer fully busy, so then only the last quarter counts.
+fn target_check(scenario: &Scenario) -> Setting {
+    let has_backlog = scenario.setup.topics.iter().any(|topic| !topic.backlog.is_empty());
+    let from = has_backlog.then(|| format!("from=\"{}s\",", seconds(scenario.duration / 4 * 3)));
+    let check = format!(
+        "{{metric=\"utilisation\",{}max={}}}",
+        from.unwrap_or_default(),
+        scenario.target_utilisation
+    );
+    Setting::new(&["checks", "target_utilisation"], check)
 }
 
 /// Takes `down` consumers from every group, at the start and wherever an event sets their number.

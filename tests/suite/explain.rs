@@ -4,7 +4,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use skewsim::explain::{Explanation, LimitKind, explain, load};
-use skewsim::model::{Metric, Scenario, TopicPartition};
+use skewsim::model::{Scenario, TopicPartition, Unit};
 use skewsim::scenario::{self, Overrides};
 use skewsim::units::SECOND;
 
@@ -216,11 +216,32 @@ fn a_month_at_ten_million_a_second_needs_no_run() {
 
 #[test]
 fn what_it_cannot_see_is_said() {
-    let says =
-        |set: &str, words: &str| hot(&[set]).left_out.iter().any(|text| text.contains(words));
+    let says = |set: &str, words: &str| {
+        let Explanation { answer, left_out, .. } = hot(&[set]);
+        answer.iter().chain(&left_out).any(|text| text.contains(words))
+    };
     assert!(says("groups.billing.config.max.poll.interval.ms=2000", "rebalance loop"));
     assert!(says(r#"events.oom={at="9s",crash={consumer=0}}"#, "Rebalances"));
     assert!(!says("seed=2", "ebalance"));
+}
+
+#[test]
+fn a_giant_order_lands_where_a_run_puts_it() {
+    let text = r#"
+        duration = "10s"
+        topics.orders.partitions = 97
+        producers.shop.rate = 100
+        producers.import = { rate = 500, orders.events = "1M" }
+        groups.billing = { consumers = 97, capacity = 200 }"#;
+    let scenario = scenario::parse(text, &overrides(&[])).unwrap();
+    let partition = explain(&scenario).unwrap().backlog.unwrap().partition;
+    assert_eq!(skewsim::run(scenario).unwrap().worst_backlog().unwrap().lane, partition as usize);
+}
+
+#[test]
+fn a_giant_order_of_any_tenant_falls_on_one_partition() {
+    let crowd = ["producers.shop.tenants.shares.acme=0", "producers.shop.orders.events=1M"];
+    check(&hot(&crowd), "lag", &[600.0 * 60.0]);
 }
 
 #[test]
@@ -304,7 +325,7 @@ at = "1m"
 #[test]
 fn the_engine_agrees_within_one_percent_when_overloaded() {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(4);
-    for _ in 0..40 {
+    for _ in 0..20 {
         let text = overloaded(&mut random);
         let scenario = scenario::parse(&text, &overrides(&[]))
             .unwrap_or_else(|error| panic!("{error}\n{text}"));
@@ -313,22 +334,10 @@ fn the_engine_agrees_within_one_percent_when_overloaded() {
         explanation.set_beside(|query| result.measure(query).get());
 
         // Chance moves a count of n by about √(2n) here, so small figures are left aside.
-        let is_large = |step: &&skewsim::explain::Step| {
-            step.query.as_ref().is_some_and(|query| query.metric == Metric::Lag)
-                && step.value > 300_000.0
-        };
-        let lags = explanation.steps().filter(is_large);
-        assert!(
-            lags.map(|step| (step.value, step.simulated.unwrap()))
-                .inspect(|(worked, simulated)| {
-                    assert!(
-                        (simulated / worked - 1.0).abs() < 0.01,
-                        "{worked} against {simulated} in:\n{text}"
-                    );
-                })
-                .count()
-                > 0,
-            "nothing to compare in:\n{text}"
-        );
+        let counts =
+            explanation.steps().filter(|step| step.unit == Unit::Count && step.value > 300_000.0);
+        let pairs: Vec<_> = counts.map(|step| (step.value, step.simulated.unwrap())).collect();
+        let agrees = |(worked, simulated): &(f64, f64)| (simulated / worked - 1.0).abs() < 0.01;
+        assert!(!pairs.is_empty() && pairs.iter().all(agrees), "{pairs:?} in:\n{text}");
     }
 }

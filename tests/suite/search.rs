@@ -68,6 +68,49 @@ fn where_nothing_passes_the_limit_is_named() {
 }
 
 #[test]
+fn a_run_stops_once_a_check_is_beyond_recovery() {
+    let salt = r#"producers.shop.salt={buckets=4,by="random"} --set producers.shop.reserve=false"#;
+    for check in
+        [r#"{metric="order_violations",max=0}"#, r#"{metric="lag",at="1m",min=1e9,max=2e9}"#]
+    {
+        let line = format!(
+            "plan hot.toml --json --set duration=2h --set {salt} --set checks={{backlog={check}}} --vary seed=1"
+        );
+        let json = sandbox().run(&line).exits(1).json();
+        assert!(json["trials"][0]["stopped_at_s"].as_f64().unwrap() < 600.0, "{json}");
+    }
+}
+
+#[test]
+fn without_checks_a_starting_backlog_must_be_gone_in_time() {
+    let text = EVEN.replace(
+        r#"checks.keeps_up = { metric = "lag", max = 500 }"#,
+        "topics.orders.backlog.0 = 24_000",
+    );
+    // At 500/s it takes the whole minute. At 700/s it takes 40 s, and leaves the last quarter quiet.
+    let line = "plan s.toml --json --vary groups.billing.capacity=300..900:200";
+    let json = Sandbox::with(&[("s.toml", &text)]).run(line).exits(0).json();
+    assert_eq!(json["best"]["groups.billing.capacity"], 700);
+}
+
+#[test]
+fn a_remedy_fits_the_cause() {
+    let best = |set: &str| {
+        sandbox().run(&format!("plan even.toml --json --set {set}")).json()["remedies"][0]["name"]
+            .clone()
+    };
+    assert_eq!(best("groups.billing.slow_consumers.5=10"), "Consumer 5 as fast as the others");
+    assert_eq!(
+        best("groups.billing.failures.poison_offsets=[{partition=0,offset=9}]"),
+        "Dead letters after 3 retries"
+    );
+    assert_eq!(
+        best("downstreams.db={capacity=500} --set groups.billing.downstream=db"),
+        "db at 1,000/s"
+    );
+}
+
+#[test]
 fn the_printed_command_replays_the_answer() {
     let sandbox = sandbox();
     let ran = sandbox
@@ -117,7 +160,7 @@ fn remedies_that_keep_order_and_records_rank_first() {
 fn a_sweep_gives_a_table_data_and_charts() {
     let sandbox = sandbox();
     let ran = sandbox.run("sweep hot.toml --vary groups.billing.capacity=200..600:200 --seeds 2");
-    ran.exits(1).prints("1 of 3 settings passes every check on all 2 seeds");
+    ran.exits(1).prints("1 of 3 settings passes every check on each of 2 seeds");
     let csv = sandbox.read("output/hot/sweep.csv");
     let mut reader = csv::Reader::from_reader(csv.as_bytes());
     let headings: Vec<_> = reader.headers().unwrap().iter().take(4).map(String::from).collect();

@@ -11,13 +11,18 @@ const MOST_CHARTS: usize = 12;
 const WIDE: f64 = 300.0;
 const PASSING: &str = "passes every check";
 
-/// A chart for each figure that has values. A shard has none.
+/// A chart for each figure that varies. A shard has none.
 pub fn sweep_charts(sweep: &Sweep) -> Vec<Chart> {
     let points: Vec<&[SweepRun]> = sweep.points().map(|(_, runs)| runs).collect();
     let mut figures = figures(sweep);
     figures.retain(|figure| {
         sweep.shard.is_none() && points.iter().any(|runs| figure.spread(runs).is_some())
     });
+    let varies =
+        |figure: &Figure| points.iter().any(|runs| figure.spread(runs) != figure.spread(points[0]));
+    if figures.iter().any(varies) {
+        figures.retain(varies);
+    }
     let chart = |(index, figure): (usize, &Figure)| {
         let what = match sweep.checks.get(figure.name).filter(|_| figure.is_check) {
             Some(check) => format!("Check {} ({})", figure.name, check.metric),
@@ -111,16 +116,17 @@ fn lines(sweep: &Sweep, figure: &Figure, points: &[&[SweepRun]], unit: Unit, xs:
             );
         }
     }
-    // Each passing value is tinted up to halfway to its neighbours.
-    let edge = |index: usize| match index {
-        0 => left,
-        _ => sorted.get(index).map_or(right, |next| next.0.midpoint(sorted[index - 1].0)),
-    };
+    // Results jump between values, so the tint covers only those that were run.
+    let are_whole = xs.iter().all(|x| x.fract() == 0.0);
+    let reach = if are_whole { (margin / 2.0).max(0.5) } else { margin / 2.0 };
     let mut spans: Vec<(f64, f64)> = Vec::new();
-    for index in (0..sorted.len()).filter(|&index| passes(sweep, sorted[index].1)) {
+    for (index, &(x, _)) in sorted.iter().enumerate().filter(|(_, (_, runs))| passes(sweep, runs)) {
+        let before = index.checked_sub(1).map_or(left, |before| x.midpoint(sorted[before].0));
+        let after = sorted.get(index + 1).map_or(right, |next| x.midpoint(next.0));
+        let (from, to) = (before.max(x - reach), after.min(x + reach));
         match spans.last_mut() {
-            Some(span) if span.1 == edge(index) => span.1 = edge(index + 1),
-            _ => spans.push((edge(index), edge(index + 1))),
+            Some(span) if span.1 >= from => span.1 = to,
+            _ => spans.push((from, to)),
         }
     }
     lines.shades.extend((!spans.is_empty()).then(|| Shade {

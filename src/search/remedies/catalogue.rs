@@ -42,6 +42,9 @@ pub fn recipes(scenario: &Scenario, explanation: &Explanation) -> Result<Vec<Rec
     let as_it_is = Rung { label: "As it is".into(), settings: Vec::new() };
     let mut recipes = vec![recipe(vec![as_it_is], "")];
     recipes.extend([
+        recipe(patient.smaller_polls(), "Each poll has a fixed cost, which now comes more often."),
+        recipe(patient.dead_letters(), "Someone must look after the dead letters."),
+        recipe(patient.mended(), "Someone must find out why it is slow."),
         recipe(patient.consumers(), "Adding them rebalances the group."),
         recipe(
             patient.pool(),
@@ -147,6 +150,37 @@ impl<'a> Patient<'a> {
         counts
     }
 
+    fn smaller_polls(&self) -> Vec<Rung> {
+        let fit = self.group.membership.max_poll_interval as f64 / self.group.handler.mean_ns;
+        let records = two_digits(fit / 2.0).floor().max(1.0);
+        let setting =
+            Setting::new(&["groups", &self.group.name, "config", "max.poll.records"], records);
+        let overruns =
+            self.group.pool.workers == 1 && f64::from(self.group.fetch.max_poll_records) >= fit;
+        let label = format!("Polls of {}", counted(records as u64, "record"));
+        overruns.then(|| Rung { label, settings: vec![setting] }).into_iter().collect()
+    }
+
+    fn dead_letters(&self) -> Vec<Rung> {
+        let setting = Setting::new(&["groups", &self.group.name, "failures", "retries"], 3);
+        let never_gives_up =
+            self.group.failures.as_ref().is_some_and(|failures| failures.retries.is_none());
+        let label = "Dead letters after 3 retries".into();
+        never_gives_up.then(|| Rung { label, settings: vec![setting] }).into_iter().collect()
+    }
+
+    fn mended(&self) -> Vec<Rung> {
+        let slowest = self.group.handler.slow_consumers.iter().max_by(|a, b| a.1.total_cmp(&b.1));
+        let rung = |&(consumer, _): &(u32, f64)| Rung {
+            label: format!("Consumer {consumer} as fast as the others"),
+            settings: vec![Setting::new(
+                &["groups", &self.group.name, "slow_consumers", &consumer.to_string()],
+                1,
+            )],
+        };
+        slowest.filter(|&&(_, factor)| factor >= FACTORS[0]).map(rung).into_iter().collect()
+    }
+
     fn consumers(&self) -> Vec<Rung> {
         let (consumers, partitions) = (self.group.consumers, self.topic.partitions);
         // With Range, only a change in the most partitions that one consumer has can help.
@@ -214,7 +248,11 @@ impl<'a> Patient<'a> {
             label: format!("{workers} ordered workers a consumer"),
             settings: [vec![self.of_group("workers", workers)], rules.clone()].concat(),
         };
-        multiples(pool.workers).into_iter().map(rung).collect()
+        let mut counts = multiples(pool.workers);
+        counts.extend(pool.workers + 1..=16);
+        counts.sort();
+        counts.dedup();
+        counts.into_iter().map(rung).collect()
     }
 
     fn key_by_order(&self) -> Vec<Rung> {

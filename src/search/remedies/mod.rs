@@ -10,7 +10,7 @@ use super::plan::first_passing;
 use super::sweep::run_watched;
 use super::{Error, Setting, Watch, varied};
 use crate::explain::{Limit, explain};
-use crate::metrics::{Alternative, Column, Course, RunResult};
+use crate::metrics::{Alternative, Column, Course, Forecast, RunResult};
 use crate::model::{Bounds, Check, Metric, Scenario};
 
 /// How many sizes of one remedy are run in search of one that meets the goals.
@@ -33,12 +33,12 @@ pub struct Remedy {
     pub settings: Vec<Setting>,
     /// What it takes in life that a run from time zero does not show.
     pub catch: &'static str,
-    /// Whether no backlog is left at the end.
+    /// Whether every backlog is gone by the end, or is falling then.
     pub keeps_up: bool,
     /// Labelled with the remedy. Its checks are the goals.
     pub figures: Alternative,
     /// Of the busiest consumer.
-    pub utilisation: Option<f64>,
+    utilisation: Option<f64>,
     /// Whether it needs capacity that may not be there to be had.
     is_wishful: bool,
 }
@@ -66,6 +66,7 @@ impl Remedy {
             self.goals_missed(),
             harms,
             growth,
+            self.figures.figure(Column::DrainTime).get().is_none(),
             is_tight,
             self.is_wishful,
             figure(Column::ConsumersUsed),
@@ -116,8 +117,11 @@ fn is_goal(check: &Check) -> bool {
     matches!(check.bounds, Bounds::Range { min: None, .. })
 }
 
+/// Runs the smallest size that the arithmetic keeps within the target and that meets the goals. If
+/// none is within the target, it runs the size that comes nearest, or the smallest.
 fn try_recipe(base: &Scenario, recipe: &Recipe, watch: Watch) -> Result<Remedy, String> {
-    let (mut enough, mut fallback, mut refusal) = (Vec::new(), None, String::new());
+    let (mut enough, mut refusal) = (Vec::new(), String::new());
+    let mut fallback: Option<(&Rung, Scenario, f64, bool)> = None;
     for rung in &recipe.rungs {
         let mut scenario = match varied(base, &rung.settings) {
             Ok(scenario) => scenario,
@@ -132,7 +136,7 @@ fn try_recipe(base: &Scenario, recipe: &Recipe, watch: Watch) -> Result<Remedy, 
         if is_sound && explanation.peak_load <= scenario.target_utilisation * (1.0 + 1e-6) {
             enough.push((rung, scenario));
         } else if fallback.as_ref().is_none_or(|&(_, _, load, was_sound)| {
-            (is_sound, -explanation.peak_load) > (was_sound, -0.9 * load)
+            is_sound && (!was_sound || explanation.peak_load < 0.9 * load)
         }) {
             fallback = Some((rung, scenario, explanation.peak_load, is_sound));
         }
@@ -159,9 +163,9 @@ fn remedy(recipe: &Recipe, rung: &Rung, result: &RunResult) -> Remedy {
     Remedy {
         settings: rung.settings.clone(),
         catch: recipe.catch,
-        keeps_up: result
-            .worst_backlog()
-            .is_none_or(|backlog| matches!(backlog.course, Course::Drained(_))),
+        keeps_up: result.worst_backlog().is_none_or(|backlog| {
+            matches!(backlog.course, Course::Drained(_) | Course::Left(Forecast::After(_)))
+        }),
         figures: Alternative::new(rung.label.clone(), result),
         utilisation: result.overall(Metric::Utilisation).get(),
         is_wishful: recipe.is_wishful,

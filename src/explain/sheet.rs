@@ -1,0 +1,329 @@
+//! The lines of arithmetic for one group in one phase.
+
+use super::cluster::{Bind, Outcome};
+use super::fluid::{Fluid, Lane, LaneStage, Stage};
+use super::limit::limit;
+use super::load::{KeyLoad, PartitionLoad};
+use super::{Section, Step, cost};
+use crate::model::*;
+use crate::units::format::{self, number, rate};
+use crate::units::seconds;
+
+/// A key with this share of its partition is named.
+const HEAVY_KEY: f64 = 0.1;
+
+/// One lane tells the group's story.
+pub struct Sheet<'a> {
+    fluid: &'a Fluid,
+    stage: &'a Stage,
+    lane: usize,
+    is_forecast: bool,
+    setup: &'a Setup,
+    group: &'a Group,
+    figures: &'a LaneStage,
+    name: String,
+    steps: Vec<Step>,
+}
+
+impl<'a> Sheet<'a> {
+    pub fn new(fluid: &'a Fluid, stage: &'a Stage, lane: usize, is_forecast: bool) -> Self {
+        let (Lane { group, at }, setup) = (fluid.lanes[lane], &*stage.phase.setup);
+        let (group, figures, name) =
+            (&setup.groups[group], &stage.lanes[lane], setup.partition_name(at));
+        Sheet { fluid, stage, lane, is_forecast, setup, group, figures, name, steps: Vec::new() }
+    }
+
+    pub fn section(mut self) -> Section {
+        if let Some(load) = self.stage.load.partition(self.fluid.lanes[self.lane].at) {
+            self.hot_tenant(load);
+            self.input(load);
+        }
+        if self.figures.outcome.peak >= 1.0 {
+            self.capacity();
+            self.backlog();
+            self.whole_group();
+        } else {
+            self.utilisation();
+        }
+        let limit = limit(self.fluid, self.stage, self.lane);
+        Section { group: self.group.name.clone(), steps: self.steps, limit }
+    }
+
+    pub fn forecast(mut self) -> Section {
+        self.backlog();
+        Section { group: self.group.name.clone(), steps: self.steps, limit: None }
+    }
+
+    fn add(&mut self, name: &'static str, unit: Unit, label: String, working: String, value: f64) {
+        self.steps.push(Step::new(name, unit, label, working, value));
+    }
+
+    /// A step that is also this metric of the lane.
+    fn measure(&mut self, metric: Metric, label: String, working: String, value: f64) -> &mut Step {
+        let Lane { group, at } = self.fluid.lanes[self.lane];
+        let scope = Scope {
+            group: Some(group),
+            topic: Some(at.topic),
+            partition: Some(Which::Number(at.partition)),
+            ..Scope::default()
+        };
+        let from = Some(self.stage.phase.from).filter(|_| metric != Metric::Lag);
+        let query = Query { metric, scope, from, to: Some(self.stage.phase.to) };
+        let step = Step::new(metric.name(), metric.unit(), label, working, value);
+        self.steps.push_mut(Step { query: Some(query).filter(|_| !self.is_forecast), ..step })
+    }
+
+    fn hot_tenant(&mut self, load: &PartitionLoad) {
+        let Some(key) = heavy_keys(load).next() else { return };
+        let mut senders = load.senders.iter().map(|&(id, _)| (id, &self.fluid.senders[id]));
+        let Some((id, sender)) = senders.find(|(_, sender)| sender.tenant() == Some(&key.tenant))
+        else {
+            return;
+        };
+        let (share, sent) = (sender.share(self.setup), self.stage.offered(sender));
+        if share == 0.0 {
+            return;
+        }
+        // A throttle's own line begins with what the tenant sends.
+        if !self
+            .stage
+            .phase
+            .throttles
+            .iter()
+            .any(|(_, rule)| rule.tenant.as_ref() == Some(&key.tenant))
+        {
+            let working =
+                format!("{} × {} = {}", rate(sent / share), format::percent(share), rate(sent));
+            self.add(
+                "tenant_rate",
+                Unit::PerSecond,
+                format!("{} sends", key.tenant),
+                working,
+                sent,
+            );
+        }
+
+        let salt = self.stage.phase.routes[sender.producer].route.salt.as_ref();
+        if let Some(salt) = salt.filter(|salt| salt.applies_to(&key.tenant)) {
+            let loads = self.stage.load.topics[key.at.topic].iter();
+            let on_partitions: Vec<f64> = loads
+                .filter_map(|load| Some(load.senders.iter().find(|from| from.0 == id)?.1))
+                .collect();
+            let total: f64 = on_partitions.iter().sum();
+            let each = total / f64::from(salt.buckets);
+            let reach = format::counted(on_partitions.len() as u64, "partition");
+            let working =
+                format!("{} ÷ {} = {}; they reach {reach}", rate(total), salt.buckets, rate(each));
+            self.add("salt_rate", Unit::PerSecond, "Each of its salts takes".into(), working, each);
+        }
+    }
+
+    fn input(&mut self, load: &PartitionLoad) {
+        let topic = &self.stage.load.topics[self.fluid.lanes[self.lane].at.topic];
+        let (input, total) =
+            (load.records_per_s, topic.iter().map(|one| one.records_per_s).sum::<f64>());
+        let is_even = is_close(input * topic.len() as f64, total);
+        let named: Vec<&KeyLoad> = heavy_keys(load).collect();
+        let mut terms: Vec<_> = named
+            .iter()
+            .map(|key| format!("{} from {}", rate(key.records_per_s), key.key))
+            .collect();
+        let rest = input - named.iter().map(|key| key.records_per_s).sum::<f64>();
+        if rest > input * 1e-9 {
+            let noun = if named.is_empty() { "key" } else { "other key" };
+            terms.push(match load.keys {
+                Some(keys) => {
+                    format!(
+                        "{} from {}",
+                        rate(rest),
+                        format::counted(keys - named.len() as u64, noun)
+                    )
+                }
+                None if named.is_empty() => rate(rest),
+                None => format!("{} from other keys", rate(rest)),
+            });
+        }
+        let mut working = match terms.len() {
+            0 => rate(0.0),
+            _ if is_even && named.is_empty() && topic.len() > 1 => {
+                format!("{} ÷ {} = {}", rate(total), number(topic.len() as f64), rate(input))
+            }
+            1 => terms.concat(),
+            _ => format!("{} = {}", terms.join(" + "), rate(input)),
+        };
+        if !is_close(self.figures.peak_input, input) {
+            working += &format!(" on average, {} at most", rate(self.figures.peak_input));
+        }
+        let label = format!("{} takes", sentence_case(&self.name, self.setup));
+        let released = self.stage.supply.feeds.iter().any(|feed| feed.burst > 0.0);
+        let step = self.measure(Metric::InputRate, label, working, input);
+        step.query = step.query.take().filter(|_| !released);
+        if !is_even {
+            let others = topic.len() as f64 - 1.0;
+            let mean = (total - input) / others;
+            let working =
+                format!("{} ÷ {} = {} on average", rate(total - input), number(others), rate(mean));
+            self.add("other_input_rate", Unit::PerSecond, "The others take".into(), working, mean);
+        }
+    }
+
+    fn workers(&self) -> f64 {
+        cost::working(self.group)
+    }
+
+    fn utilisation(&mut self) {
+        let owned =
+            || self.fluid.owned_with(self.stage, self.lane).map(|lane| &self.stage.lanes[lane]);
+        let input: f64 = owned().map(|lane| lane.input).sum();
+        let busy = owned().map(|lane| lane.input * lane.record_s).sum::<f64>() / self.workers();
+        if input == 0.0 {
+            return;
+        }
+        let mut working =
+            format!("{} ÷ {} = {}", rate(input), rate(input / busy), format::percent(busy));
+        if let partitions @ 2.. = owned().count() {
+            working += &format!(", over its {} partitions", number(partitions as f64));
+        }
+        let step = self.measure(Metric::Utilisation, "Its consumer is busy".into(), working, busy);
+        if let Some(Query { scope, .. }) = &mut step.query {
+            (scope.topic, scope.partition) = (None, None);
+        }
+    }
+
+    /// The lane's mean rate while it had a backlog.
+    fn output(&self) -> f64 {
+        self.figures.outcome.handled_behind / self.figures.outcome.behind_s
+    }
+
+    fn capacity(&mut self) {
+        let (record_s, output) = (self.figures.record_s, self.output());
+        let capacity = self.workers() / record_s;
+        let source = match self.figures.outcome.bind.as_ref() {
+            None | Some(Bind::NoConsumer) => return,
+            Some(Bind::Workers)
+                if output < capacity
+                    && self.fluid.owned_with(self.stage, self.lane).count() > 1 =>
+            {
+                let others = rate(capacity - output);
+                format!("{} − {others} for its other partitions = {}", rate(capacity), rate(output))
+            }
+            Some(Bind::Workers) => format!("{}, as the backlog holds other records", rate(output)),
+            Some(Bind::Serial(_)) => format!("{}, as most must go one at a time", rate(output)),
+            Some(&Bind::Downstream(id)) => {
+                format!("{}, its share of {}", rate(output), self.setup.downstreams[id].name)
+            }
+            Some(&Bind::Broker(id)) => {
+                format!("{}, its share of broker {}", rate(output), self.setup.brokers[id].name)
+            }
+        };
+        let is_plain = is_close(record_s * 1e9, self.group.handler.mean_ns);
+        let working = match self.workers() {
+            1.0 if is_plain => rate(capacity),
+            workers if is_plain => {
+                format!(
+                    "{} workers × {} = {}",
+                    number(workers),
+                    rate(1.0 / record_s),
+                    rate(capacity)
+                )
+            }
+            workers => {
+                format!(
+                    "{} ÷ {} a record = {}",
+                    number(workers),
+                    format::duration(record_s),
+                    rate(capacity)
+                )
+            }
+        };
+        self.add("capacity", Unit::PerSecond, "Its consumer handles".into(), working, capacity);
+        if !is_close(output, capacity) {
+            self.add("served_rate", Unit::PerSecond, "The partition gets".into(), source, output);
+        }
+    }
+
+    fn backlog(&mut self) {
+        let Outcome { lag_before, lag, peak, peak_at, drained_at, behind_s, .. } =
+            self.figures.outcome;
+        let (from, length) = (seconds(self.stage.phase.from), self.stage.length());
+        let (input, output) = (self.figures.input, self.output());
+        let end = format!("Lag at {}", format::exact_duration(self.stage.phase.to));
+        let drain_s = drained_at.map(|at| at - from);
+        let is_straight = is_close(self.figures.peak_input, input)
+            && is_close(behind_s, drain_s.unwrap_or(length))
+            && is_close(peak, lag_before.max(lag));
+        if !is_straight {
+            let working = format!("{} at {}", number(peak), format::duration(peak_at));
+            self.measure(Metric::PeakLag, "Lag peaks at".into(), working, peak);
+            if let Some(at) = drained_at {
+                let working = format!("{} after that", format::duration(at - peak_at));
+                let step =
+                    self.measure(Metric::DrainTime, "It drains".into(), working, at - peak_at);
+                step.query = None;
+            }
+            if !self.is_forecast {
+                self.measure(Metric::Lag, end, number(lag), lag);
+            }
+            return;
+        }
+        let (more, less) = (input.max(output), input.min(output));
+        let label = if input >= output { "Lag grows by" } else { "Lag falls by" };
+        let label =
+            if self.is_forecast { format!("On {}, lag falls by", self.name) } else { label.into() };
+        let working = format!("{} − {} = {}", rate(more), rate(less), rate(more - less));
+        let step = self.measure(Metric::LagSlope, label, working, input - output);
+        if let Some(time) = drain_s {
+            step.query = None;
+            let mut working =
+                format!("{} ÷ {} = {}", number(lag_before), rate(more - less), span(time));
+            if time >= 120.0 {
+                working += &format!(" = {}", format::duration(time));
+            }
+            self.measure(Metric::DrainTime, "It drains in".into(), working, time);
+        } else {
+            let change = format!("{} × {} = {}", rate(more - less), span(length), number(lag));
+            let working = match lag_before {
+                0.0 => change,
+                _ => format!(
+                    "{} {} {change}",
+                    number(lag_before),
+                    if input >= output { '+' } else { '−' }
+                ),
+            };
+            self.measure(Metric::Lag, end, working, lag);
+        }
+    }
+
+    fn whole_group(&mut self) {
+        let lanes = &self.stage.lanes[self.fluid.lanes_of(self.fluid.lanes[self.lane].group)];
+        let behind = lanes.iter().filter(|lane| lane.outcome.lag >= 1.0).count() as u64;
+        let total: f64 = lanes.iter().map(|lane| lane.outcome.lag).sum();
+        if total - self.figures.outcome.lag >= 1.0 {
+            let working = format!("{}, on {}", number(total), format::counted(behind, "partition"));
+            let label = format!("All lag at {}", format::exact_duration(self.stage.phase.to));
+            let step = self.measure(Metric::Lag, label, working, total);
+            step.name = "total_lag";
+            if let Some(Query { scope, .. }) = &mut step.query {
+                (scope.topic, scope.partition) = (None, None);
+            }
+        }
+    }
+}
+
+fn heavy_keys(load: &PartitionLoad) -> impl Iterator<Item = &KeyLoad> {
+    load.top_keys.iter().filter(|key| key.records_per_s >= HEAVY_KEY * load.records_per_s)
+}
+
+fn is_close(a: f64, b: f64) -> bool {
+    (a - b).abs() <= 1e-6 * a.abs().max(b.abs())
+}
+
+/// In seconds, so that it can be multiplied by a rate.
+pub fn span(seconds: f64) -> String {
+    format!("{} s", number(seconds))
+}
+
+/// A partition's name at the start of a sentence. A topic's name keeps its own spelling.
+pub fn sentence_case(name: &str, setup: &Setup) -> String {
+    if setup.topics.len() == 1 { name.replacen('p', "P", 1) } else { name.to_owned() }
+}
