@@ -12,6 +12,7 @@ use super::{Error, Setting, Watch, varied};
 use crate::explain::{Limit, explain};
 use crate::metrics::{Alternative, Column, Course, Forecast, RunResult};
 use crate::model::{Bounds, Check, Metric, Scenario};
+use crate::units::seconds;
 
 /// How many sizes of one remedy are run in search of one that meets the goals.
 const SIZES_TRIED: usize = 4;
@@ -160,12 +161,17 @@ fn try_recipe(base: &Scenario, recipe: &Recipe, watch: Watch) -> Result<Remedy, 
 }
 
 fn remedy(recipe: &Recipe, rung: &Rung, result: &RunResult) -> Remedy {
+    let keeps_up = match result.worst_backlog().map(|backlog| backlog.course) {
+        // A pool works around a stuck record, whose offset it can then never commit.
+        None | Some(Course::Drained(_)) => {
+            result.overall(Metric::LagAge).get() < Some(seconds(result.end()) / 2.0)
+        }
+        Some(course) => matches!(course, Course::Left(Forecast::After(_))),
+    };
     Remedy {
         settings: rung.settings.clone(),
         catch: recipe.catch,
-        keeps_up: result.worst_backlog().is_none_or(|backlog| {
-            matches!(backlog.course, Course::Drained(_) | Course::Left(Forecast::After(_)))
-        }),
+        keeps_up,
         figures: Alternative::new(rung.label.clone(), result),
         utilisation: result.overall(Metric::Utilisation).get(),
         is_wishful: recipe.is_wishful,
