@@ -4,7 +4,7 @@ use super::RunResult;
 use super::selection::owner;
 use super::window::Window;
 use crate::model::GroupId;
-use crate::observed::{LaneCounts, Series};
+use crate::observed::{Histogram, LaneCounts, Series};
 use crate::units::{Nanos, seconds};
 
 pub type Curve = Vec<(f64, f64)>;
@@ -66,19 +66,23 @@ impl RunResult {
         })
     }
 
-    /// The run cut into about `count` stretches, and at its events, so that none blurs a change.
-    pub fn stretches(&self, count: u64) -> Vec<Stretch> {
+    /// The run cut into about `count` stretches, and at its events and `turns`, so that none blurs
+    /// a change.
+    pub fn stretches(&self, count: u64, turns: &[Nanos]) -> Vec<Stretch> {
         let times = &self.observations.times;
         let length = self.scenario.duration / count.max(1);
-        let is_event = |time: Nanos| self.scenario.timeline.iter().any(|step| step.at == time);
+        let events = self.scenario.timeline.iter().map(|step| step.at);
+        let cuts: Vec<usize> = (events.chain(turns.iter().copied()))
+            .map(|at| times.partition_point(|&time| time < at))
+            .collect();
         let mut stretches: Vec<Stretch> = Vec::new();
         let mut first = 0;
         for (last, &time) in times.iter().enumerate().skip(1) {
             let long_enough = |share| time - times[first] >= length / share;
-            if long_enough(1) || is_event(time) || last + 1 == times.len() {
+            if long_enough(1) || cuts.contains(&last) || last + 1 == times.len() {
                 // A sliver would have a wild rate, so it joins the stretch before.
                 match stretches.last_mut() {
-                    Some(before) if !long_enough(2) && !is_event(times[first]) => before.1 = last,
+                    Some(before) if !long_enough(2) && !cuts.contains(&first) => before.1 = last,
                     _ => stretches.push((first, last)),
                 }
                 first = last;
@@ -113,16 +117,23 @@ impl RunResult {
     }
 
     /// A percentile of a group's latency in seconds, at the middle of each span of creation time.
-    pub fn latency_curve(&self, group: GroupId, share: f64) -> Curve {
+    /// With each point comes whether it is only a lower bound, since it falls among the records
+    /// that were still waiting at the end.
+    pub fn latency_curve(&self, group: GroupId, share: f64) -> Vec<((f64, f64), bool)> {
+        const ENOUGH_RECORDS: usize = 500;
         let spans = &self.observations.groups[group].latency;
-        let ends = spans.iter().skip(1).map(|span| span.0).chain([self.end()]);
-        (spans.iter().zip(ends))
-            .filter(|((from, _), _)| *from < self.end())
-            .map(|((from, histogram), to)| {
-                let latency = histogram.quantile(share).map_or(f64::NAN, |nanos| nanos / 1e9);
-                (seconds(from.midpoint(to.min(self.end()))), latency)
-            })
-            .collect()
+        let spans = &spans[..spans.partition_point(|span| span.0 < self.end())];
+        let records = spans.iter().map(|span| span.1.count()).sum::<u64>() as usize;
+        let pooled = spans.len().div_ceil((records / ENOUGH_RECORDS).max(20)).max(1);
+        let ends = spans.iter().step_by(pooled).skip(1).map(|span| span.0).chain([self.end()]);
+        let points = spans.chunks(pooled).zip(ends).map(|(spans, to)| {
+            let mut all = Histogram::default();
+            spans.iter().for_each(|span| all.merge(&span.1));
+            let waiting = all.unfinished() as f64 > all.count() as f64 * (1.0 - share);
+            let latency = all.quantile(share).map_or(f64::NAN, |nanos| nanos / 1e9);
+            ((seconds(spans[0].0.midpoint(to)), latency), waiting)
+        });
+        points.collect()
     }
 }
 

@@ -117,7 +117,7 @@ test("the command and the scenario on the page each repeat the run", async () =>
 test("pointing at a chart shows its values", async () => {
   const { page } = await open(incident);
   assert.match(await valuesAt(page, "lag", "1 min", "10k"), /^1 min · faster partition 2 18,000 /);
-  assert.match(await valuesAt(page, "input", "30 s", "400/s"), /2 500\/s capacity\D+200\/s/);
+  assert.match(await valuesAt(page, "input", "1 min", "400/s"), /2 500\/s \D+capacity 200\/s/);
   assert.match(await valuesAt(page, "ownership", "1 min", "4"), /Partition 4 consumer 4$/);
   await page.mouse.move(0, 0);
   assert.equal(await page.getByRole("status").count(), 0);
@@ -136,7 +136,7 @@ test("the keyboard shows them too", async () => {
 test("it reads without scripts, on a phone and on paper", async () => {
   const phone = { javaScriptEnabled: false, viewport: { width: 390, height: 800 } };
   const { page } = await open(incident, phone);
-  assert(await page.locator("svg text").getByText("peaks at 18,000 records").isVisible());
+  assert(await page.locator("svg text").getByText("drains in 29.2 s").isVisible());
   assert(!(await scrollsSideways(page)));
 
   // The width of A4 within the page's margins.

@@ -1,6 +1,7 @@
 //! The integration tests, as one binary because linking is slow.
 
 mod acceptance;
+mod charts;
 mod commands;
 mod compare;
 mod diagnose;

@@ -22,7 +22,7 @@ impl Colour {
     pub const PAPER: Self = Self(0xff, 0xff, 0xff);
 
     const SERIES: [Self; 7] =
-        [Self::RED, Self::BLUE, Self::GREEN, Self::PURPLE, Self::ORANGE, Self::SKY, Self::INK];
+        [Self::RED, Self::BLUE, Self::GREEN, Self::ORANGE, Self::INK, Self::SKY, Self::PURPLE];
     /// How many series get a colour of their own.
     pub const DISTINCT: usize = Self::SERIES.len();
 

@@ -1,8 +1,8 @@
 //! Alternatives overlaid, each in one colour throughout.
 
 use super::run::{amount, event_markers};
-use super::{Axis, Chart, Colour, Line, Lines};
-use crate::metrics::{Column, Course, Curve, Forecast, RunResult};
+use super::{Axis, Bar, Bars, Chart, Colour, Line, Lines};
+use crate::metrics::{Column, Course, Curve, Forecast, Measurement, RunResult};
 use crate::model::Unit;
 use crate::units::{format, seconds};
 
@@ -18,12 +18,12 @@ pub fn comparison_charts(runs: &[(&str, &RunResult)]) -> Vec<Chart> {
 
 fn overlay(
     runs: &[(&str, &RunResult)],
-    y: Axis,
     curve: impl Fn(&RunResult) -> Curve,
     detail: impl Fn(&RunResult) -> String,
 ) -> Lines {
     let end = runs.iter().map(|(_, result)| result.scenario.duration).max().unwrap_or(0);
-    let mut lines = Lines { label_ends: true, ..Lines::new(Axis::time(seconds(end)), y) };
+    let mut lines = Lines::new(Axis::time(seconds(end)), Axis::new(Unit::Count));
+    lines.label_ends = true;
     let events: Vec<_> = runs.iter().map(|(_, result)| event_markers(&result.scenario)).collect();
     for (index, (label, result)) in runs.iter().enumerate() {
         let line = Line::new(*label, Colour::series(index), curve(result));
@@ -49,7 +49,7 @@ fn overlay(
 
 fn lag(runs: &[(&str, &RunResult)]) -> Chart {
     let curve = |result: &RunResult| result.total_curve(|counts| &counts.lag);
-    let lines = overlay(runs, Axis::new(Unit::Count), curve, outcome);
+    let lines = overlay(runs, curve, outcome);
     let course = |result: &RunResult| result.worst_backlog().map(|backlog| backlog.course);
     let keeping_up = labels(runs, |result| course(result).is_none());
     let draining = labels(runs, |result| matches!(course(result), Some(Course::Drained(_))));
@@ -63,7 +63,7 @@ fn lag(runs: &[(&str, &RunResult)]) -> Chart {
     Chart::new("lag", title, "Records waiting to be processed, on all partitions together", lines)
 }
 
-/// What becomes of the lag, and the first price paid for it.
+/// What becomes of the lag, and the price paid for it.
 fn outcome(result: &RunResult) -> String {
     let lag = match result.worst_backlog().map(|backlog| backlog.course) {
         None => "keeps up".into(),
@@ -81,39 +81,41 @@ fn outcome(result: &RunResult) -> String {
             }
         }
     };
-    match COSTS.iter().find(|cost| cost.total(result) > 0.0) {
-        Some(cost) => format!("{lag}; {}", cost.text(result)),
-        None => lag,
-    }
+    let costs = COSTS.iter().filter(|cost| cost.total(result) > 0.0);
+    costs.fold(lag, |outcome, cost| outcome + "; " + &cost.text(result))
 }
 
+/// Bars, since a line over time would stop short for every alternative that does not drain.
 fn latency(runs: &[(&str, &RunResult)]) -> Chart {
-    let tail = |result: &RunResult| Column::LatencyP99.measure(result);
-    let worst_group = |result: &RunResult| {
-        let backlog = result.worst_backlog();
-        result.latency_curve(backlog.map_or(0, |it| result.observations.lanes[it.lane].group), 0.99)
+    let tails: Vec<Measurement> =
+        runs.iter().map(|run| Column::LatencyP99.measure(run.1)).collect();
+    let bars = runs.iter().zip(&tails).enumerate().map(|(index, ((label, _), tail))| {
+        let mut values = vec![0.0; runs.len()];
+        values[index] = tail.get().unwrap_or(0.0);
+        Bar { name: label.to_string(), values, text: tail.text() }
+    });
+    let plot = Bars {
+        axis: Axis::new(Unit::Seconds),
+        parts: (0..runs.len()).map(|index| (String::new(), Colour::series(index))).collect(),
+        bars: bars.collect(),
+        markers: Vec::new(),
     };
-    let detail = |result: &RunResult| format!("p99 {}", tail(result).text());
-    let lines = overlay(runs, Axis::new(Unit::Seconds).logarithmic(), worst_group, detail);
-    let mut tails: Vec<_> = runs.iter().map(|(label, result)| (label, tail(result))).collect();
-    tails.retain(|(_, tail)| tail.get().is_some());
-    tails.sort_by(|a, b| a.1.get().partial_cmp(&b.1.get()).expect("latencies are numbers"));
-    let title = match tails.as_slice() {
-        [(best, low), .., (worst, high)] if low.text() != high.text() => {
-            format!(
-                "p99 latency runs from {} with {best} to {} with {worst}",
-                low.text(),
-                high.text()
-            )
+    let mut known: Vec<(f64, &Bar)> =
+        tails.iter().zip(&plot.bars).filter_map(|(tail, bar)| Some((tail.get()?, bar))).collect();
+    known.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let with = |bar: &Bar| format!("{} with {}", bar.text, bar.name);
+    let title = match known.as_slice() {
+        [(_, best), .., (_, worst)] if best.text != worst.text => {
+            format!("p99 latency runs from {} to {}", with(best), with(worst))
         }
-        [(_, tail), ..] => format!("p99 latency is {}", tail.text()),
+        [(_, only), ..] => format!("p99 latency is {}", only.text),
         [] => "No record is handled".into(),
     };
-    let mut subtitle = "p99 from creation to handling, by when the record was created".to_owned();
-    if tails.iter().any(|(_, tail)| tail.lower_bound) {
-        subtitle += "; records still waiting at the end count at their age then";
+    let mut subtitle = "From creation to handling, over the whole run".to_owned();
+    if tails.iter().any(|tail| tail.lower_bound) {
+        subtitle += "; ≥ marks a lower bound, as records were still waiting at the end";
     }
-    Chart::new("latency", title, subtitle, lines)
+    Chart::new("latency", title, subtitle, plot)
 }
 
 /// A count of records that fared badly.
@@ -177,7 +179,14 @@ impl Cost {
             all if all == runs.len() => format!("Every alternative {}", self.deed.0),
             _ => format!("Only {}", do_this(&paying, self.deed.0, self.deed.1)),
         };
-        let lines = overlay(runs, Axis::new(Unit::Count), self.curve, |result| self.text(result));
+        let mut lines = overlay(runs, self.curve, |result| self.text(result));
+        let spared = |line: &Line| line.points.iter().all(|point| point.1 == 0.0);
+        let count = lines.lines.iter().filter(|line| spared(line)).count();
+        if count > 1 {
+            let mut others = lines.lines.extract_if(.., |line| spared(line)).last()?;
+            (others.name, others.colour) = (format!("the other {count}"), Colour::MUTED);
+            lines.lines.push(others);
+        }
         Some(Chart::new(self.name, title, format!("Records {} so far", self.fate), lines))
     }
 }

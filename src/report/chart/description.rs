@@ -131,11 +131,9 @@ impl Lines {
     pub fn dash_overlaps(&mut self) {
         let values = self.lines.iter().flat_map(|line| &line.points).map(|point| point.1.abs());
         let highest = values.fold(0.0, f64::max);
-        let logarithmic = self.y.logarithmic;
         let overlap = |upper: &Line, lower: &Line| {
             let close = upper.points.iter().filter(|&&(x, y)| {
-                let near = if logarithmic { y / 10.0 } else { highest / 100.0 };
-                lower.value_at(x).is_some_and(|(other, _)| (other - y).abs() <= near)
+                lower.value_at(x).is_some_and(|(other, _)| (other - y).abs() <= highest / 100.0)
             });
             close.count() * 10 > upper.points.len() * 9
         };

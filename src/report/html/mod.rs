@@ -61,7 +61,7 @@ pub fn table(table: &Table) -> Markup {
                 } } }
                 tbody { @for row in &table.rows {
                     tr { @for (cell, (_, align)) in row.iter().zip(&table.columns) {
-                        td class=[class(align)] { (one_line(cell)) }
+                        td class=[class(align).or(cell.ends_with("FAIL").then_some("failed"))] { (one_line(cell)) }
                     } }
                 } }
             }

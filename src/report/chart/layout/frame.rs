@@ -74,6 +74,17 @@ impl Drawing {
         self.paragraph(text, Face::LABEL, Colour::SOFT_INK);
     }
 
+    /// Heads the rows' names, and gives the top of a plot that needs `room` above it.
+    pub(super) fn row_title(&mut self, title: &str, left: f64, room: f64) -> f64 {
+        if Face::LABEL.width(title) > PLOT_LEFT - MARGIN - 4.0 || left > PLOT_LEFT {
+            self.caption(title);
+            return self.height + room;
+        }
+        let top = self.height + room.max(20.0);
+        self.offer(Label::plain(title, (left - 8.0, top - 11.0), Align::Right));
+        top
+    }
+
     /// Ticks and a label below `plot`, which end the drawing.
     pub(super) fn x_axis(&mut self, plot: Area, scale: &Scale, label: &str) {
         self.rule((plot.left, plot.bottom), (plot.right, plot.bottom), Colour::MUTED, 1.0);
@@ -139,5 +150,6 @@ impl Drawing {
 
 /// A whole number of pixels for each of `rows` rows: roomy for a few, thinner for many.
 pub fn row_height(rows: usize, roomy: f64) -> f64 {
-    (480.0 / rows.max(1) as f64).floor().clamp(2.0, roomy)
+    // 14 pixels is the least that gives each row its name.
+    (480.0 / rows.max(1) as f64).floor().clamp(if rows <= 52 { 14.0 } else { 2.0 }, roomy)
 }

@@ -21,7 +21,6 @@ pub fn draw(drawing: &mut Drawing, map: &HeatMap) {
     if cells.clone().any(|cell| cell.outlined) {
         drawing.legend([(&*map.outline_name, Colour::BLUE, Swatch::Outline)].into_iter());
     }
-    drawing.caption(&map.row_title);
 
     let (left, right) = (left_of(map.rows.iter().map(|row| &row.0)), PLOT_RIGHT);
     let height = row_height(map.rows.len(), if map.rows.len() > 12 { 16.0 } else { 28.0 });
@@ -30,14 +29,14 @@ pub fn draw(drawing: &mut Drawing, map: &HeatMap) {
         Columns::Along(axis, edges) => {
             let x = Scale::new(axis, edges.iter().copied(), 10.0).across(left, right);
             let flags = Flags::new(&map.markers, &x);
-            let plot = plot_at(drawing.height + flags.height());
+            let plot = plot_at(drawing.row_title(&map.row_title, left, flags.height()));
             drawing.x_axis(plot, &x, &axis.label);
             let headings = edges.iter().skip(1).map(|end| format!("to {}", position(axis, *end)));
             let edges = edges.iter().map(|edge| x.place(*edge).round());
             (plot, edges.collect(), headings.collect(), Some(flags))
         }
         Columns::Named { title, names } => {
-            let plot = plot_at(drawing.height + 6.0);
+            let plot = plot_at(drawing.row_title(&map.row_title, left, 6.0));
             let width = (right - left) / names.len().max(1) as f64;
             column_names(drawing, plot, names, width);
             drawing.x_label(plot, title);

@@ -5,12 +5,11 @@ use super::markers::Flags;
 use super::scale::{Scale, exact, position};
 use super::{Align, Area, Drawing, HoverZone, Label, MARGIN, Point, Shape, WIDTH};
 use crate::report::chart::font::Face;
-use crate::report::chart::{Band, Colour, Line, Lines, Note, Stroke};
+use crate::report::chart::{Band, Colour, Line, Lines, Stroke};
 
 const HEIGHT: f64 = 270.0;
-/// The room for names at the ends of the lines: across, and down for each.
+/// The room for names at the ends of the lines.
 const END_WIDTH: f64 = 270.0;
-const END_HEIGHT: f64 = 38.0;
 const END_INDENT: f64 = 48.0;
 
 pub fn draw(drawing: &mut Drawing, chart: &Lines) {
@@ -31,7 +30,7 @@ pub fn draw(drawing: &mut Drawing, chart: &Lines) {
         let widths = (chart.lines.iter())
             .map(|line| Face::STRONG.width(&line.name).max(Face::LABEL.width(&line.detail)));
         let right = WIDTH - MARGIN - END_INDENT - widths.fold(0.0, f64::max).min(END_WIDTH);
-        (right.floor(), (chart.lines.len() as f64 * END_HEIGHT).max(HEIGHT + 50.0))
+        (right.floor(), (chart.lines.iter().map(end_height).sum::<f64>()).max(HEIGHT + 50.0))
     } else {
         (PLOT_RIGHT, HEIGHT)
     };
@@ -47,9 +46,10 @@ pub fn draw(drawing: &mut Drawing, chart: &Lines) {
     drawing.shades((plot.top, plot.bottom), &x, &chart.shades);
     drawing.y_axis(plot, &y);
     drawing.x_axis(plot, &x, &chart.x.label);
+    let first_marker = drawing.shapes.len();
     flags.draw(drawing, plot);
-    chart.bands.iter().for_each(|band| draw_band(drawing, band, &x, &y));
     let first_line = drawing.shapes.len();
+    chart.bands.iter().for_each(|band| draw_band(drawing, band, &x, &y));
     for line in chart.lines.iter().rev() {
         for piece in line.points.split(|point| !point.1.is_finite()) {
             let placed = piece.iter().map(|point| (x.place(point.0), y.place(point.1)));
@@ -57,7 +57,13 @@ pub fn draw(drawing: &mut Drawing, chart: &Lines) {
         }
     }
     for note in &chart.notes {
-        draw_note(drawing, note, (x.place(note.at.0), y.place(note.at.1)), plot, first_line);
+        let at = (x.place(note.at.0), y.place(note.at.1));
+        drawing.shapes.push(Shape::Dot { at, radius: 5.5, colour: Colour::PAPER });
+        drawing.shapes.push(Shape::Dot { at, radius: 4.0, colour: note.colour });
+        // Better over an event's line than not at all.
+        let place = |first| clear_label(drawing, &drawing.shapes[first..], &note.text, at, plot);
+        let label = place(first_marker).or_else(|| place(first_line));
+        drawing.labels.extend(label);
     }
     if chart.label_ends {
         label_ends(drawing, &chart.lines, plot, &y);
@@ -123,30 +129,34 @@ fn draw_band(drawing: &mut Drawing, band: &Band, x: &Scale, y: &Scale) {
     }
 }
 
-/// Puts the text on whichever side of the point is clear of lines and other text.
-fn draw_note(drawing: &mut Drawing, note: &Note, at: Point, plot: Area, first_line: usize) {
-    drawing.shapes.push(Shape::Dot { at, radius: 5.5, colour: Colour::PAPER });
-    drawing.shapes.push(Shape::Dot { at, radius: 4.0, colour: note.colour });
-    let sides = [-11.0, 1.0, 15.0, -24.0].into_iter().flat_map(|down| {
-        [(9.0, Align::Left), (-9.0, Align::Right)].map(|(across, align)| {
-            let at = (at.0 + across, at.1 + down);
-            Label::new(&note.text, at, align, Face::STRONG, Colour::INK)
+/// `text` on whichever side of a point is clear of other text and of the lines among `shapes`.
+fn clear_label(
+    drawing: &Drawing,
+    shapes: &[Shape],
+    text: &str,
+    at: Point,
+    plot: Area,
+) -> Option<Label> {
+    let mut sides = [9.0, 40.0].into_iter().flat_map(|across| {
+        [-11.0, 1.0, 15.0, -24.0].into_iter().flat_map(move |down| {
+            [(across, Align::Left), (-across, Align::Right)].map(|(across, align)| {
+                Label::new(text, (at.0 + across, at.1 + down), align, Face::STRONG, Colour::INK)
+            })
         })
     });
     let crosses_line = |area: &Area| {
-        drawing.shapes[first_line..].iter().any(|shape| match shape {
+        shapes.iter().any(|shape| match shape {
             Shape::Path { points, .. } => points.windows(2).any(|pair| crosses(pair, area)),
             _ => false,
         })
     };
-    let clear = sides.into_iter().find(|label| {
+    sides.find(|label| {
         let area = label.area();
         (area.left > plot.left && area.right < plot.right)
             && (area.top > plot.top - 10.0 && area.bottom < plot.bottom)
             && drawing.has_room_for(label)
             && !crosses_line(&area)
-    });
-    drawing.labels.extend(clear);
+    })
 }
 
 fn crosses(segment: &[Point], area: &Area) -> bool {
@@ -160,29 +170,36 @@ fn crosses(segment: &[Point], area: &Area) -> bool {
     enters.min(leaves) < area.bottom + 1.0 && enters.max(leaves) > area.top - 1.0
 }
 
+fn details(line: &Line) -> Vec<String> {
+    Face::LABEL.wrap(&line.detail, END_WIDTH, 3)
+}
+
+fn end_height(line: &Line) -> f64 {
+    23.0 + 15.0 * details(line).len() as f64
+}
+
 fn label_ends(drawing: &mut Drawing, lines: &[Line], plot: Area, y: &Scale) {
-    let mut ends: Vec<(f64, &Line)> = (lines.iter())
-        .map(|line| {
+    let mut ends: Vec<(f64, usize)> = (lines.iter().enumerate())
+        .map(|(index, line)| {
             let last = line.points.iter().rfind(|point| point.1.is_finite());
-            (last.map_or(plot.bottom, |point| y.place(point.1)), line)
+            (last.map_or(plot.bottom, |point| y.place(point.1)), index)
         })
         .collect();
+    ends.sort_by(|a, b| a.0.total_cmp(&b.0));
     // Lines that end together keep their order.
-    ends.sort_by_key(|end| (end.0 / 3.0).round() as i64);
+    ends.chunk_by_mut(|a, b| b.0 - a.0 < 2.0).for_each(|near| near.sort_by_key(|end| end.1));
     let mut floor = plot.top + 4.0;
-    for (index, (end, line)) in ends.iter().enumerate() {
-        let ceiling = plot.bottom - 12.0 - (ends.len() - 1 - index) as f64 * END_HEIGHT;
+    let mut ceiling = plot.bottom + 20.0 - lines.iter().map(end_height).sum::<f64>();
+    for (end, line) in ends.into_iter().map(|(end, index)| (end, &lines[index])) {
         let level = end.max(floor).min(ceiling);
-        floor = level + END_HEIGHT;
-        drawing.rule((plot.right + 3.0, *end), (plot.right + 20.0, level), line.colour.pale(), 1.0);
+        (floor, ceiling) = (level + end_height(line), ceiling + end_height(line));
+        drawing.rule((plot.right + 3.0, end), (plot.right + 20.0, level), line.colour.pale(), 1.0);
         drawing.swatch(plot.right + 22.0, level, line.colour, Swatch::Line(line.stroke));
-        for (text, down, face, colour) in [
-            (&line.name, 1.0, Face::STRONG, Colour::INK),
-            (&line.detail, 16.0, Face::LABEL, Colour::SOFT_INK),
-        ] {
-            let at = (plot.right + END_INDENT, level + down);
-            let text = face.fit(text, END_WIDTH);
-            drawing.labels.push(Label::new(&text, at, Align::Left, face, colour));
+        let at = |row: usize| (plot.right + END_INDENT, level + 1.0 + 15.0 * row as f64);
+        let name = Face::STRONG.fit(&line.name, END_WIDTH);
+        drawing.labels.push(Label::new(&name, at(0), Align::Left, Face::STRONG, Colour::INK));
+        for (row, detail) in (1..).zip(details(line)) {
+            drawing.labels.push(Label::plain(&detail, at(row), Align::Left));
         }
     }
 }

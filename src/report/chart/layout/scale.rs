@@ -35,7 +35,15 @@ impl Scale {
             let (low, high) = (low.min(0.0), high.max(0.0));
             linear_ticks(axis.unit, low, if low == high { 1.0 } else { high }, steps)
         };
-        let (low, high) = range.unwrap_or((ticks[0], ticks[ticks.len() - 1]));
+        let (first, last) = (ticks[0], ticks[ticks.len() - 1]);
+        let (low, high) = match range {
+            Some(range) => range,
+            // The next tick may be ten times further out, which would leave much of the plot empty.
+            None if axis.logarithmic && ticks.len() > 3 => {
+                (first.max(low / 3.0), last.min(high * 3.0))
+            }
+            None => (first, last),
+        };
         let leeway = if axis.logarithmic { low } else { high - low } * 1e-9;
         ticks.retain(|tick| (low - leeway..=high + leeway).contains(tick));
         let ticks = ticks.iter().map(|&tick| (tick, tick_text(axis, tick, high))).collect();
@@ -103,6 +111,9 @@ fn linear_ticks(unit: Unit, low: f64, high: f64, steps: f64) -> Vec<f64> {
         let mut steps = [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power);
         steps.find(|step| *step >= least * 0.999).unwrap_or(10.0 * power)
     };
+    // With room for a few whole minutes, hours or days, mixed units would only be harder to read.
+    let whole = [DAY, HOUR, MINUTE].into_iter().find(|whole| high - low >= 4.0 * whole);
+    let least = least.max(whole.filter(|_| unit == Unit::Seconds).unwrap_or(0.0));
     let step = match unit {
         Unit::Seconds if least > DAY => decimal(least / DAY) * DAY,
         Unit::Seconds if least > 10.0 => {

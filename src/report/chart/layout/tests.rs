@@ -21,7 +21,7 @@ fn axes_count_as_people_do() {
     assert_eq!(ticks(Axis::time(5520.0), &[]), "0, 15 min, 30 min, 45 min, 60 min, 75 min, 90 min");
     assert_eq!(ticks(Axis::time(604_800.0), &[]), "0, 1 d, 2 d, 3 d, 4 d, 5 d, 6 d, 7 d");
     let latency = Axis::new(Unit::Seconds).logarithmic();
-    assert_eq!(ticks(latency, &[0.0, 0.3, 2000.0]), "100 ms, 1 s, 10 s, 1 min, 10 min, 1 h");
+    assert_eq!(ticks(latency, &[0.0, 0.2, 2000.0]), "100 ms, 1 s, 10 s, 1 min, 10 min, 1 h");
 }
 
 fn one_line_chart(name: &str, points: Vec<Point>) -> Chart {

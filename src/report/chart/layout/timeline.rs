@@ -13,15 +13,16 @@ const SHADE_STRIP: f64 = 10.0;
 const MOST_SPANS: f64 = 3000.0;
 
 pub fn draw(drawing: &mut Drawing, chart: &Timeline) {
-    let legend = chart.legend.iter().map(|(name, colour)| (name.as_str(), *colour, Swatch::Block));
+    let spans = chart.rows.iter().flat_map(|row| &row.1);
+    let used = chart.legend.iter().filter(|entry| spans.clone().any(|span| span.colour == entry.1));
+    let legend = used.map(|(name, colour)| (name.as_str(), *colour, Swatch::Block));
     drawing.legend(legend.chain(shade_entries(&chart.shades)));
-    drawing.caption(&chart.row_title);
 
     let (left, right) = (left_of(chart.rows.iter().map(|row| &row.0)), PLOT_RIGHT);
-    let spans = chart.rows.iter().flat_map(|row| &row.1);
     let x = Scale::new(&chart.x, spans.clone().map(|span| span.to), 10.0).across(left, right);
     let flags = Flags::new(&chart.markers, &x);
-    let (strip, height) = (drawing.height + flags.height(), row_height(chart.rows.len(), 24.0));
+    let strip = drawing.row_title(&chart.row_title, left, flags.height());
+    let height = row_height(chart.rows.len(), 24.0);
     let top = strip + SHADE_STRIP;
     let plot = Area { left, top, right, bottom: top + height * chart.rows.len() as f64 };
     let crowded = spans.count() as f64 > MOST_SPANS;

@@ -53,14 +53,21 @@ pub fn utilisation(run: &Run) -> Option<Chart> {
     }
 
     let (low, high) = extent(working.iter().skip(1).map(|(share, _)| *share));
+    let all = format::count(consumers.len() as u64);
     let others = match idle.len() {
         0 if working.len() == 2 => format!("the other {}", share_range(low, high)),
         0 => format!("the others {}", share_range(low, high)),
-        1 => format!("while 1 of {} is idle", consumers.len()),
-        _ => format!("while {idle_count} of {} are idle", format::count(consumers.len() as u64)),
+        1 => format!("while 1 of {all} gets no work"),
+        _ => format!("while {idle_count} of {all} get no work"),
     };
     let (in_group, busiest) = (run.in_group(group), format::percent(*busiest));
-    let title = format!("Consumer {}{in_group} is {busiest} busy, {others}", first.consumer);
+    let title = match working.partition_point(|(share, _)| *share > target) {
+        over if over > 1 && idle.is_empty() && high > working[0].0 - 0.1 => {
+            let target = format::percent(target);
+            format!("{over} of {all} consumers{in_group} are busier than the target of {target}")
+        }
+        _ => format!("Consumer {}{in_group} is {busiest} busy, {others}", first.consumer),
+    };
     let plot = Bars {
         axis: Axis::new(Unit::Share).between(0.0, 1.0),
         parts: vec![(String::new(), Colour::RED), (String::new(), Colour::BLUE)],
@@ -87,11 +94,19 @@ pub fn members(run: &Run) -> Option<Chart> {
     let (group, history, members) = (result.observations.groups.iter().enumerate())
         .map(|(group, history)| (group, history, curve(&history.members)))
         .find(|(.., members)| range(members).1 - range(members).0 > 1.0)?;
-    let idle = curve(&history.idle_members);
+    let rebalances = run.rebalances();
+    let mut idle = curve(&history.idle_members);
+    // In an eager rebalance nobody owns anything, which is not idleness.
+    idle.retain(|point| !rebalances.spans.iter().any(|span| (span.0..=span.1).contains(&point.0)));
     let (low, high) = range(&members);
-    let mut title = format!("Between {low} and {high} consumers run{}", run.in_group(group));
+    let (first, last, in_group) = (members.first()?.1, members.last()?.1, run.in_group(group));
+    let mut title = if (last - first).abs() == high - low {
+        format!("Consumers{in_group} go from {first} to {last}")
+    } else {
+        format!("Between {low} and {high} consumers run{in_group}")
+    };
     let mut lines = run.over_time(Axis::new(Unit::Count));
-    lines.shades.push(run.rebalances());
+    lines.shades.push(rebalances);
     lines.lines.push(Line::new("running", Colour::BLUE, members));
     if history.idle_members.last() > 0 {
         title += &format!(", and {} end with no partition", history.idle_members.last());

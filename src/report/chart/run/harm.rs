@@ -26,7 +26,12 @@ pub fn to_records(run: &Run) -> Option<Chart> {
     let curves = counts.map(|(name, fate, colour, count)| {
         (Line::new(name, colour, run.result.total_curve(count)), fate)
     });
-    let (mut lines, title) = tally(run, curves.into())?;
+    // With a plain sink an effect often just mirrors its cause, and would be the same line again.
+    let total = |index: usize| highest(&curves[index].0.points);
+    let mirrors = [(5, total(5) == total(2)), (6, total(6) == total(1))];
+    let curves =
+        curves.into_iter().enumerate().filter(|(index, _)| !mirrors.contains(&(*index, true)));
+    let (mut lines, title) = tally(run, curves.map(|(_, curve)| curve).collect())?;
     lines.shades.push(run.rebalances());
     Some(Chart::new("correctness", title, "Records so far", lines))
 }
@@ -37,7 +42,7 @@ pub fn shed_load(run: &Run) -> Option<Chart> {
         ("dropped", "dropped", Colour::RED, &all.dropped),
         ("coalesced", "coalesced", Colour::GREEN, &all.coalesced),
         ("diverted", "diverted", Colour::PURPLE, &all.diverted),
-        ("held back now", "held back at the most", Colour::BLUE, &all.deferred),
+        ("held back, in the end", "held back at the peak", Colour::BLUE, &all.deferred),
     ];
     let curves = counts.map(|(name, fate, colour, count)| {
         (Line::new(name, colour, result.curve(|sample| count.at(sample) as f64)), fate)

@@ -3,26 +3,15 @@
 use super::{Run, amount, event_markers, extent, muted_band, records};
 use crate::metrics::{Backlog, Course, Curve, Forecast};
 use crate::model::Unit;
-use crate::report::chart::{
-    Axis, Cell, Chart, Colour, Columns, HeatMap, Line, Lines, Note, Stroke,
-};
-use crate::units::{format, seconds};
+use crate::report::chart::{Axis, Cell, Chart, Colour, Columns, HeatMap, Line, Lines, Note};
+use crate::units::{Nanos, SECOND, format, seconds};
 
+/// With more partitions than this, several share a row of the heat map.
 const MOST_ROWS: usize = 48;
 
 pub fn per_partition(run: &Run) -> Option<Chart> {
-    let (result, lanes) = (run.result, &run.result.observations.all.lanes);
-    let highest = *run.peaks.iter().max()?;
-    let Some(backlog) = &run.backlog else {
-        let peak = |lane: usize, sample| lanes[lane].peak_lag.at(sample) as f64;
-        let mut lines = by_lane(run, Unit::Count, |lane| result.curve(|at| peak(lane, at)), peak);
-        lines.lines.iter_mut().for_each(|line| line.stroke = Stroke::Thin);
-        let so_far = if run.finished() { "" } else { " so far" };
-        let title = format!("Lag never passes {} on a partition{so_far}", records(highest as f64));
-        let subtitle = "Most records waiting to be processed between two samples, per partition";
-        return Some(Chart::new("lag", title, subtitle, lines));
-    };
-
+    let (result, highest) = (run.result, *run.peaks.iter().max()?);
+    let Some(backlog) = &run.backlog else { return Some(keeping_up(run, highest)) };
     let notable = highest / 50;
     let level = |lane, sample| result.notable_lag(lane, sample, notable) as f64;
     let mut lines = by_lane(run, Unit::Count, |lane| result.lag_curve(lane, notable), level);
@@ -35,17 +24,39 @@ pub fn per_partition(run: &Run) -> Option<Chart> {
         let text = format!("drained {} later", format::duration(time));
         lines.notes.push(Note { at: (drained_at, lag), text, colour });
     }
-    let subtitle = "Records waiting to be processed, per partition";
+    let mut subtitle = "Records waiting to be processed, per partition".to_owned();
+    if backlog.others > 0 {
+        subtitle +=
+            &format!("; {} partitions fall behind", format::count(backlog.others as u64 + 1));
+    }
+    // A backlog that drains because records were turned away must say so.
+    if let Some(shed) = result.shed_load().words() {
+        subtitle += &format!("; in the same run {shed}");
+    }
     Some(Chart::new("lag", backlog_finding(run, backlog), subtitle, lines))
+}
+
+/// A short queue comes and goes many times between two samples, so only its peaks mean anything.
+fn keeping_up(run: &Run, highest: u64) -> Chart {
+    let stretches = run.result.stretches(60, &[]);
+    let peak = |lane: usize, sample: usize| {
+        let stretch = stretches[stretches.partition_point(|stretch| stretch.1 < sample)];
+        run.result.peak_lag_in(lane, stretch) as f64
+    };
+    let lines = by_lane(run, Unit::Count, |lane| run.result.curve(|at| peak(lane, at)), peak);
+    let (most, so_far) = (records(highest as f64), if run.finished() { "" } else { " so far" });
+    let title = format!("Every partition keeps up{so_far}, with at most {most} waiting");
+    Chart::new("lag", title, "Highest lag in each stretch of time, per partition", lines)
 }
 
 fn backlog_finding(run: &Run, backlog: &Backlog) -> String {
     let lag = format!("Lag on {}", run.result.lane_name(backlog.lane));
     let peak = records(backlog.peak as f64);
-    // Less than a twentieth of the peak over the whole stretch is a level line.
+    let left = run.result.observations.all.lanes[backlog.lane].lag.last();
+    // Less than a twentieth of the backlog over the whole stretch is a level line.
     let growth = backlog
         .climb
-        .filter(|climb| climb.slope * seconds(climb.to - climb.from) > backlog.peak as f64 / 20.0);
+        .filter(|climb| climb.slope * seconds(climb.to - climb.from) > left as f64 / 20.0);
     match (backlog.course, growth) {
         (Course::Drained(time), _) => {
             format!("{lag} peaks at {peak} and drains in {}", format::duration(time))
@@ -54,6 +65,12 @@ fn backlog_finding(run: &Run, backlog: &Backlog) -> String {
             format!("{lag} peaks at {peak}, and {} are lost", amount(lost as f64))
         }
         _ if !run.finished() => format!("{lag} has reached {peak} so far"),
+        (Course::Left(Forecast::Never), Some(climb)) if left < backlog.peak / 10 * 9 => {
+            format!(
+                "{lag} peaks at {peak}, and ends growing again by {}",
+                format::rate(climb.slope)
+            )
+        }
         (Course::Left(Forecast::Never), Some(climb)) => {
             format!("{lag} grows by {} to {peak}, and never drains", format::rate(climb.slope))
         }
@@ -92,12 +109,13 @@ fn by_lane(
 pub fn heat_map(run: &Run) -> Option<Chart> {
     let (result, count) = (run.result, run.peaks.len());
     let backlog = run.backlog.as_ref().filter(|_| count >= 4)?;
-    let stretches = result.stretches(100);
+    let stretches = result.stretches(100, &[]);
     let lanes = &result.observations.lanes;
     let source = |lane: &usize| {
         (lanes[*lane].group, result.observations.partitions[lanes[*lane].partition].topic)
     };
-    let (all, per_row) = (Vec::from_iter(0..count), count.div_ceil(MOST_ROWS));
+    let per_row = if count > MOST_ROWS { count.div_ceil(MOST_ROWS / 2) } else { 1 };
+    let all = Vec::from_iter(0..count);
     let rows = all.chunk_by(|a, b| source(a) == source(b)).flat_map(|same| same.chunks(per_row));
     let rows = rows.map(|row| {
         let cells = stretches.iter().map(|&stretch| {
@@ -162,9 +180,9 @@ pub fn age(run: &Run) -> Option<Chart> {
     Some(Chart::new("lag-age", title, subtitle, lines))
 }
 
-/// Only where commits trail the work by far more than a commit interval.
+/// Only where commits trail the work by far more than a commit interval or a poll.
 pub fn committed(run: &Run) -> Option<Chart> {
-    const USUAL_TRAIL_S: f64 = 20.0;
+    const USUAL_TRAIL: Nanos = 20 * SECOND;
     let (result, observations) = (run.result, &run.result.observations);
     let trail = |&(lane, sample): &(usize, usize)| {
         let lag = observations.all.lanes[lane].lag.at(sample);
@@ -172,10 +190,13 @@ pub fn committed(run: &Run) -> Option<Chart> {
     };
     let samples = 0..observations.times.len();
     let all = (0..run.peaks.len()).flat_map(|lane| samples.clone().map(move |at| (lane, at)));
-    let worst @ (lane, _) = all.max_by_key(trail)?;
+    let worst @ (lane, sample) = all.max_by_key(trail)?;
     let (counts, trail) = (&observations.all.lanes[lane], trail(&worst));
-    let output = result.rate_in(&counts.processed, (0, samples.end - 1));
-    if (trail as f64) < (USUAL_TRAIL_S * output).max(100.0) || trail * 10 < run.peaks[lane] {
+    let since = observations.times[sample].saturating_sub(USUAL_TRAIL);
+    let before = observations.times.partition_point(|&time| time <= since) - 1;
+    let recent = result.rate_in(&counts.processed, (before, sample)) * seconds(USUAL_TRAIL);
+    let batch = result.scenario.setup.groups[observations.lanes[lane].group].fetch.max_poll_records;
+    if trail as f64 <= (1.5 * recent).max(batch.max(100).into()) || trail * 10 < run.peaks[lane] {
         return None;
     }
     let mut lines = run.over_time(Axis::new(Unit::Count));

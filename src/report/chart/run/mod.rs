@@ -3,12 +3,13 @@
 mod consumers;
 mod harm;
 mod input;
+mod keys;
 mod lag;
 mod latency;
 mod ownership;
 
 use super::{Axis, Band, Chart, Colour, Lines, Marker, Shade};
-use crate::metrics::{Backlog, RunResult};
+use crate::metrics::{Backlog, RunResult, Stretch};
 use crate::model::{GroupId, Scenario};
 use crate::units::{format, seconds};
 
@@ -21,7 +22,7 @@ pub fn run_charts(result: &RunResult) -> Vec<Chart> {
         harm::to_records,
         harm::shed_load,
         ownership::timeline,
-        input::top_keys,
+        keys::by_partition,
         lag::heat_map,
         latency::percentiles,
         lag::age,
@@ -94,6 +95,20 @@ impl<'a> Run<'a> {
         let topic =
             (setup.topics.len() > 1).then(|| format!("{} ", setup.topics[partition.topic].name));
         format!("{}{}{}", group.unwrap_or_default(), topic.unwrap_or_default(), partition.partition)
+    }
+
+    /// While the worst backlog built up, or else since the last event.
+    fn telling_stretch(&self) -> Stretch {
+        let (result, times) = (self.result, &self.result.observations.times);
+        let (from, to) = match self.backlog.as_ref().and_then(|backlog| backlog.climb) {
+            Some(climb) => (climb.from, climb.to),
+            None => {
+                let events = result.scenario.timeline.iter().map(|step| step.at);
+                (events.filter(|&at| at < result.end()).max().unwrap_or(0), result.end())
+            }
+        };
+        let last = times.partition_point(|&time| time < to).clamp(1, times.len() - 1);
+        (times.partition_point(|&time| time < from).min(last - 1), last)
     }
 
     fn time_axis(&self) -> Axis {

@@ -1,6 +1,7 @@
 //! Who owned which partition when.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::{Run, event_markers};
 use crate::model::Metric;
@@ -14,12 +15,16 @@ const MOST_ROWS: usize = 32;
 pub fn timeline(run: &Run) -> Option<Chart> {
     let (result, lanes) = (run.result, &run.result.observations.lanes);
     let longest_stall = |lane: &Lane| lane.stalls.iter().map(|(from, to)| to - from).max();
-    let mut shown: Vec<usize> = (0..lanes.len()).collect();
-    shown.sort_by_key(|&lane| Reverse((longest_stall(&lanes[lane]), lanes[lane].tenures.len())));
-    let worst = shown[0];
-    if lanes[worst].stalls.is_empty() && lanes[worst].tenures.len() < 2 {
-        return None;
-    }
+    let disturbed = |lane: &&Lane| !lane.stalls.is_empty() || lane.tenures.len() > 1;
+    let groups: BTreeSet<_> = lanes.iter().filter(disturbed).map(|lane| lane.group).collect();
+    let mut shown =
+        Vec::from_iter((0..lanes.len()).filter(|&lane| groups.contains(&lanes[lane].group)));
+    let count = shown.len();
+    shown.sort_by_key(|&lane| Reverse(longest_stall(&lanes[lane])));
+    let worst = *shown.first()?;
+    let keeps_owner =
+        |lane: &Lane| lane.tenures.windows(2).all(|two| two[0].consumer == two[1].consumer);
+    shown[1..].sort_by_key(|&lane| keeps_owner(&lanes[lane]));
     shown.truncate(MOST_ROWS);
     shown.sort_unstable();
 
@@ -45,9 +50,9 @@ pub fn timeline(run: &Run) -> Option<Chart> {
         ),
         None => format!("No record waits for an owner through {rebalances}"),
     };
-    let subtitle = match lanes.len() {
+    let subtitle = match count {
         ..=MOST_ROWS => "The consumer that owns each partition".into(),
-        count => format!(
+        _ => format!(
             "The consumer that owns each of the {MOST_ROWS} most disturbed of {} partitions",
             format::count(count as u64)
         ),
