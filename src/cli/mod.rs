@@ -13,8 +13,10 @@ mod form;
 mod locate;
 mod plan;
 mod progress;
+mod quiz;
 mod run;
 mod schema;
+mod serve;
 mod sweep;
 mod test;
 
@@ -56,6 +58,10 @@ enum Command {
     Plan(plan::Args),
     /// Read real monitoring output: what is wrong, when it drains, and a scenario of it
     Diagnose(diagnose::Args),
+    /// Open a live playground in your browser, served from this machine
+    Serve(serve::Args),
+    /// Play an incident drill, with each answer graded by simulation
+    Quiz(quiz::Args),
     /// Print the JSON Schema of scenario files, for editors
     Schema,
     /// Print a completion script for your shell
@@ -98,6 +104,8 @@ fn execute(command: Command) -> anyhow::Result<Status> {
         Command::Sweep(args) => sweep::execute(&args),
         Command::Plan(args) => plan::execute(&args),
         Command::Diagnose(args) => diagnose::execute(&args),
+        Command::Serve(args) => serve::execute(&args),
+        Command::Quiz(args) => quiz::execute(&args),
         Command::Schema => schema::execute(),
         Command::Completions(args) => completions::execute(&args),
     }

@@ -1,1 +1,124 @@
-//! Incident drills, graded by simulation.
+//! Incident drills: a hidden cause made from a seed, and answers graded by simulating them.
+//!
+//! `incident` draws the numbers and `script` writes them as a scenario. A run up to the alert gives
+//! the `evidence`, a run with the planned fix grades each `estimate`, and a run with any `remedy`
+//! gives its `outcome`.
+
+mod cause;
+mod estimate;
+mod evidence;
+mod incident;
+mod outcome;
+mod remedy;
+mod script;
+
+use std::hash::{BuildHasher, RandomState};
+
+use rayon::prelude::*;
+
+pub use cause::Cause;
+pub use estimate::{Estimate, Figure, TOLERANCE};
+pub use evidence::{Evidence, HandlerFacts, KeyFacts, PartitionFacts, Shift};
+use incident::{Incident, Size};
+pub use outcome::{Grade, Outcome};
+pub use remedy::Remedy;
+
+use crate::metrics::RunResult;
+use crate::scenario::{self, Overrides};
+use crate::units::{Nanos, format};
+
+/// One incident, with its questions and its model answer.
+#[derive(Clone, Debug)]
+pub struct Drill {
+    pub seed: u64,
+    incident: Incident,
+}
+
+/// A seed that differs from call to call, and is short enough to type.
+pub fn fresh_seed() -> u64 {
+    RandomState::new().hash_one(()) % 1_000_000
+}
+
+impl Drill {
+    pub fn new(seed: u64) -> Self {
+        Self { seed, incident: Incident::draw(seed, Size::Full) }
+    }
+
+    /// The same incident on the same clock with all rates scaled down, so that it runs in moments.
+    pub fn miniature(seed: u64) -> Self {
+        Self { seed, incident: Incident::draw(seed, Size::Miniature) }
+    }
+
+    pub fn cause(&self) -> Cause {
+        self.incident.cause
+    }
+
+    /// Runs the incident up to its alert.
+    pub fn evidence(&self) -> Evidence {
+        Evidence::gather(&simulate(&script::until_alert(&self.incident)))
+    }
+
+    /// What the estimates are to assume.
+    pub fn premise(&self) -> String {
+        let incident = &self.incident;
+        let plan = incident.planned.title(incident);
+        let assumed = format!("The plan, live at {}: {plan}.", format::clock(incident.fix_at));
+        format!("{assumed} {}", incident.outlook).trim_end().into()
+    }
+
+    /// The questions that need a number.
+    pub fn estimates(&self) -> [Estimate; 3] {
+        Figure::ALL.map(|figure| Estimate::new(figure, &self.incident))
+    }
+
+    /// Runs the plan, and gives the true figure for each of [`estimates`](Self::estimates).
+    pub fn truths(&self) -> [f64; 3] {
+        let result = simulate(&self.scenario());
+        Figure::ALL.map(|figure| {
+            let check = result.check(figure.name()).expect("the scenario checks each estimate");
+            check.measurement.get().expect("the plan drains before the run ends")
+        })
+    }
+
+    /// A remedy in this incident's numbers.
+    pub fn title(&self, remedy: Remedy) -> String {
+        remedy.title(&self.incident)
+    }
+
+    /// When a remedy takes effect.
+    pub fn fix_at(&self) -> Nanos {
+        self.incident.fix_at
+    }
+
+    /// Runs the incident once with each of these remedies. Returns their outcomes, and that of the
+    /// model answer.
+    pub fn try_remedies(&self, picked: &[Remedy]) -> (Vec<Outcome>, Outcome) {
+        let model = self.incident.cause.remedy();
+        let all: Vec<_> =
+            picked.iter().chain((!picked.contains(&model)).then_some(&model)).collect();
+        let outcome = |&remedy: &Remedy| {
+            let result = simulate(&script::with_remedy(&self.incident, remedy));
+            Outcome::judge(&self.incident, remedy, &result)
+        };
+        let mut outcomes: Vec<Outcome> = all.into_par_iter().map(outcome).collect();
+        let model = outcomes.iter().find(|it| it.remedy == model).expect("it was run").clone();
+        outcomes.truncate(picked.len());
+        (outcomes, model)
+    }
+
+    /// What really happened.
+    pub fn story(&self) -> &str {
+        &self.incident.story
+    }
+
+    /// A scenario file of the incident and the plan, whose checks are the worked answer.
+    pub fn scenario(&self) -> String {
+        script::solved(&self.incident, self.seed)
+    }
+}
+
+fn simulate(text: &str) -> RunResult {
+    let scenario = scenario::parse(text, &Overrides::default())
+        .unwrap_or_else(|error| panic!("a drill is a valid scenario, but:\n{error}"));
+    crate::run(scenario).expect("a drill is far below every limit")
+}

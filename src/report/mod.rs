@@ -10,6 +10,7 @@ pub mod explanation;
 pub mod html;
 pub mod json;
 pub mod plan;
+pub mod quiz;
 pub mod run;
 pub mod suite;
 pub mod sweep;

@@ -12,6 +12,8 @@ mod invariants;
 mod library;
 mod mechanisms;
 mod metrics;
+mod quiz;
 mod sandbox;
 mod scenario;
 mod search;
+mod serve;

@@ -7,7 +7,7 @@ mod run;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub use comparison::comparison_page;
-pub use run::run_page;
+pub use run::{run_page, verdict};
 
 use super::chart::Drawing;
 use super::document::{Align, Block, Document, Table};
@@ -15,6 +15,8 @@ use crate::units::format::{self, one_line};
 
 /// Shows the values under the pointer in every [`figure`] of a page, even one that is added later.
 pub const HOVER_SCRIPT: &str = include_str!("hover.js");
+/// The style of text, verdicts and tables.
+pub const PAGE_STYLE: &str = include_str!("page.css");
 /// The style of figures and of their hover values.
 pub const FIGURE_STYLE: &str = include_str!("figure.css");
 
@@ -99,7 +101,7 @@ fn page(title: &str, opening: Markup, mut sections: Vec<Section>) -> String {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 link rel="icon" href="data:,";
                 title { (one_line(title)) }
-                style { (PreEscaped(include_str!("page.css"))) (PreEscaped(FIGURE_STYLE)) }
+                style { (PreEscaped(PAGE_STYLE)) (PreEscaped(FIGURE_STYLE)) }
             }
             body {
                 header { h1 { (one_line(title)) } (opening) }

@@ -59,7 +59,8 @@ pub fn run_page(result: &RunResult, charts: &[Drawing], repeat: &str) -> String 
     )
 }
 
-pub(super) fn verdict(result: &RunResult) -> Markup {
+/// The verdict, in a box of its tone's colour.
+pub fn verdict(result: &RunResult) -> Markup {
     let verdict = result.verdict();
     let tone = match verdict.tone {
         Tone::Healthy => "healthy",

@@ -1,0 +1,139 @@
+//! `skewsim quiz`.
+
+use std::io::{self, BufRead, Read, Write};
+use std::path::PathBuf;
+
+use anyhow::Context;
+use skewsim::quiz::{self, Cause, Drill, Evidence, Remedy};
+use skewsim::report::document::{Align, Table};
+use skewsim::report::quiz::{self as report, TOPICS};
+
+use super::{Status, console, files};
+
+/// Bytes. No answer is longer, and input without line ends must not fill the memory.
+const LONGEST_ANSWER: u64 = 4096;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Repeat a drill [default: a fresh one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Save the drill as a scenario, whose checks are the worked answer
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+}
+
+/// The learner has left.
+#[derive(Debug, thiserror::Error)]
+#[error("the drill was left")]
+struct Left;
+
+pub fn execute(args: &Args) -> anyhow::Result<Status> {
+    let drill = Drill::new(args.seed.unwrap_or_else(quiz::fresh_seed));
+    if let Some(path) = &args.save {
+        files::write_file(path, drill.scenario().as_bytes())?;
+        console::note(&format!("saved to {}, which gives the answer away", path.display()));
+    }
+    match play(&drill) {
+        Err(error) if !error.is::<Left>() => return Err(error),
+        _ => say(&format!("To repeat this drill: skewsim quiz --seed {}", drill.seed))?,
+    }
+    Ok(Status::Passed)
+}
+
+fn play(drill: &Drill) -> anyhow::Result<()> {
+    console::print(&format!("Drill {}. Type quit to leave.", drill.seed))?;
+    let evidence = drill.evidence();
+    say(&report::alert(&evidence).text())?;
+    investigate(&evidence)?;
+
+    say(&menu("What is the cause?", Cause::ALL.map(|it| [it.name().into(), it.meaning().into()])))?;
+    let named = ask("cause", |answer| choose(answer, &Cause::ALL.map(Cause::name)))?;
+    say(&report::diagnosis(drill, Cause::ALL[named]).text())?;
+
+    say(&format!("{} Estimate, or press Enter to skip.", drill.premise()))?;
+    let mut answers = [None; 3];
+    for (answer, estimate) in answers.iter_mut().zip(drill.estimates()) {
+        say(&estimate.question)?;
+        *answer = ask(estimate.figure.name(), |text| estimate.figure.read(text))?;
+    }
+    say(&report::marks(drill, answers, drill.truths()).text())?;
+
+    let titles = Remedy::ALL.map(|remedy| [drill.title(remedy), String::new()]);
+    say(&menu(&report::remedy_question(drill), titles))?;
+    let picked = ask("remedies", read_remedies)?;
+    let (tried, model) = drill.try_remedies(&picked);
+    say(&report::debrief(drill, &tried, &model).text())
+}
+
+fn investigate(evidence: &Evidence) -> anyhow::Result<()> {
+    let topics = TOPICS.map(|topic| [topic.name.into(), topic.about.into()]);
+    say(&menu("Ask for evidence, and press Enter when you can name the cause.", topics))?;
+    let names = TOPICS.map(|topic| topic.name);
+    let read = |answer: &str| (!answer.is_empty()).then(|| choose(answer, &names)).transpose();
+    while let Some(topic) = ask("evidence", read)? {
+        say(&(TOPICS[topic].show)(evidence).text())?;
+    }
+    Ok(())
+}
+
+fn menu(question: &str, choices: impl IntoIterator<Item = [String; 2]>) -> String {
+    let mut table = Table::new([("", Align::Right), ("", Align::Left), ("", Align::Left)]);
+    let numbered = (1..).zip(choices);
+    table
+        .rows
+        .extend(numbered.map(|(number, [name, about])| vec![format!("{number}"), name, about]));
+    // The empty headings leave a line of their own.
+    format!("{question}{}", table.text())
+}
+
+/// The index of a choice, from its number or from a part of its name that no other has.
+fn choose(answer: &str, names: &[&str]) -> Result<usize, String> {
+    let word = answer.to_lowercase().replace(['-', '_'], " ");
+    let mut fits = (0..names.len()).filter(|&index| {
+        word == (index + 1).to_string()
+            || word.len() >= 3 && (names[index].contains(&word) || word.contains(names[index]))
+    });
+    match (fits.next(), fits.next()) {
+        (Some(index), None) => Ok(index),
+        _ => Err(format!(
+            "Type a number from 1 to {}, or one of: {}.",
+            names.len(),
+            names.join(", ")
+        )),
+    }
+}
+
+fn read_remedies(answer: &str) -> Result<Vec<Remedy>, String> {
+    let words = answer.split([' ', ',', ';']).filter(|word| !["", "and"].contains(word));
+    let numbered = |word: &str| Remedy::ALL.get(word.parse::<usize>().ok()?.checked_sub(1)?);
+    let picked: Option<Vec<&Remedy>> = words.map(numbered).collect();
+    let advice = || format!("Type numbers from 1 to {}, such as 1 4 7.", Remedy::ALL.len());
+    let picked = picked.ok_or_else(advice)?;
+    Ok(Remedy::ALL.into_iter().filter(|remedy| picked.contains(&remedy)).collect())
+}
+
+/// Asks until `read` understands the answer.
+fn ask<T>(prompt: &str, read: impl Fn(&str) -> Result<T, String>) -> anyhow::Result<T> {
+    loop {
+        let mut stdout = io::stdout();
+        write!(stdout, "{prompt}> ").and_then(|()| stdout.flush()).map_err(|_| Left)?;
+        let mut line = Vec::new();
+        let mut input = io::stdin().lock().take(LONGEST_ANSWER);
+        input.read_until(b'\n', &mut line).context("cannot read the answer")?;
+        let text = String::from_utf8_lossy(&line);
+        let answer = text.trim_start_matches('\u{feff}').trim();
+        if line.is_empty() || ["q", "quit", "exit"].contains(&answer.to_lowercase().as_str()) {
+            return Err(Left.into());
+        }
+        match read(answer) {
+            Ok(value) => return Ok(value),
+            Err(advice) => console::print(&advice)?,
+        }
+    }
+}
+
+/// Prints after an empty line.
+fn say(text: &str) -> anyhow::Result<()> {
+    console::print(&format!("\n{text}"))
+}

@@ -1,0 +1,46 @@
+//! `skewsim serve`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use skewsim::scenario::{self, Overrides};
+
+use super::{Status, console};
+use crate::serve::Playground;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A scenario to start with; the playground never writes to it
+    file: Option<PathBuf>,
+    /// The port on 127.0.0.1 [default: any free one]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// Only print the address, and do not open a browser
+    #[arg(long)]
+    no_open: bool,
+}
+
+pub fn execute(args: &Args) -> anyhow::Result<Status> {
+    let opened = args.file.as_deref().map(standalone_text).transpose()?;
+    let playground = Playground::listen(args.port.unwrap_or(0), opened)?;
+    let url = playground.url();
+    console::print(&format!("The playground is at {url} until you press Ctrl-C."))?;
+    if !args.no_open && open::that_detached(&url).is_err() {
+        console::note("found no browser to start, so open that address yourself");
+    }
+    playground.serve();
+    Ok(Status::Passed)
+}
+
+/// The file as it is, or with the files that it names written into it, since the page has no disk.
+fn standalone_text(path: &Path) -> Result<String, scenario::Error> {
+    let whole = scenario::load(path, &Overrides::default())?;
+    let is_whole = |text: &String| {
+        let alone = scenario::parse(text, &Overrides::default());
+        // Without a title of its own, a scenario is called after its file.
+        let untitled = |mut table: toml::Table| (table.remove("title"), table).1;
+        alone.is_ok_and(|alone| untitled(alone.resolved) == untitled(whole.resolved.clone()))
+    };
+    let written = fs::read_to_string(path).ok().filter(is_whole);
+    Ok(written.unwrap_or_else(|| scenario::to_toml(&whole.resolved)))
+}

@@ -1,0 +1,98 @@
+//! What a remedy did, judged from the run that tried it.
+
+use super::incident::Incident;
+use super::remedy::Change;
+use super::{Figure, Remedy};
+use crate::metrics::{Absent, Forecast, RunResult};
+use crate::model::{Metric, Query};
+use crate::units::format::{self, counted, rate};
+
+/// A drain that takes longer than this, in seconds, does not end an incident.
+const PATIENCE: f64 = 2.0 * 3600.0;
+/// Slopes closer than this share are the same.
+const SAME_SLOPE: f64 = 0.05;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grade {
+    /// The backlog drains, and every record is handled in order.
+    Works,
+    /// Likewise, but for the records that it sheds.
+    Sheds,
+    /// It loses or reorders records.
+    Harms,
+    /// The backlog stays.
+    Fails,
+}
+
+impl Grade {
+    pub fn passes(self) -> bool {
+        matches!(self, Self::Works | Self::Sheds)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub remedy: Remedy,
+    pub grade: Grade,
+    /// `slope unchanged at 46,000/s, 8 idle`.
+    pub finding: String,
+}
+
+impl Outcome {
+    pub(super) fn judge(incident: &Incident, remedy: Remedy, result: &RunResult) -> Self {
+        let since = |from, metric: Metric| result.measure(&Query { from, ..metric.into() });
+        // A replay answers for the whole incident, and any other remedy for what follows it.
+        let is_replay = matches!(remedy.change(incident), Change::GroupKey(_));
+        let [fixed, peak] =
+            [incident.fix_at, incident.growth.1].map(|at| (!is_replay).then_some(at));
+        let tally = |metric| since(fixed, metric).get().expect("a count has a value") as u64;
+        let (drains, course) = course(since(peak, Metric::DrainTime).value, result);
+
+        let (violations, lost) = (tally(Metric::OrderViolations), tally(Metric::Lost));
+        let (idle, duplicates) = (tally(Metric::IdleConsumers), tally(Metric::Duplicates));
+        let remarks = [
+            course,
+            (idle > 0).then(|| format!("{idle} idle")),
+            (violations > 0).then(|| counted(violations, "ordering violation")),
+            (lost > 0).then(|| format!("{} lost", counted(lost, "record"))),
+            (duplicates > 0).then(|| counted(duplicates, "duplicate")),
+            result.shed_load().words(),
+        ];
+        let grade = match drains {
+            _ if violations + lost > 0 => Grade::Harms,
+            false => Grade::Fails,
+            true if result.shed() > 0 => Grade::Sheds,
+            true => Grade::Works,
+        };
+        Self {
+            remedy,
+            grade,
+            finding: remarks.into_iter().flatten().collect::<Vec<_>>().join(", "),
+        }
+    }
+}
+
+/// Whether the backlog drains in good time, and that in words.
+fn course(drain: Result<f64, Absent>, result: &RunResult) -> (bool, Option<String>) {
+    match drain {
+        Ok(time) => (true, Some(format!("drains in {}", format::duration(time)))),
+        Err(Absent::NotDrained(Forecast::After(time))) => (
+            time <= PATIENCE,
+            Some(format!("drains in about {} (forecast)", format::duration(time))),
+        ),
+        Err(Absent::LostOnTheWay(_)) => (false, None),
+        Err(_) => (false, Some(slopes(result))),
+    }
+}
+
+fn slopes(result: &RunResult) -> String {
+    let before = result.check(Figure::Slope.name()).and_then(|check| check.measurement.get());
+    let (before, after) = (before.unwrap_or(0.0), result.final_lag_slope());
+    if (after - before).abs() <= SAME_SLOPE * before {
+        format!("slope unchanged at {}", rate(after))
+    } else if after > SAME_SLOPE * before {
+        format!("slope goes from {} to {}", rate(before), rate(after))
+    } else {
+        "total lag stops growing, but a backlog stays".into()
+    }
+}

@@ -1,0 +1,135 @@
+//! The remedies on offer. Every drill lists them all, so the list gives nothing away.
+
+use super::incident::{BROKERS, Incident};
+use crate::units::format;
+
+const SALT_BUCKETS: u32 = 16;
+const SMALL_POLL: u32 = 100;
+const RETRIES: u32 = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    MoreConsumers,
+    MorePartitions,
+    Restart,
+    RandomSalt,
+    KeyByOrder,
+    Quota,
+    OrderedPool,
+    FasterHandler,
+    ScaleDatabase,
+    MoveLeaders,
+    DeadLetters,
+    SmallerPolls,
+    SafeCommits,
+}
+
+/// A remedy as TOML.
+pub(super) enum Change {
+    Event(String),
+    /// A setting that no event can change, so the incident is replayed with it from the start.
+    GroupKey(String),
+    /// It changes a part that is no limit in this incident.
+    Nothing,
+}
+
+impl Remedy {
+    pub const ALL: [Self; 13] = [
+        Self::MoreConsumers,
+        Self::MorePartitions,
+        Self::Restart,
+        Self::RandomSalt,
+        Self::KeyByOrder,
+        Self::Quota,
+        Self::OrderedPool,
+        Self::FasterHandler,
+        Self::ScaleDatabase,
+        Self::MoveLeaders,
+        Self::DeadLetters,
+        Self::SmallerPolls,
+        Self::SafeCommits,
+    ];
+
+    pub(super) fn title(self, incident: &Incident) -> String {
+        let Incident { partitions, tenant, pool, speed_up, .. } = incident;
+        match self {
+            Self::MoreConsumers => format!("{} consumers", 2 * partitions),
+            Self::MorePartitions => format!("{0} partitions and {0} consumers", 2 * partitions),
+            Self::Restart => "a rolling restart".into(),
+            Self::RandomSalt => format!("a random salt of {SALT_BUCKETS} buckets on every key"),
+            Self::KeyByOrder => "new orders keyed by order".into(),
+            Self::Quota => {
+                format!(
+                    "a quota of {} on {tenant}, deferring the rest",
+                    format::rate(quota(incident))
+                )
+            }
+            Self::OrderedPool => {
+                format!("{pool} workers a consumer, in sequence within each order")
+            }
+            Self::FasterHandler => format!("a handler {speed_up} times as fast"),
+            Self::ScaleDatabase => match incident.database {
+                Some(capacity) => format!("a database that takes {}", format::rate(capacity)),
+                None => "a larger database".into(),
+            },
+            Self::MoveLeaders => format!("all leaders moved off broker b{}", incident.broker() + 1),
+            Self::DeadLetters => format!("a dead letter after {RETRIES} retries"),
+            Self::SmallerPolls => format!("max.poll.records = {SMALL_POLL} from the start"),
+            Self::SafeCommits => "commits of the lowest unfinished offset".into(),
+        }
+    }
+
+    pub(super) fn change(self, incident: &Incident) -> Change {
+        let Incident { partitions, tenant, producer, pool, .. } = incident;
+        let (group, doubled) = ("set.groups.fulfilment", 2 * partitions);
+        Change::Event(match self {
+            Self::MoreConsumers => format!("{group}.consumers = {doubled}"),
+            Self::MorePartitions => {
+                format!("set.topics.orders.partitions = {doubled}\n{group}.consumers = {doubled}")
+            }
+            Self::Restart => r#"rolling_restart = { interval = "10s", downtime = "5s" }"#.into(),
+            Self::RandomSalt => format!(
+                "migrate = {{ producer = \"{producer}\", strategy = \"immediate\", \
+                 key = \"tenant_id\", salt = {{ buckets = {SALT_BUCKETS}, by = \"random\" }} }}"
+            ),
+            Self::KeyByOrder => format!(
+                "migrate = {{ producer = \"{producer}\", strategy = \"new_orders\", \
+                 key = \"order_id\" }}"
+            ),
+            Self::Quota => format!(
+                "throttle = {{ producer = \"{producer}\", tenant = \"{tenant}\", limit = {}, \
+                 excess = \"defer\" }}",
+                quota(incident),
+            ),
+            Self::OrderedPool => format!("{group}.workers = {pool}"),
+            Self::FasterHandler => {
+                let faster = incident.capacity * f64::from(incident.speed_up);
+                format!("{group}.capacity = {}", faster / f64::from(incident.workers))
+            }
+            Self::ScaleDatabase => match incident.database {
+                Some(capacity) => format!("set.downstreams.database.capacity = {capacity}"),
+                None => return Change::Nothing,
+            },
+            Self::MoveLeaders => {
+                let led = (incident.broker()..*partitions).step_by(BROKERS as usize);
+                let moves = (0..).zip(led).map(|(turn, partition)| {
+                    let to = (incident.broker() + 1 + turn % (BROKERS - 1)) % BROKERS;
+                    format!("{partition} = \"b{}\"", to + 1)
+                });
+                format!(
+                    "set.topics.orders.leaders = {{ {} }}",
+                    moves.collect::<Vec<_>>().join(", ")
+                )
+            }
+            Self::DeadLetters => format!("{group}.failures.retries = {RETRIES}"),
+            Self::SmallerPolls => {
+                return Change::GroupKey(format!("config.\"max.poll.records\" = {SMALL_POLL}\n"));
+            }
+            Self::SafeCommits => format!("{group}.commit = \"watermark\""),
+        })
+    }
+}
+
+fn quota(incident: &Incident) -> f64 {
+    incident.usual / 10.0
+}

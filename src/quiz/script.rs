@@ -1,0 +1,71 @@
+//! An incident written out as a scenario file.
+
+use super::incident::{BROKERS, Incident, MINUTE, RECORD_BYTES, event};
+use super::remedy::Change;
+use super::{Estimate, Figure, Remedy};
+use crate::units::format::exact_duration;
+use crate::units::{Nanos, SECOND};
+
+/// Time for every producer to notice new partitions, and then for a trend to show.
+const PARTITIONS_SETTLE: Nanos = 8 * MINUTE;
+/// Time for a rolling restart to end, and then for a trend to show.
+const SETTLE: Nanos = 4 * MINUTE;
+
+pub(super) fn until_alert(incident: &Incident) -> String {
+    system(incident, incident.alert_at, "")
+}
+
+pub(super) fn with_remedy(incident: &Incident, remedy: Remedy) -> String {
+    let (group_keys, fix) = match remedy.change(incident) {
+        Change::Event(action) => (String::new(), event("fix", incident.fix_at, &action)),
+        Change::GroupKey(key) => (key, String::new()),
+        Change::Nothing => Default::default(),
+    };
+    let settle = if remedy == Remedy::MorePartitions { PARTITIONS_SETTLE } else { SETTLE };
+    let drained = incident.growth.1 + (incident.drain_seconds() * 1.5) as Nanos * SECOND;
+    let end = drained.max(incident.fix_at + settle).next_multiple_of(MINUTE);
+    let checks = Figure::ALL.map(|figure| Estimate::check(figure, incident)).concat();
+    let system = system(incident, end, &group_keys);
+    format!("{system}{fix}{}\n[checks]\n{checks}", incident.aftermath)
+}
+
+pub(super) fn solved(incident: &Incident, seed: u64) -> String {
+    format!(
+        "title = \"Drill {seed}: {}\"\ndescription = \"{}\"\n{}",
+        incident.cause.name(),
+        incident.story,
+        with_remedy(incident, incident.planned),
+    )
+}
+
+fn system(incident: &Incident, duration: Nanos, more_group_keys: &str) -> String {
+    let Incident { seed, partitions, workers, tenant, share, .. } = incident;
+    let Incident { producer_keys, group_keys, tables, trouble, .. } = incident;
+    let (duration, total) = (exact_duration(duration), incident.total());
+    let capacity = incident.capacity / f64::from(*workers);
+    let brokers: String = (1..=BROKERS).map(|number| format!("b{number} = {{}}\n")).collect();
+    let gap = if tables.is_empty() { "" } else { "\n" };
+    // So many tenants spread over the partitions to within about 1%, which keeps the rates round.
+    format!(
+        r#"duration = "{duration}"
+seed = {seed}
+
+[topics.orders]
+partitions = {partitions}
+
+[brokers]
+{brokers}
+[producers.checkout]
+rate = {total}
+arrivals = "steady"
+record_size = {RECORD_BYTES}
+key = "tenant_id"
+tenants = {{ count = 100_000, shares = {{ {tenant} = {share} }} }}
+{producer_keys}
+[groups.fulfilment]
+consumers = {partitions}
+capacity = {capacity}
+workers = {workers}
+{group_keys}{more_group_keys}{gap}{tables}{trouble}"#
+    )
+}

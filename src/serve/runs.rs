@@ -1,0 +1,176 @@
+//! One run at a time, sent to the page as it proceeds, and the last few results.
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use skewsim::report::chart::{Chart, run_charts};
+use skewsim::report::html;
+use skewsim::scenario::{self, Overrides};
+use skewsim::units::format;
+use skewsim::{RunResult, Scenario};
+
+use super::guard::Refusal;
+use super::{stage, view};
+
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+const MEMORY_LIMIT: u64 = 2 << 30;
+const KEPT_RESULTS: usize = 4;
+
+const FIRST_FRAME: Duration = Duration::from_millis(30);
+const BETWEEN_FRAMES: Duration = Duration::from_millis(200);
+/// The run gets at least this many times as long as its frames take to draw.
+const RUN_PER_FRAME: u32 = 4;
+
+#[derive(Default)]
+pub struct Runs {
+    /// The number of the newest run. Any other stops.
+    newest: AtomicU64,
+    /// Held while simulating, so that the memory limit is of the whole server.
+    engine: Mutex<()>,
+    /// By number, the least recently used first.
+    kept: Mutex<VecDeque<(u64, Arc<RunResult>)>>,
+}
+
+#[derive(Deserialize)]
+pub struct Order {
+    text: String,
+    /// The number of a run to compare with.
+    pinned: Option<u64>,
+}
+
+pub struct Job {
+    scenario: Scenario,
+    pinned: Option<Arc<RunResult>>,
+}
+
+#[derive(Deserialize)]
+pub struct Moment {
+    run: u64,
+    /// Of the scenario's duration.
+    share: f64,
+}
+
+#[derive(Deserialize)]
+pub struct Report {
+    run: u64,
+}
+
+impl Runs {
+    pub fn prepare(&self, order: Order) -> Result<Job, Refusal> {
+        let mut scenario =
+            scenario::parse(&order.text, &Overrides::default()).map_err(Refusal::bad_input)?;
+        scenario.memory_limit = scenario.memory_limit.min(MEMORY_LIMIT);
+        Ok(Job { scenario, pinned: order.pinned.map(|run| self.find(run)).transpose()? })
+    }
+
+    /// Answers with a line of JSON for each frame. The last has `done`, or says why it `stopped`.
+    pub fn stream(&self, job: Job, mut page: impl Write) {
+        // The server's own responses are buffered, and a frame must leave at once.
+        let head = "HTTP/1.1 200 OK\r\nContent-Type: application/x-ndjson\r\n\
+                    X-Content-Type-Options: nosniff\r\nTransfer-Encoding: chunked\r\n\r\n";
+        let _ = page.write_all(head.as_bytes());
+        let mut send = |line: &str| {
+            page.write_all(format!("{:x}\r\n{line}\r\n", line.len()).as_bytes())?;
+            page.flush()
+        };
+        let last = self.simulate(job, |frame| send(&format!("{frame}\n")));
+        // A page that has gone needs no answer.
+        let _ = send(&format!("{last}\n")).and_then(|()| send(""));
+    }
+
+    fn simulate(&self, job: Job, mut send: impl FnMut(Value) -> io::Result<()>) -> Value {
+        let number = self.newest.fetch_add(1, Ordering::Relaxed) + 1;
+        let _engine = lock(&self.engine);
+        let frame = |result: RunResult| {
+            let result = self.keep(number, result);
+            view::frame(number, &result, job.pinned.as_deref())
+        };
+        let started = Instant::now();
+        let (mut due, mut stopped) = (started + FIRST_FRAME, None);
+        let outcome = skewsim::run_with(job.scenario.clone(), |progress| {
+            let now = Instant::now();
+            if self.newest.load(Ordering::Relaxed) != number {
+                stopped = Some("A newer run took its place.".into());
+            } else if now - started > TIME_LIMIT {
+                stopped = Some(format!(
+                    "Stopped at {}, after the playground's limit of {}. Shorten the duration, or \
+                     download the scenario for `skewsim run`.",
+                    format::clock(progress.now()),
+                    format::duration(TIME_LIMIT.as_secs_f64()),
+                ));
+            } else if now >= due {
+                let observations = progress.observations();
+                if observations.times.len() > 1
+                    && let Err(gone) =
+                        send(frame(RunResult::new(job.scenario.clone(), observations)))
+                {
+                    stopped = Some(gone.to_string());
+                }
+                due = Instant::now() + BETWEEN_FRAMES.max(now.elapsed() * RUN_PER_FRAME);
+            }
+            if stopped.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        match outcome {
+            Ok(result) => frame(result),
+            Err(error) => json!({ "stopped": stopped.unwrap_or_else(|| advice(&error)) }),
+        }
+    }
+
+    pub fn moment(&self, Moment { run, share }: Moment) -> Result<Value, Refusal> {
+        let result = self.find(run)?;
+        let time = (result.scenario.duration as f64 * share).round() as u64;
+        let times = &result.observations.times;
+        let sample = times.partition_point(|&sampled| sampled <= time) - 1;
+        Ok(json!({
+            "clock": format::clock(times[sample]),
+            "at": format::exact_duration(times[sample]),
+            "html": stage::stage(&result, sample).into_string(),
+        }))
+    }
+
+    pub fn report(&self, Report { run }: Report) -> Result<Value, Refusal> {
+        let result = self.find(run)?;
+        let charts: Vec<_> = run_charts(&result).iter().map(Chart::draw).collect();
+        Ok(json!({ "html": html::run_page(&result, &charts, "skewsim run scenario.toml") }))
+    }
+
+    fn keep(&self, number: u64, result: RunResult) -> Arc<RunResult> {
+        let (mut kept, result) = (lock(&self.kept), Arc::new(result));
+        kept.retain(|&(other, _)| other != number);
+        kept.push_back((number, result.clone()));
+        if kept.len() > KEPT_RESULTS {
+            kept.pop_front();
+        }
+        result
+    }
+
+    fn find(&self, number: u64) -> Result<Arc<RunResult>, Refusal> {
+        let mut kept = lock(&self.kept);
+        let place = kept.iter().position(|&(other, _)| other == number);
+        let gone = || Refusal::new(410, "That run is no longer kept. Unpin it, or run it again.");
+        let found = place.and_then(|place| kept.remove(place)).ok_or_else(gone)?;
+        kept.push_back(found.clone());
+        Ok(found.1)
+    }
+}
+
+fn advice(error: &skewsim::Error) -> String {
+    match error {
+        skewsim::Error::Stopped(skewsim::sim::SimError::OutOfMemory { .. }) => {
+            let most = format::bytes(MEMORY_LIMIT as f64);
+            format!("{error}\nnote: the playground allows {most} at most")
+        }
+        _ => error.to_string(),
+    }
+}
+
+/// A request that panicked leaves nothing half-changed behind these locks.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

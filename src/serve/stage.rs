@@ -1,0 +1,179 @@
+//! The system at one sample of a run: producers, partitions filling, and who owns what.
+
+use std::cmp::Reverse;
+
+use maud::{Markup, html};
+use skewsim::RunResult;
+use skewsim::metrics::Stretch;
+use skewsim::model::{GroupId, Setup};
+use skewsim::report::chart::Colour;
+use skewsim::report::tables;
+use skewsim::units::Nanos;
+use skewsim::units::format::{self, clock, one_line};
+
+/// Keep the picture small however large the system is.
+const MOST_SHELVES: usize = 6;
+const MOST_PARTITIONS: usize = 128;
+const MOST_MARKS: usize = 200;
+
+/// One sample, with the stretch up to it over which rates are taken.
+struct Scene<'a> {
+    result: &'a RunResult,
+    setup: &'a Setup,
+    sample: usize,
+    time: Nanos,
+    stretch: Stretch,
+    /// The lag of a full partition.
+    full: f64,
+}
+
+/// The events and rebalances, as marks along the time slider.
+pub fn track(result: &RunResult) -> Markup {
+    let percent = |time: Nanos| 100.0 * time as f64 / result.scenario.duration as f64;
+    let span =
+        |from, to: Nanos| format!("left:{:.2}%;width:{:.2}%", percent(from), percent(to - from));
+    let rebalances = result.observations.groups.iter().flat_map(|group| &group.rebalances);
+    html! {
+        @for rebalance in rebalances.take(MOST_MARKS) {
+            @let end = rebalance.completed.unwrap_or(result.end()).max(rebalance.started);
+            i.rebalance style=(span(rebalance.started, end))
+                title={ "Rebalance at " (clock(rebalance.started)) } {}
+        }
+        @for step in result.scenario.timeline.iter().take(MOST_MARKS) {
+            i.event style=(span(step.at, step.at)) title={ (one_line(&step.name)) " at " (clock(step.at)) } {}
+        }
+    }
+}
+
+pub fn stage(result: &RunResult, sample: usize) -> Markup {
+    let observations = &result.observations;
+    let last = observations.times.len() - 1;
+    // Under a second of input is no backlog, so a healthy partition stays nearly empty.
+    let full = observations.lanes.iter().enumerate().map(|(index, lane)| {
+        let input = result.rate_in(&observations.all.produced[lane.partition], (0, last));
+        input.max(result.peak_lag_in(index, (0, last)) as f64)
+    });
+    let time = observations.times[sample];
+    // A sample precedes the events of its own time.
+    let begun = result.scenario.setups().take_while(|&(from, _)| from < time);
+    let scene = Scene {
+        result,
+        setup: begun.last().map_or(&result.scenario.setup, |(_, setup)| setup),
+        sample,
+        time,
+        stretch: (sample.max(1) - 1, sample.max(1)),
+        full: full.fold(10.0, f64::max),
+    };
+    let lanes: Vec<usize> = (0..observations.lanes.len()).collect();
+    let shelves: Vec<_> = lanes.chunk_by(|&a, &b| scene.shelf_of(a) == scene.shelf_of(b)).collect();
+    html! {
+        (scene.producers())
+        @for lanes in shelves.iter().take(MOST_SHELVES) { (scene.shelf(lanes)) }
+        @if shelves.len() > MOST_SHELVES {
+            p.aside { "Not shown: " (shelves.len() - MOST_SHELVES) " more pairs of topic and group." }
+        }
+    }
+}
+
+impl Scene<'_> {
+    /// A lane's group and topic.
+    fn shelf_of(&self, lane: usize) -> (GroupId, usize) {
+        let observations = &self.result.observations;
+        let lane = &observations.lanes[lane];
+        (lane.group, observations.partitions[lane.partition].topic)
+    }
+
+    fn producers(&self) -> Markup {
+        let (scenario, all) = (&self.result.scenario, &self.result.observations.all);
+        let shed = [
+            (&all.deferred, "held back"),
+            (&all.dropped, "dropped"),
+            (&all.coalesced, "coalesced"),
+            (&all.diverted, "diverted"),
+        ];
+        let latest = scenario.timeline.iter().rfind(|step| step.at < self.time);
+        html! { p.producers {
+            @for producer in self.setup.producers.iter().take(MOST_SHELVES) {
+                span { b { (one_line(&producer.name)) } " sends " (format::rate(producer.rate_at(self.time.max(1) - 1))) }
+            }
+            @for (count, fate) in shed.into_iter().filter(|(count, _)| count.at(self.sample) > 0) {
+                span.shed { (format::count(count.at(self.sample))) " " (fate) }
+            }
+            @if let Some(step) = latest {
+                span.aside { "Last event: " (one_line(&step.name)) @if step.undoes { " ends" } " at " (clock(step.at)) }
+            }
+        } }
+    }
+
+    fn shelf(&self, lanes: &[usize]) -> Markup {
+        let (setup, observations) = (self.setup, &self.result.observations);
+        let (group, topic) = self.shelf_of(lanes[0]);
+        let lanes = &lanes[..setup.topics[topic].partitions as usize];
+        let mut shown = lanes.to_vec();
+        let whole = (0, observations.times.len() - 1);
+        shown.sort_by_cached_key(|&lane| Reverse(self.result.peak_lag_in(lane, whole)));
+        shown.truncate(MOST_PARTITIONS);
+        shown.sort_unstable();
+        let lag: u64 =
+            lanes.iter().map(|&lane| observations.all.lanes[lane].lag.at(self.sample)).sum();
+        html! {
+            div.shelf role="list" aria-label={ "Partitions of " (one_line(&setup.topics[topic].name)) } {
+                div.partition.legend aria-hidden="true" {
+                    span { "in/s" } span.tank { "lag" } span { "partition" } span.owner { "owner" }
+                }
+                @for &lane in &shown { (self.partition(lane)) }
+            }
+            p.consumers {
+                span { b { (one_line(&setup.groups[group].name)) } " is " (format::counted(lag, "record")) " behind on " (one_line(&setup.topics[topic].name)) }
+                (self.group(group))
+                @if shown.len() < lanes.len() {
+                    span.aside { "The " (shown.len()) " most lagged of " (format::count(lanes.len() as u64)) " partitions" }
+                }
+            }
+        }
+    }
+
+    fn partition(&self, index: usize) -> Markup {
+        let (result, observations) = (self.result, &self.result.observations);
+        let lane = &observations.lanes[index];
+        let number = observations.partitions[lane.partition].partition;
+        let lag = observations.all.lanes[index].lag.at(self.sample);
+        let input = result.rate_in(&observations.all.produced[lane.partition], self.stretch);
+        let owner = result.owner_in(index, (self.sample, self.sample));
+        let description = format!(
+            "Partition {number}: {} in, {} waiting, {}",
+            format::rate(input),
+            format::counted(lag, "record"),
+            owner.map_or("no owner".into(), |owner| format!("owned by consumer {owner}")),
+        );
+        let tint = owner.map(|owner| {
+            let Colour(red, green, blue) = Colour::series(owner as usize);
+            format!("background:rgb({red} {green} {blue} / 20%)")
+        });
+        html! { div.partition.behind[lag as f64 > input.max(10.0)] role="listitem"
+            aria-label=(description) title=(description) {
+            span { (format::short(input)) }
+            span.tank { i style=(format!("height:{:.1}%", 100.0 * lag as f64 / self.full)) {} b { (format::short(lag as f64)) } }
+            span { (number) }
+            span.owner.none[owner.is_none()] style=[tint] {
+                @match owner { Some(owner) => { "c" (owner) }, None => "none" }
+            }
+        } }
+    }
+
+    fn group(&self, group: GroupId) -> Markup {
+        let history = &self.result.observations.groups[group];
+        let (members, idle) =
+            (history.members.at(self.sample), history.idle_members.at(self.sample));
+        let rebalance = history.rebalances.iter().rfind(|rebalance| rebalance.started < self.time);
+        html! {
+            span { (format::counted(members, "consumer")) @if idle > 0 { ", " (idle) " idle" } }
+            @if let Some(rebalance) = rebalance {
+                @match rebalance.completed.filter(|&completed| completed <= self.time) {
+                    Some(at) => span.aside { "Rebalanced at " (clock(at)) ": " (tables::cause(rebalance.cause)) },
+                    None => span.rebalancing { "Rebalancing: " (tables::cause(rebalance.cause)) },
+                }
+            }
+        }
+    }
+}
