@@ -43,25 +43,28 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
 
 fn play(drill: &Drill) -> anyhow::Result<()> {
     console::print(&format!("Drill {}. Type quit to leave.", drill.seed))?;
-    let evidence = drill.evidence();
-    say(&report::alert(&evidence).text())?;
-    investigate(&evidence)?;
+    let evidence = &drill.evidence();
+    say(&report::alert(evidence).text())?;
+    investigate(evidence)?;
 
     say(&menu("What is the cause?", Cause::ALL.map(|it| [it.name().into(), it.meaning().into()])))?;
-    let named = ask("cause", |answer| choose(answer, &Cause::ALL.map(Cause::name)))?;
+    let named = ask(evidence, "cause", |answer| choose(answer, &Cause::ALL.map(Cause::name)))?;
     say(&report::diagnosis(drill, Cause::ALL[named]).text())?;
 
-    say(&format!("{} Estimate, or press Enter to skip.", drill.premise()))?;
+    say(&format!(
+        "{} Estimate, press Enter to skip, or name some evidence to see it.",
+        drill.premise()
+    ))?;
     let mut answers = [None; 3];
     for (answer, estimate) in answers.iter_mut().zip(drill.estimates()) {
         say(&estimate.question)?;
-        *answer = ask(estimate.figure.name(), |text| estimate.figure.read(text))?;
+        *answer = ask(evidence, estimate.figure.name(), |text| estimate.figure.read(text))?;
     }
     say(&report::marks(drill, answers, drill.truths()).text())?;
 
     let titles = Remedy::ALL.map(|remedy| [drill.title(remedy), String::new()]);
     say(&menu(&report::remedy_question(drill), titles))?;
-    let picked = ask("remedies", read_remedies)?;
+    let picked = ask(evidence, "remedies", read_remedies)?;
     let (tried, model) = drill.try_remedies(&picked);
     say(&report::debrief(drill, &tried, &model).text())
 }
@@ -71,7 +74,7 @@ fn investigate(evidence: &Evidence) -> anyhow::Result<()> {
     say(&menu("Ask for evidence, and press Enter when you can name the cause.", topics))?;
     let names = TOPICS.map(|topic| topic.name);
     let read = |answer: &str| (!answer.is_empty()).then(|| choose(answer, &names)).transpose();
-    while let Some(topic) = ask("evidence", read)? {
+    while let Some(topic) = ask(evidence, "evidence", read)? {
         say(&(TOPICS[topic].show)(evidence).text())?;
     }
     Ok(())
@@ -113,8 +116,12 @@ fn read_remedies(answer: &str) -> Result<Vec<Remedy>, String> {
     Ok(Remedy::ALL.into_iter().filter(|remedy| picked.contains(&remedy)).collect())
 }
 
-/// Asks until `read` understands the answer.
-fn ask<T>(prompt: &str, read: impl Fn(&str) -> Result<T, String>) -> anyhow::Result<T> {
+/// Asks until `read` understands the answer. The name of some evidence shows it, at any question.
+fn ask<T>(
+    evidence: &Evidence,
+    prompt: &str,
+    read: impl Fn(&str) -> Result<T, String>,
+) -> anyhow::Result<T> {
     loop {
         let mut stdout = io::stdout();
         write!(stdout, "{prompt}> ").and_then(|()| stdout.flush()).map_err(|_| Left)?;
@@ -125,6 +132,10 @@ fn ask<T>(prompt: &str, read: impl Fn(&str) -> Result<T, String>) -> anyhow::Res
         let answer = text.trim_start_matches('\u{feff}').trim();
         if line.is_empty() || ["q", "quit", "exit"].contains(&answer.to_lowercase().as_str()) {
             return Err(Left.into());
+        }
+        if let Some(topic) = TOPICS.iter().find(|topic| topic.name.eq_ignore_ascii_case(answer)) {
+            say(&(topic.show)(evidence).text())?;
+            continue;
         }
         match read(answer) {
             Ok(value) => return Ok(value),

@@ -58,11 +58,12 @@ impl Estimate {
     /// The line of a scenario that measures the figure, and holds it to the worked answer.
     pub(super) fn check(figure: Figure, incident: &Incident) -> String {
         let (from, to) = incident.growth;
-        let (middle, to) = (exact_duration(from.midpoint(to)), exact_duration(to));
+        // By then the trouble has settled into its slope.
+        let (settled, to) = (exact_duration(from + (to - from) / 5), exact_duration(to));
         let worked = Self::new(figure, incident).worked.round();
         let measure = match figure {
             Figure::Slope => {
-                format!(r#""lag_slope", from = "{middle}", to = "{to}", near = {worked}"#)
+                format!(r#""lag_slope", from = "{settled}", to = "{to}", near = {worked}"#)
             }
             Figure::Backlog => format!(r#""lag", at = "{to}", near = {worked}"#),
             Figure::Drain => format!(r#""drain_time", from = "{to}", near = "{worked}s""#),

@@ -15,7 +15,7 @@ pub(super) const ONSET: Nanos = MINUTE;
 pub(super) const BROKERS: u32 = 3;
 pub(super) const RECORD_BYTES: f64 = 1000.0;
 /// The Java client's default.
-const POLL_RECORDS: f64 = 500.0;
+const POLL_RECORDS: u32 = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Size {
@@ -36,6 +36,7 @@ pub(super) struct Incident {
     /// Of one consumer, with all its workers.
     pub capacity: f64,
     pub workers: u32,
+    pub poll_records: u32,
     /// The tenant to suspect, its share while all is well, and the producer that it floods.
     pub tenant: &'static str,
     pub share: f64,
@@ -125,7 +126,12 @@ impl Incident {
         let cause = dice.pick(&Cause::ALL);
         let partitions = dice.pick(&[6, 12]);
         let usual = dice.pick(&[200.0, 400.0, 500.0, 1000.0]);
-        let usual = if size == Size::Full { usual } else { 10.0 };
+        let (usual, poll_records) = match (size, cause) {
+            (Size::Full, _) => (usual, POLL_RECORDS),
+            // These figures rest on the chance input of single partitions, which must even out.
+            (_, Cause::StuckRecord | Cause::HotBroker | Cause::SlowDownstream) => (20.0, 20),
+            _ => (5.0, 5),
+        };
         let fix_at = ONSET + dice.pick(&[5, 10]) * MINUTE;
         Self {
             cause,
@@ -134,6 +140,7 @@ impl Incident {
             usual,
             capacity: usual * dice.pick(&[2.0, 3.0]),
             workers: 1,
+            poll_records,
             tenant: dice.pick(&["acme", "globex", "initech", "umbrella", "hooli", "wonka"]),
             share: 0.0005,
             producer: "checkout",
@@ -220,7 +227,7 @@ impl Incident {
     fn hot_broker(&mut self, dice: &mut Dice) {
         let led = f64::from(self.partitions / BROKERS);
         let input = self.usual * led;
-        let (broker, output) = (self.broker() + 1, input * dice.pick(&[0.25, 0.5]));
+        let (broker, output) = (self.broker() + 1, input * dice.pick(&[0.2, 0.25]));
         self.begin(&format!("set.brokers.b{broker}.fetch_limit = {}", output * RECORD_BYTES));
         self.flows = Flows { input, output, recovery: self.capacity * led };
         self.story = format!(
@@ -247,6 +254,7 @@ impl Incident {
 
     /// A batch must outlast a plausible poll interval, so the handler is slow at any size.
     fn rebalance_loop(&mut self, dice: &mut Dice) {
+        self.poll_records = POLL_RECORDS;
         let (interval_s, outage_min);
         (self.usual, self.capacity, interval_s, outage_min) =
             dice.pick(&[(5.0, 10.0, 30, 2), (4.0, 10.0, 30, 3), (2.5, 5.0, 60, 4)]);
@@ -268,7 +276,7 @@ impl Incident {
         self.story = format!(
             "A deployment stopped the group for {outage_min} minutes. Since then each poll returns \
              {POLL_RECORDS} records, which take {}, past the poll interval of {interval_s} s.",
-            format::duration(POLL_RECORDS / self.capacity),
+            format::duration(f64::from(POLL_RECORDS) / self.capacity),
         );
     }
 

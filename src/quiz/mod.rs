@@ -13,6 +13,7 @@ mod remedy;
 mod script;
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
@@ -32,6 +33,8 @@ use crate::units::{Nanos, format};
 pub struct Drill {
     pub seed: u64,
     incident: Incident,
+    /// The run with the planned remedy, which both the estimates and the remedies may need.
+    planned: OnceLock<RunResult>,
 }
 
 /// A seed that differs from call to call, and is short enough to type.
@@ -41,12 +44,12 @@ pub fn fresh_seed() -> u64 {
 
 impl Drill {
     pub fn new(seed: u64) -> Self {
-        Self { seed, incident: Incident::draw(seed, Size::Full) }
+        Self { seed, incident: Incident::draw(seed, Size::Full), planned: OnceLock::new() }
     }
 
     /// The same incident on the same clock with all rates scaled down, so that it runs in moments.
     pub fn miniature(seed: u64) -> Self {
-        Self { seed, incident: Incident::draw(seed, Size::Miniature) }
+        Self { seed, incident: Incident::draw(seed, Size::Miniature), planned: OnceLock::new() }
     }
 
     pub fn cause(&self) -> Cause {
@@ -73,7 +76,7 @@ impl Drill {
 
     /// Runs the plan, and gives the true figure for each of [`estimates`](Self::estimates).
     pub fn truths(&self) -> [f64; 3] {
-        let result = simulate(&self.scenario());
+        let result = self.planned_run();
         Figure::ALL.map(|figure| {
             let check = result.check(figure.name()).expect("the scenario checks each estimate");
             check.measurement.get().expect("the plan drains before the run ends")
@@ -97,8 +100,11 @@ impl Drill {
         let all: Vec<_> =
             picked.iter().chain((!picked.contains(&model)).then_some(&model)).collect();
         let outcome = |&remedy: &Remedy| {
-            let result = simulate(&script::with_remedy(&self.incident, remedy));
-            Outcome::judge(&self.incident, remedy, &result)
+            let result = match remedy == self.incident.planned {
+                true => self.planned_run(),
+                false => &simulate(&script::with_remedy(&self.incident, remedy)),
+            };
+            Outcome::judge(&self.incident, remedy, result)
         };
         let mut outcomes: Vec<Outcome> = all.into_par_iter().map(outcome).collect();
         let model = outcomes.iter().find(|it| it.remedy == model).expect("it was run").clone();
@@ -114,6 +120,10 @@ impl Drill {
     /// A scenario file of the incident and the plan, whose checks are the worked answer.
     pub fn scenario(&self) -> String {
         script::solved(&self.incident, self.seed)
+    }
+
+    fn planned_run(&self) -> &RunResult {
+        self.planned.get_or_init(|| simulate(&self.scenario()))
     }
 }
 

@@ -9,6 +9,8 @@ use crate::units::format::{self, counted, rate};
 
 /// A drain that takes longer than this, in seconds, does not end an incident.
 const PATIENCE: f64 = 2.0 * 3600.0;
+/// Once the backlog has drained, a record that has waited this many seconds is stuck.
+const STUCK: f64 = 60.0;
 /// Slopes closer than this share are the same.
 const SAME_SLOPE: f64 = 0.05;
 
@@ -42,7 +44,7 @@ impl Outcome {
     pub(super) fn judge(incident: &Incident, remedy: Remedy, result: &RunResult) -> Self {
         let since = |from, metric: Metric| result.measure(&Query { from, ..metric.into() });
         // A replay answers for the whole incident, and any other remedy for what follows it.
-        let is_replay = matches!(remedy.change(incident), Change::GroupKey(_));
+        let is_replay = matches!(remedy.change(incident), Change::Replay(_));
         let [fixed, peak] =
             [incident.fix_at, incident.growth.1].map(|at| (!is_replay).then_some(at));
         let tally = |metric| since(fixed, metric).get().expect("a count has a value") as u64;
@@ -74,7 +76,17 @@ impl Outcome {
 
 /// Whether the backlog drains in good time, and that in words.
 fn course(drain: Result<f64, Absent>, result: &RunResult) -> (bool, Option<String>) {
+    let oldest = result.overall(Metric::LagAge).get().unwrap_or(0.0);
     match drain {
+        Ok(_) if oldest > STUCK => {
+            let waited = format::duration(oldest);
+            (
+                false,
+                Some(format!(
+                    "the rest drains, but a record is stuck for {waited} and no commit can pass it"
+                )),
+            )
+        }
         Ok(time) => (true, Some(format!("drains in {}", format::duration(time)))),
         Err(Absent::NotDrained(Forecast::After(time))) => (
             time <= PATIENCE,

@@ -4,7 +4,6 @@ use super::incident::{BROKERS, Incident};
 use crate::units::format;
 
 const SALT_BUCKETS: u32 = 16;
-const SMALL_POLL: u32 = 100;
 const RETRIES: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +27,7 @@ pub enum Remedy {
 pub(super) enum Change {
     Event(String),
     /// A setting that no event can change, so the incident is replayed with it from the start.
-    GroupKey(String),
+    Replay(Box<Incident>),
     /// It changes a part that is no limit in this incident.
     Nothing,
 }
@@ -67,14 +66,16 @@ impl Remedy {
             Self::OrderedPool => {
                 format!("{pool} workers a consumer, in sequence within each order")
             }
-            Self::FasterHandler => format!("a handler {speed_up} times as fast"),
+            Self::FasterHandler => format!("a handler {speed_up}× as fast"),
             Self::ScaleDatabase => match incident.database {
                 Some(capacity) => format!("a database that takes {}", format::rate(capacity)),
                 None => "a larger database".into(),
             },
             Self::MoveLeaders => format!("all leaders moved off broker b{}", incident.broker() + 1),
             Self::DeadLetters => format!("a dead letter after {RETRIES} retries"),
-            Self::SmallerPolls => format!("max.poll.records = {SMALL_POLL} from the start"),
+            Self::SmallerPolls => {
+                format!("max.poll.records = {} from the start", small_poll(incident))
+            }
             Self::SafeCommits => "commits of the lowest unfinished offset".into(),
         }
     }
@@ -123,11 +124,16 @@ impl Remedy {
             }
             Self::DeadLetters => format!("{group}.failures.retries = {RETRIES}"),
             Self::SmallerPolls => {
-                return Change::GroupKey(format!("config.\"max.poll.records\" = {SMALL_POLL}\n"));
+                let poll_records = small_poll(incident);
+                return Change::Replay(Box::new(Incident { poll_records, ..incident.clone() }));
             }
             Self::SafeCommits => format!("{group}.commit = \"watermark\""),
         })
     }
+}
+
+fn small_poll(incident: &Incident) -> u32 {
+    incident.poll_records / 5
 }
 
 fn quota(incident: &Incident) -> f64 {

@@ -12,20 +12,21 @@ const PARTITIONS_SETTLE: Nanos = 8 * MINUTE;
 const SETTLE: Nanos = 4 * MINUTE;
 
 pub(super) fn until_alert(incident: &Incident) -> String {
-    system(incident, incident.alert_at, "")
+    system(incident, incident.alert_at)
 }
 
 pub(super) fn with_remedy(incident: &Incident, remedy: Remedy) -> String {
-    let (group_keys, fix) = match remedy.change(incident) {
-        Change::Event(action) => (String::new(), event("fix", incident.fix_at, &action)),
-        Change::GroupKey(key) => (key, String::new()),
-        Change::Nothing => Default::default(),
+    let change = remedy.change(incident);
+    let (incident, fix) = match &change {
+        Change::Event(action) => (incident, event("fix", incident.fix_at, action)),
+        Change::Replay(changed) => (&**changed, String::new()),
+        Change::Nothing => (incident, String::new()),
     };
     let settle = if remedy == Remedy::MorePartitions { PARTITIONS_SETTLE } else { SETTLE };
     let drained = incident.growth.1 + (incident.drain_seconds() * 1.5) as Nanos * SECOND;
     let end = drained.max(incident.fix_at + settle).next_multiple_of(MINUTE);
     let checks = Figure::ALL.map(|figure| Estimate::check(figure, incident)).concat();
-    let system = system(incident, end, &group_keys);
+    let system = system(incident, end);
     format!("{system}{fix}{}\n[checks]\n{checks}", incident.aftermath)
 }
 
@@ -38,8 +39,8 @@ pub(super) fn solved(incident: &Incident, seed: u64) -> String {
     )
 }
 
-fn system(incident: &Incident, duration: Nanos, more_group_keys: &str) -> String {
-    let Incident { seed, partitions, workers, tenant, share, .. } = incident;
+fn system(incident: &Incident, duration: Nanos) -> String {
+    let Incident { seed, partitions, workers, poll_records, tenant, share, .. } = incident;
     let Incident { producer_keys, group_keys, tables, trouble, .. } = incident;
     let (duration, total) = (exact_duration(duration), incident.total());
     let capacity = incident.capacity / f64::from(*workers);
@@ -60,12 +61,15 @@ rate = {total}
 arrivals = "steady"
 record_size = {RECORD_BYTES}
 key = "tenant_id"
+orders.events = 2
 tenants = {{ count = 100_000, shares = {{ {tenant} = {share} }} }}
 {producer_keys}
 [groups.fulfilment]
 consumers = {partitions}
 capacity = {capacity}
 workers = {workers}
-{group_keys}{more_group_keys}{gap}{tables}{trouble}"#
+config."max.poll.records" = {poll_records}
+config."auto.offset.reset" = "earliest"
+{group_keys}{gap}{tables}{trouble}"#
     )
 }

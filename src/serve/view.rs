@@ -24,8 +24,9 @@ pub fn arithmetic(scenario: &Scenario) -> Markup {
         Ok(worked) => explanation::document(&worked),
         Err(problem) => Document { blocks: vec![Block::Lead(problem)] },
     };
-    let (finding, working) =
-        worked.blocks.into_iter().partition(|block| matches!(block, Block::Lead(_)));
+    let is_working = |block: &Block| matches!(block, Block::Heading(_));
+    let mut finding = worked.blocks;
+    let working = finding.split_off(finding.iter().position(is_working).unwrap_or(finding.len()));
     html! {
         (blocks(&Document { blocks: finding }))
         @for notice in &scenario.notices { p.aside { "Note: " (notice) } }

@@ -87,8 +87,9 @@ fn wrong_remedies_fail_for_the_known_reasons() {
         (GiantOrder, OrderedPool, Grade::Fails, "slope"),
         (GiantOrder, KeyByOrder, Grade::Fails, "slope unchanged at"),
         (SlowDownstream, OrderedPool, Grade::Fails, "slope unchanged at"),
-        (HotBroker, FasterHandler, Grade::Fails, "slope unchanged at"),
-        (StuckRecord, Restart, Grade::Fails, "slope unchanged at"),
+        (HotBroker, FasterHandler, Grade::Fails, "slope"),
+        (StuckRecord, Restart, Grade::Fails, "slope"),
+        (StuckRecord, OrderedPool, Grade::Fails, "a record is stuck"),
         (StuckRecord, DeadLetters, Grade::Sheds, "1 record was set aside"),
         (RebalanceLoop, MoreConsumers, Grade::Fails, "slope unchanged at"),
         (UnsafeCommits, SmallerPolls, Grade::Harms, "lost"),
@@ -144,13 +145,15 @@ fn play(sandbox: &Sandbox, line: &str, answers: &str) -> Ran {
 fn a_drill_is_played_to_its_end_and_saved() {
     let (sandbox, seed) = (Sandbox::with(&[]), seed_of(Cause::RebalanceLoop));
     let slope = Drill::new(seed).estimates()[0].worked;
-    let answers = format!("rats\r\nRebalances\r\n\r\nloop\n{slope}/s\n27.6N\n27.6M\n\n14\n1, 12\n");
+    let answers =
+        format!("rats\r\nRebalances\r\n\r\nloop\ngroup\n{slope}/s\n27.6N\n27.6M\n\n14\n1, 12\n");
     let line = format!("quiz --seed {seed} --save drill.toml");
     let ran = play(&sandbox, &line, &answers)
         .exits(0)
         .prints("Type a number from 1 to 6")
         .prints("overran max.poll.interval.ms")
         .prints("Right: rebalance loop.")
+        .prints("LOG-END-OFFSET")
         .prints("Type it like 27.6M")
         .prints("Type numbers from 1 to 13")
         .prints("Works. With max.poll.records = 100")
