@@ -69,7 +69,7 @@ impl Field {
     }
 
     /// Shows the value as the scenario spells it, where it does.
-    fn as_written(mut self, scenario: &Scenario) -> Self {
+    fn spelt_as_in(mut self, scenario: &Scenario) -> Self {
         let top = scenario.resolved.get(&self.path[0]);
         match self.path[1..].iter().fold(top, |value, key| value?.get(key)) {
             Some(toml::Value::String(text)) if self.choices.is_empty() => self.value = text.clone(),
@@ -84,7 +84,7 @@ pub fn of(scenario: &Scenario) -> Vec<Panel> {
     let panel = |section: &str, noun: &str, name: &str, fields: Vec<Field>| {
         let placed = fields.into_iter().map(|field| {
             let path = [vec![section.into(), name.into()], field.path].concat();
-            Field { path, ..field }.as_written(scenario)
+            Field { path, ..field }.spelt_as_in(scenario)
         });
         Panel { name: format!("{noun} {name}"), fields: placed.collect() }
     };

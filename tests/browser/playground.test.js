@@ -136,7 +136,7 @@ onPage("a crash is added at the slider's time, plays out, and leaves a trace", a
   await page.getByRole("listitem", { name: /Partition 0: .* no owner/ }).waitFor();
   await page.getByRole("button", { name: "Play", exact: true }).click();
   await shows(page, "#stage", /Rebalanced at/);
-  await page.getByText("Pause").click();
+  await page.getByRole("button", { name: "Pause" }).click();
 });
 
 onPage("a throttle and a migration are added too", async (page) => {

@@ -37,7 +37,9 @@ const idOf = (field) => JSON.stringify(field.path);
 function entryFor(field) {
   const options = field.choices.map((choice) => make("option", { value: choice }, choice));
   const entry = options.length ? make("select", {}, ...options) : make("input", {});
-  return Object.assign(entry, { value: field.value, autocomplete: "off" });
+  entry.setAttribute("autocomplete", "off");
+  entry.value = field.value;
+  return entry;
 }
 
 /** @param {Field} field */
