@@ -164,7 +164,8 @@ impl Incident {
     }
 
     fn key_skew(&mut self, dice: &mut Dice) {
-        self.partitions = 12;
+        // With room for the flood once it is spread, so that keying by order is a cure.
+        (self.partitions, self.capacity) = (12, 3.0 * self.usual);
         let percent: f64 = dice.pick(&[25.0, 40.0, 50.0]);
         let flood = self.total() * percent / (100.0 - percent);
         let (tenant, total) = (self.tenant, self.total() + flood);
