@@ -1,28 +1,24 @@
-//! Records a second: workload W1 beside two yardsticks, then every case in `benches/cases` at its
-//! usual size and at ten times that. Compare figures only within one run.
+//! Records a second: workload W1 beside two yardsticks, then with worker pools and with constant
+//! rebalances. Compare figures only within one run.
 
 mod heap_loop;
 mod memory;
 mod on_simcore;
 mod workload;
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use criterion::measurement::WallTime;
 use criterion::{
     BenchmarkGroup, Criterion, SamplingMode, Throughput, criterion_group, criterion_main,
 };
-use skewsim::units::{SECOND, seconds};
+use skewsim::units::seconds;
 use skewsim::{Overrides, Scenario, scenario};
 use workload::Key;
 
-fn cases() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/cases")
-}
-
 fn load(name: &str) -> Scenario {
-    scenario::load(&cases().join(name).with_extension("toml"), &Overrides::default()).unwrap()
+    let path = format!("{}/benches/cases/{name}.toml", env!("CARGO_MANIFEST_DIR"));
+    scenario::load(path.as_ref(), &Overrides::default()).unwrap()
 }
 
 fn lasting(scenario: &Scenario, seconds: u64) -> Scenario {
@@ -36,10 +32,9 @@ fn group<'a>(criterion: &'a mut Criterion, name: &str) -> BenchmarkGroup<'a, Wal
     group
 }
 
-/// A record that ten groups read counts ten times.
 fn measure(group: &mut BenchmarkGroup<WallTime>, name: &str, scenario: &Scenario) {
     let rate: f64 = scenario.setup.producers.iter().map(|producer| producer.rate).sum();
-    let records = (rate * seconds(scenario.duration)) as u64 * scenario.setup.groups.len() as u64;
+    let records = (rate * seconds(scenario.duration)) as u64;
     group.throughput(Throughput::Elements(records));
     group.bench_function(name, |bencher| bencher.iter(|| skewsim::run(scenario.clone()).unwrap()));
 }
@@ -62,20 +57,12 @@ fn bytes_per_queued_record(_: &mut Criterion) {
     println!("bytes per queued record: {:.1}", (overloaded - stable) as f64 / queued);
 }
 
-fn breadth(criterion: &mut Criterion) {
-    let mut files: Vec<_> = cases().read_dir().unwrap().map(|file| file.unwrap().path()).collect();
-    files.sort();
-    let mut group = group(criterion, "cases");
-    for name in files.iter().map(|file| file.file_stem().unwrap().to_str().unwrap()) {
-        let usual = load(name);
-        measure(&mut group, &format!("{name}/usual"), &usual);
-        measure(
-            &mut group,
-            &format!("{name}/tenfold"),
-            &lasting(&usual, 10 * usual.duration / SECOND),
-        );
+fn pools_and_rebalances(criterion: &mut Criterion) {
+    let mut group = group(criterion, "groups");
+    for name in ["pool-ordered", "rebalance-storm"] {
+        measure(&mut group, name, &load(name));
     }
 }
 
-criterion_group!(benches, w1, bytes_per_queued_record, breadth);
+criterion_group!(benches, w1, pools_and_rebalances, bytes_per_queued_record);
 criterion_main!(benches);

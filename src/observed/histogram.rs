@@ -1,5 +1,7 @@
 //! Latencies, to within 1%.
 
+use std::ops::RangeInclusive;
+
 use crate::units::Nanos;
 
 /// 64 buckets to each doubling, so a bucket's middle is within 0.8% of all that it holds.
@@ -50,6 +52,18 @@ impl Histogram {
         buckets.iter().for_each(|&bucket| counts[bucket as usize - first] += 1);
         self.sum += u128::from(sum);
         self.max = self.max.max(max);
+    }
+
+    /// Records `count` latencies with this range and sum, if one bucket holds them all.
+    pub fn record_alike(&mut self, range: RangeInclusive<Nanos>, count: u64, sum: u128) -> bool {
+        let bucket = Self::bucket(*range.end());
+        let alike = bucket == Self::bucket(*range.start());
+        if alike {
+            self.cover(bucket);
+            self.counts[bucket - self.first_bucket] += count;
+            (self.sum, self.max) = (self.sum + sum, self.max.max(*range.end()));
+        }
+        alike
     }
 
     /// Notes that `count` of the values are ages of records that were still waiting at the end.

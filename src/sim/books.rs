@@ -9,7 +9,7 @@ use super::group::Fleet;
 use super::meter::Meter;
 use super::produce::Source;
 use super::repeats::Repeats;
-use super::store::{Cursor, Entry, Extra, Log, Record, Slice};
+use super::store::{CHUNK, Cursor, Entry, Extra, Log, Record, Slice};
 use crate::observed::Cause;
 use crate::units::Nanos;
 
@@ -307,18 +307,36 @@ impl<'a> Books<'a> {
             let waiting: u64 = holes.iter().map(|hole| hole.end - hole.start).sum();
             assert_eq!(waiting, self.meter.lag(index), "the checker and the meter agree on lag");
             let mut cursor = Cursor::default();
-            for hole in holes {
-                log.scan(hole, &mut cursor, |first, slice| {
-                    let count = slice.records.len();
-                    let in_bulk = slice.extras.is_empty() && !self.meter.needs_each_record();
-                    if in_bulk && self.checker.none_overtaken(index, slice.records) {
-                        ends.resize(count, end);
-                        return self.meter.latencies.record_all(index, slice.records, &ends);
+            let (in_bulk, in_order) =
+                (!self.meter.needs_each_record(), self.checker.is_in_order(index));
+            for mut hole in holes {
+                while !hole.is_empty() {
+                    if let Some(times) = log.times_from(&hole).filter(|_| in_bulk && in_order)
+                        && self.meter.latencies.record_chunk(index, times, end)
+                    {
+                        hole.start += CHUNK as u64;
+                        continue;
                     }
-                    for at in 0..count {
-                        self.unfinished(index, first + at as u64, slice.entry(at), lane.owner, end);
+                    let slice = log.read(hole.clone(), &mut cursor);
+                    if in_bulk
+                        && slice.extras.is_empty()
+                        && (in_order || self.checker.none_overtaken(index, slice.records))
+                    {
+                        ends.resize(slice.records.len(), end);
+                        self.meter.latencies.record_all(index, slice.records, &ends);
+                    } else {
+                        for at in 0..slice.records.len() {
+                            self.unfinished(
+                                index,
+                                hole.start + at as u64,
+                                slice.entry(at),
+                                lane.owner,
+                                end,
+                            );
+                        }
                     }
-                });
+                    hole.start += slice.records.len() as u64;
+                }
             }
         }
         // A record that is held back counts where it would go if it were sent now.

@@ -183,6 +183,11 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// Whether no record of the lane's group has ever jumped another.
+    pub fn is_in_order(&self, lane: usize) -> bool {
+        !self.groups[self.catalog.lanes[lane].0].sequences.has_had_gaps
+    }
+
     /// Whether it is certain that none of these waiting records has been overtaken.
     pub fn none_overtaken(&self, lane: usize, records: &[Record]) -> bool {
         self.groups[self.catalog.lanes[lane].0].sequences.none_overtaken(records)

@@ -14,6 +14,7 @@ pub struct Sequences {
     /// By value and the place of the record that jumped the gap.
     gaps: BTreeMap<(u64, u64), Gap>,
     gaps_after_sweep: usize,
+    pub has_had_gaps: bool,
 }
 
 enum Next {
@@ -38,7 +39,7 @@ impl Sequences {
     pub fn new(by: OrderedBy, long_orders: bool) -> Self {
         let short = by == OrderedBy::Order && !long_orders;
         let next = if short { Next::Short(Pages::default()) } else { Next::Long(Pages::default()) };
-        Self { by, next, gaps: BTreeMap::new(), gaps_after_sweep: 0 }
+        Self { by, next, gaps: BTreeMap::new(), gaps_after_sweep: 0, has_had_gaps: false }
     }
 
     #[inline]
@@ -99,6 +100,7 @@ impl Sequences {
     pub fn open_gap(&mut self, value: u64, places: std::ops::Range<u64>, overtaking: Overtaking) {
         let gap = Gap { from: places.start, missing: places.end - places.start, overtaking };
         self.gaps.insert((value, places.end), gap);
+        self.has_had_gaps = true;
     }
 
     /// For a record on its first turn: how it was overtaken, if it was.

@@ -10,7 +10,7 @@ use super::{lanes_in_scope, tenant_in_scope};
 use crate::model::Scenario;
 use crate::observed::{Histogram, Observations, Probe};
 use crate::sim::catalog::{Catalog, TenantId};
-use crate::sim::store::{Entry, Record};
+use crate::sim::store::{CHUNK, Entry, Record, Times};
 use crate::units::Nanos;
 
 #[derive(Clone)]
@@ -112,6 +112,15 @@ impl<'a> Latencies<'a> {
                 self.record(lane, &Entry { record, ..Entry::default() }, None, finish);
             }
         }
+    }
+
+    /// Records a sealed chunk's ages at `end` without unpacking it, if they are all alike.
+    pub fn record_chunk(&mut self, lane: usize, times: Times, end: Nanos) -> bool {
+        let (ages, sum) =
+            (end - times.last..=end - times.first, CHUNK as u128 * u128::from(end) - times.sum);
+        self.move_up_to(lane, times.first)
+            && times.last < self.current[lane].0.end
+            && self.current[lane].1.record_alike(ages, CHUNK as u64, sum)
     }
 
     /// Returns whether the lane's current histogram is now the one for `created`.

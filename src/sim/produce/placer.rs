@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::orders::{OpenOrders, Stride};
 use crate::kafka::{Placement, salt_bucket, write_key};
 use crate::model::{Arrivals, Key, KeyPart, ProducerClient, Route, SaltBy};
 use crate::sim::catalog::{Catalog, TenantId};
@@ -79,6 +80,21 @@ impl Placer {
     pub fn any(&self, chance: Chance, index: u64) -> usize {
         let choices = self.placement.shared();
         self.first_partition + choices[chance.below(index, choices.len() as u64) as usize] as usize
+    }
+
+    /// Places a stride with [`Placer::choose`]. The two commonest keys get loops of their own.
+    pub fn place_all(&mut self, orders: &mut OpenOrders, stride: &mut Stride, catalog: &Catalog) {
+        let first = self.first_partition;
+        let is_plain = matches!(self.route.key, Key::Template(_)) && self.route.salt.is_none();
+        match (is_plain, self.has_order_in_key, self.needs_tenant) {
+            (true, false, true) => orders.place(stride, |record| {
+                Some((first + self.recall(catalog.tenant_of(record), None, catalog) as usize, true))
+            }),
+            (true, true, false) => orders.place(stride, |record| {
+                Some((first + self.hash_ahead(record.order(), catalog) as usize, true))
+            }),
+            _ => orders.place(stride, |record| self.choose(record, catalog)),
+        }
     }
 
     /// The partition of a record, given with the time of its creation, and whether all its order's

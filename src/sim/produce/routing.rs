@@ -193,6 +193,9 @@ impl Routing {
         let (usual_route, pinned_below) =
             (self.senders[0].route, self.pinned.last().map_or(0, |it| it.0));
         let usual = self.placer_for(usual_route, 0, catalog);
+        if pinned_below == 0 {
+            return self.placers[usual].1.place_all(orders, stride, catalog);
+        }
         orders.place(stride, |record| {
             let index = match record.order() < pinned_below {
                 true => self.placer_for(self.route_of(record.order()), 0, catalog),

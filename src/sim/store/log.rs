@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::packed::{CHUNK, Chunk};
+use super::packed::{CHUNK, Chunk, Times};
 use super::{Entry, Extra, LiveOrders, Record};
 use crate::units::Nanos;
 
@@ -128,7 +128,7 @@ impl Log {
     pub fn first_after(&self, time: Nanos, mut offsets: Range<u64>, cursor: &mut Cursor) -> u64 {
         while offsets.start < offsets.end.min(self.tail_offset) {
             let (first, chunk) = self.chunk_at(offsets.start);
-            if chunk.last_time > time {
+            if chunk.times.last > time {
                 break;
             }
             offsets.start = first + CHUNK as u64;
@@ -141,6 +141,16 @@ impl Log {
         let near = records.iter().take(8).position(|record| record.appended > time);
         let index = near.unwrap_or_else(|| records.partition_point(|it| it.appended <= time));
         offsets.start + index as u64
+    }
+
+    /// The times of the [`CHUNK`] records at the front of `offsets`, if they are sealed together
+    /// and were appended as they were created.
+    pub fn times_from(&self, offsets: &Range<u64>) -> Option<Times> {
+        if offsets.start + CHUNK as u64 > offsets.end.min(self.tail_offset) {
+            return None;
+        }
+        let (first, chunk) = self.chunk_at(offsets.start);
+        (first == offsets.start && !chunk.has_extras).then_some(chunk.times)
     }
 
     fn chunk_at(&self, offset: u64) -> (u64, &Chunk) {

@@ -9,6 +9,7 @@ mod retention;
 
 pub use log::{Cursor, Log, Slice};
 pub use offsets::Offsets;
+pub use packed::{CHUNK, Times};
 pub use pages::{LiveOrders, PAGE, Pages};
 pub use record::{Entry, Extra, Record};
 pub use retention::Cleaner;

@@ -11,9 +11,17 @@ use crate::units::Nanos;
 pub const CHUNK: usize = 1024;
 const BLOCK: usize = BitPacker4x::BLOCK_LEN;
 
+/// The append times of a chunk's records.
+#[derive(Clone, Copy)]
+pub struct Times {
+    pub first: Nanos,
+    pub last: Nanos,
+    pub sum: u128,
+}
+
 pub struct Chunk {
-    first_time: Nanos,
-    pub last_time: Nanos,
+    pub times: Times,
+    pub has_extras: bool,
     pub orders: RangeInclusive<u64>,
     /// Time gaps, orders, streams and sequence numbers, then the two extras if there are any.
     columns: Box<[u8]>,
@@ -23,14 +31,14 @@ impl Chunk {
     /// `extras` is empty or as long as `records`.
     pub fn pack(records: &[Record; CHUNK], extras: &[Extra]) -> Self {
         let mut columns = Vec::with_capacity(8 * CHUNK);
-        let orders = pack_columns(records, extras, &mut columns);
-        let (first_time, last_time) = (records[0].appended, records[CHUNK - 1].appended);
+        let (orders, sum) = pack_columns(records, extras, &mut columns);
+        let times = Times { first: records[0].appended, last: records[CHUNK - 1].appended, sum };
         // A copy of the right size, since shrinking in place would leave holes in the heap.
-        Self { first_time, last_time, orders, columns: columns.as_slice().into() }
+        Self { times, has_extras: !extras.is_empty(), orders, columns: columns.as_slice().into() }
     }
 
     pub fn unpack(&self, records: &mut Vec<Record>, extras: &mut Vec<Extra>) {
-        unpack_columns(&self.columns, self.first_time, records, extras);
+        unpack_columns(&self.columns, self.times.first, records, extras);
     }
 
     pub fn bytes(&self) -> usize {
@@ -39,11 +47,12 @@ impl Chunk {
 }
 
 vectorised! {
+    /// Returns the range of the orders and the sum of the times.
     fn pack_columns(
         records: &[Record; CHUNK],
         extras: &[Extra],
         out: &mut Vec<u8>,
-    ) -> RangeInclusive<u64> {
+    ) -> (RangeInclusive<u64>, u128) {
         let mut column = [0; CHUNK];
         for index in 1..CHUNK {
             column[index] = records[index].appended - records[index - 1].appended;
@@ -56,7 +65,8 @@ vectorised! {
             put(fill(&mut column, extras, |extra| extra.wait), out);
             put(fill(&mut column, extras, |extra| extra.seqs), out);
         }
-        orders
+        let sum_of = |part: &[Record]| part.iter().map(|record| record.appended).sum::<u64>();
+        (orders, records.chunks(256).map(|part| u128::from(sum_of(part))).sum())
     }
 }
 
