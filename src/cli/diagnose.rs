@@ -92,7 +92,8 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
         // With the name forgotten, the first snapshot would take its place.
         ensure!(
             !path.is_file() || path.extension().is_some_and(|ending| ending == "toml"),
-            "{} is there and is no scenario; --scenario names the file to write, as in incident.toml",
+            "{} is there and is no scenario; --scenario names the file to write, as in \
+             incident.toml",
             path.display()
         );
         let replica = found.replica()?;

@@ -91,8 +91,8 @@ impl Curve {
         *offs.select_nth_unstable_by(rank, f64::total_cmp).1
     }
 
-    /// The times at which the curve bends, in rising order (Douglas and Peucker's method). A stretch
-    /// is straight if it stays within `slack(its change, its seconds)` of its chord, beyond jitter.
+    /// The times at which the curve bends, by Douglas and Peucker's method. A stretch is straight
+    /// if it stays within `slack(its change, its seconds)` of its chord, beyond jitter.
     pub fn bends(&self, slack: impl Fn(f64, f64) -> f64) -> Vec<f64> {
         let jitter = 4.0 * self.jitter();
         let mut bends = Vec::new();

@@ -204,7 +204,7 @@ impl Dump {
             });
         }
         let RecordKey::Text(key) = record.key else { return };
-        if key.contains(|c: char| c == char::REPLACEMENT_CHARACTER || c == '\0') {
+        if key.contains([char::REPLACEMENT_CHARACTER, '\0']) {
             self.binary_keys += count;
             return;
         }

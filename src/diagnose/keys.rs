@@ -314,8 +314,9 @@ impl KeyReading {
             fits.sort_by(|a, b| a.0.total_cmp(&b.0));
             if fits[0].0 > MATCH {
                 notes.push(format!(
-                    "The listed keys do not give the measured input: at best {} of the records land \
-                     elsewhere. The list may lack its tail, or be of another time or partitioner.",
+                    "The listed keys do not give the measured input: at best {} of the records \
+                     land elsewhere. The list may lack its tail, or be of another time or \
+                     partitioner.",
                     percent(fits[0].0)
                 ));
                 return;

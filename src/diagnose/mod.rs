@@ -1,7 +1,7 @@
 //! Real monitoring output in; rates, findings and a scenario out.
 //!
-//! `read` turns files into [`Evidence`]. `history` lines that up in time, `rates` and `keys` measure
-//! it, `findings` names the causes, and `replica` writes a scenario that behaves the same.
+//! `read` turns files into [`Evidence`]. `history` lines that up in time, `rates` and `keys`
+//! measure it, `findings` names the causes, and `replica` writes a scenario of it.
 
 mod curve;
 mod evidence;

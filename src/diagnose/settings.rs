@@ -125,7 +125,8 @@ impl ClientSettings {
             said.push(match records {
                 1 => format!("A member is evicted if a record takes over {limit}."),
                 _ => format!(
-                    "A poll takes up to {} and may last {}, so a member is evicted above {limit} a record.",
+                    "A poll takes up to {} and may last {}, so a member is evicted above {limit} \
+                     a record.",
                     counted(records.into(), "record"),
                     duration(self.seconds("max.poll.interval.ms", 300.0)),
                 ),

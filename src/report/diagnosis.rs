@@ -71,7 +71,8 @@ pub fn replica(replica: &Replica, file: &str) -> String {
         false => "",
     };
     format!(
-        "Wrote a scenario{of} to {file}. Its backlog moves at {} against {} observed, with each partition within {error}.{cause}",
+        "Wrote a scenario{of} to {file}. Its backlog moves at {} against {} observed, with each \
+         partition within {error}.{cause}",
         slope(replay.simulated_slope),
         slope(replay.observed_slope),
     )

@@ -98,11 +98,13 @@ fn slow_members(group: &GroupReading, slow: &[&Member], best: f64) -> Finding {
         .says(format!("Another handles {}, so the input is not the trouble.", rate(best)));
     let doubt = match rows[0].owner {
         Some(_) => {
-            "A slow machine looks the same as larger or costlier records, or an overloaded leader broker. \
-                    Restart that member and measure again: if the lag stays with the partition, it is not the machine."
+            "A slow machine looks the same as larger or costlier records, or an overloaded \
+                    leader broker. Restart that member and measure again: if the lag stays with \
+                    the partition, it is not the machine."
         }
         None => {
-            "These partitions may share one member, which the files do not show; or their machine, records or leader broker are slow."
+            "These partitions may share one member, which the files do not show; or their \
+                 machine, records or leader broker are slow."
         }
     };
     finding.asks(doubt, snapshots_command(group))
@@ -125,7 +127,8 @@ fn bad_assignment(
     overloaded: &[&Member],
 ) -> Option<Finding> {
     let capacity = group.capacity?;
-    // Each partition in turn goes to the member with the least so far. Bits of positive floats order as they do.
+    // Each partition in turn goes to the member with the least so far. The bits of positive
+    // floats sort as the floats do.
     let mut loads: BinaryHeap<_> = (0..group.members?).map(|_| Reverse(0f64.to_bits())).collect();
     for input in inputs(members) {
         let mut least = loads.peek_mut()?;
@@ -133,11 +136,21 @@ fn bad_assignment(
     }
     let heaviest = f64::from_bits(loads.iter().map(|load| load.0).max()?);
     let rows = backlogs(overloaded);
-    let finding = Finding::cause(Kind::BadAssignment, format!("Bad assignment: {} share too few members", names(&rows)))
-        .on(&rows)
-        .says_all(overloaded.iter().take(EXAMPLES).map(|member| workload(member)))
-        .says(format!("Dealt by load over the same {}, none would get more than {}.", counted(group.members?.into(), "member"), rate(heaviest)))
-        .advises("Kafka's assignors count partitions and ignore load. Try another assignor or more members, or assign by hand.");
+    let finding = Finding::cause(
+        Kind::BadAssignment,
+        format!("Bad assignment: {} share too few members", names(&rows)),
+    )
+    .on(&rows)
+    .says_all(overloaded.iter().take(EXAMPLES).map(|member| workload(member)))
+    .says(format!(
+        "Dealt by load over the same {}, none would get more than {}.",
+        counted(group.members?.into(), "member"),
+        rate(heaviest)
+    ))
+    .advises(
+        "Kafka's assignors count partitions and ignore load. Try another assignor or more \
+              members, or assign by hand.",
+    );
     (heaviest < capacity
         && overloaded.iter().all(|member| heaviest < member.input && member.partitions.len() > 1))
     .then_some(finding)
@@ -178,11 +191,20 @@ fn too_slow(group: &GroupReading, members: &[Member], overloaded: &[&Member]) ->
     match (group.capacity, fitting) {
         (None, _) => finding.says("The files do not show how many members share these partitions."),
         (_, 0) => finding
-            .says(format!("The busiest partition alone takes {}, so more members are not enough.", rate(inputs[0])))
-            .advises("It takes a faster handler, workers inside each member, or more partitions as well."),
+            .says(format!(
+                "The busiest partition alone takes {}, so more members are not enough.",
+                rate(inputs[0])
+            ))
+            .advises(
+                "It takes a faster handler, workers inside each member, or more partitions \
+                      as well.",
+            ),
         _ => {
             let needed = counted(inputs.len().div_ceil(fitting) as u64, "member");
-            finding.advises(format!("{needed} would drain it, unless {} is a shared cap.", rate(output)))
+            finding.advises(format!(
+                "{needed} would drain it, unless {} is a shared cap.",
+                rate(output)
+            ))
         }
     }
 }
@@ -309,15 +331,30 @@ fn undecided(
     let (title, evidence, doubt) = match (worst.status, worst.lag_slope) {
         (Status::Growing, Some(slope)) => (
             "Lag grows",
-            format!("p{} has moved at {} since {}, to {}.", worst.partition, signed_rate(slope), moment(group.phases.last()?.from), number(lag)),
-            format!("{} in lag alone; offsets tell them apart.", if few { looks } else { "Slow consumers and a surge look alike" }),
+            format!(
+                "p{} has moved at {} since {}, to {}.",
+                worst.partition,
+                signed_rate(slope),
+                moment(group.phases.last()?.from),
+                number(lag)
+            ),
+            format!(
+                "{} in lag alone; offsets tell them apart.",
+                if few { looks } else { "Slow consumers and a surge look alike" }
+            ),
         ),
         (Status::Steady, _) => (
             "Lag stands level",
             format!("{} records wait, and about as many leave as arrive.", total_lag(&rows)),
-            "Consumers just at their limit look the same as ones that commit seldom or trail on purpose.".into(),
+            "Consumers just at their limit look the same as ones that commit seldom or trail on \
+             purpose."
+                .into(),
         ),
-        _ => ("A backlog", format!("{} records wait there.", total_lag(&rows)), format!("{looks} in one snapshot, which gives no rates.")),
+        _ => (
+            "A backlog",
+            format!("{} records wait there.", total_lag(&rows)),
+            format!("{looks} in one snapshot, which gives no rates."),
+        ),
     };
     let finding =
         Finding::cause(Kind::Undecided, format!("{title} on {}, cause undecided", names(&rows)));

@@ -32,7 +32,10 @@ fn empty(group: &GroupReading, rows: &[&PartitionReading]) -> Finding {
     Finding::cause(Kind::NoMembers, "The group has no members")
         .says_all(group.lag.map(|_| format!("{} records wait.", total_lag(rows))))
         .says("Kafka forgets the offsets of a group left empty for 7 days.")
-        .advises("Start its consumers. If they are running, see whether they overran max.poll.interval.ms.")
+        .advises(
+            "Start its consumers. If they are running, see whether they overran \
+                  max.poll.interval.ms.",
+        )
 }
 
 fn unowned(rows: &[&PartitionReading], history: &GroupHistory) -> Vec<Finding> {
@@ -45,7 +48,10 @@ fn unowned(rows: &[&PartitionReading], history: &GroupHistory) -> Vec<Finding> {
             .says(format!("{} records wait there.", total_lag(rows)))
     };
     let old = (!unread.is_empty()).then(|| {
-        finding(&unread).says("Nobody reads that topic, so it is probably an old subscription. The group's figures leave it out.")
+        finding(&unread).says(
+            "Nobody reads that topic, so it is probably an old subscription. The group's \
+                   figures leave it out.",
+        )
     });
     let missed = (!dropped.is_empty()).then(|| {
         let advice = "If a second snapshot shows the same, restart a member to force a rebalance.";
@@ -77,7 +83,10 @@ fn rebalances(
         let finding = Finding::cause(Kind::RebalanceLoop, "The group keeps rebalancing")
             .says(seen)
             .says_all(limit)
-            .advises("If batches outlast max.poll.interval.ms, lower max.poll.records or raise the interval.")
+            .advises(
+                "If batches outlast max.poll.interval.ms, lower max.poll.records or raise \
+                      the interval.",
+            )
             .asks(
                 "Slow batches look the same as restarts or an autoscaler. The members' logs tell.",
                 "grep -iE 'poll timeout has expired|MAXPOLL' \"$CONSUMER_LOG\"".into(),
@@ -133,10 +142,16 @@ fn idle(
     (idle > 0).then(|| match one_each {
         true => finding
             .says(format!("A partition has one owner, and there are {members} for {partitions}."))
-            .advises("More members change nothing. Only a faster handler or workers inside each member raise the output."),
+            .advises(
+                "More members change nothing. Only a faster handler or workers inside each \
+                      member raise the output.",
+            ),
         false => finding
             .says(format!("There are {partitions}, yet some members own several and others none."))
             .says("Range does that with several topics: it deals each from the same first member.")
-            .advises("Use the cooperative-sticky or round-robin assignor, which deal all topics together."),
+            .advises(
+                "Use the cooperative-sticky or round-robin assignor, which deal all topics \
+                      together.",
+            ),
     })
 }

@@ -80,7 +80,8 @@ pub(super) fn all(diagnosis: &Diagnosis, histories: &Histories) -> Vec<Finding> 
     for client in diagnosis.clients.iter().filter(|client| client.commits_unhandled_records()) {
         let finding = Finding::remark(Kind::RiskyCommits, "A crash can lose records")
             .says(format!(
-                "With {}, librdkafka commits what it has handed to the application, handled or not.",
+                "With {}, librdkafka commits what it has handed to the application, handled or \
+                 not.",
                 client.file
             ))
             .advises("Set enable.auto.offset.store=false, and store each offset after the work.");

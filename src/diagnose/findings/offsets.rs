@@ -97,7 +97,10 @@ fn at_risk(pairs: &[Pair]) -> Option<Finding> {
         let room = lane.committed.last()? - lane.log_start.last()?;
         (row.status >= Status::Growing && gain > 0.0 && room >= 0.0).then(|| {
             let (room, time) = (number(room), duration(room / gain));
-            format!("has its commit {room} records above the start of its log, which reaches it in about {time}.")
+            format!(
+                "has its commit {room} records above the start of its log, which reaches it \
+                     in about {time}."
+            )
         })
     })
 }
@@ -105,10 +108,13 @@ fn at_risk(pairs: &[Pair]) -> Option<Finding> {
 fn rewound(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
     let start = |on| {
         Finding::cause(Kind::Rewind, format!("The commit went back on {on}"))
-            .advises("Those records are handled again, so check that their effects can be repeated.")
+            .advises(
+                "Those records are handled again, so check that their effects can be \
+                      repeated.",
+            )
             .asks(
-                "A reset by hand looks the same as a late commit from an old owner. If it goes back \
-                 again, two consumers commit that partition.",
+                "A reset by hand looks the same as a late commit from an old owner. If it goes \
+                 back again, two consumers commit that partition.",
                 snapshots_command(group),
             )
     };
@@ -167,15 +173,22 @@ fn stuck(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
     let offset = lane.committed.last()?;
     let command = format!("kcat -b \"$BROKER\" -C -t {topic} -p {partition} -o {offset} -c 5");
     let finding = finding.advises(
-        "Look in the owner's log, then restart it, fix the handler or set the record aside. More members do not help.",
+        "Look in the owner's log, then restart it, fix the handler or set the \
+                         record aside. More members do not help.",
     );
     Some(match siblings[..] {
-        [] => finding.asks("A record that always fails looks the same as a member that hangs, or that died and stays \
-             listed until its session ends. This shows the next records.", command),
-        _ => finding.says(format!("Its owner still commits {}, so it is alive.", names(&siblings))).asks(
-            "A record that always fails looks the same as a partition left paused. This shows the next records.",
+        [] => finding.asks(
+            "A record that always fails looks the same as a member that hangs, or that died and \
+             stays listed until its session ends. This shows the next records.",
             command,
         ),
+        _ => finding
+            .says(format!("Its owner still commits {}, so it is alive.", names(&siblings)))
+            .asks(
+                "A record that always fails looks the same as a partition left paused. This shows \
+                 the next records.",
+                command,
+            ),
     })
 }
 

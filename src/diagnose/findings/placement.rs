@@ -20,23 +20,45 @@ pub fn find(keys: &KeyReading) -> Option<Finding> {
     });
     let finding = match &keys.fit {
         Some(HashFit::Mixed(_)) => {
-            let senders = keys.senders.iter().map(|(sender, client)| format!("{sender} fit {}", hash_name(*client)));
+            let senders = keys
+                .senders
+                .iter()
+                .map(|(sender, client)| format!("{sender} fit {}", hash_name(*client)));
             Finding::cause(Kind::HashMismatch, format!("Hash mismatch between producers{on}"))
                 .says_all(spread)
-                .says(format!("Every record is where {} puts it, over {partitions} partitions.", keys.hashes.join(" or ")))
-                .says_all((!keys.senders.is_empty()).then(|| format!("Records with the header {}.", list(senders))))
+                .says(format!(
+                    "Every record is where {} puts it, over {partitions} partitions.",
+                    keys.hashes.join(" or ")
+                ))
+                .says_all(
+                    (!keys.senders.is_empty())
+                        .then(|| format!("Records with the header {}.", list(senders))),
+                )
                 .advises(
-                    "Give all producers one partitioner; in librdkafka, partitioner=murmur2_random matches Java. \
-                     Until then a split key has no order.",
+                    "Give all producers one partitioner; in librdkafka, \
+                          partitioner=murmur2_random matches Java. Until then a split key has no \
+                          order.",
                 )
         }
-        Some(HashFit::Resized { client, before }) => Finding::cause(Kind::SplitKeys, format!("Keys moved when partitions were added{on}"))
-            .says_all(spread)
-            .says(format!("Every record is where {} puts it, over {before} or over {partitions} partitions.", hash_name(*client)))
-            .advises("A moved key's new records can overtake its old ones until the old backlog is gone."),
+        Some(HashFit::Resized { client, before }) => {
+            Finding::cause(Kind::SplitKeys, format!("Keys moved when partitions were added{on}"))
+                .says_all(spread)
+                .says(format!(
+                    "Every record is where {} puts it, over {before} or over {partitions} \
+                     partitions.",
+                    hash_name(*client)
+                ))
+                .advises(
+                    "A moved key's new records can overtake its old ones until the old \
+                          backlog is gone.",
+                )
+        }
         _ => Finding::cause(Kind::SplitKeys, format!("Keys do not keep to one partition{on}"))
             .says(spread?)
-            .says("No client's hash explains it, so a producer picks partitions itself or deals them in turn.")
+            .says(
+                "No client's hash explains it, so a producer picks partitions itself or deals \
+                   them in turn.",
+            )
             .advises("If these keys need order, give every producer a hashing partitioner."),
     };
     Some(Finding { topic: Some(keys.topic.clone()), cause: keys.split_keys > 0, ..finding })

@@ -161,7 +161,8 @@ impl<'a> Topic<'a> {
                      `skewsim locate`. A finer key spreads them for certain.",
                 )
             }
-            Blame::NoKey => finding.says("No few keys account for it: look at null keys and the partitioner."),
+            Blame::NoKey => finding.says("No few keys account for it: look at null keys and the \
+                                          partitioner."),
             Blame::Unknown => finding.asks(
                 "One hot key looks the same as several that collide, and only those can be \
                  parted by adding partitions.",

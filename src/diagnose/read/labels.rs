@@ -89,7 +89,8 @@ pub fn add(
     if used.is_empty() {
         let names = METRICS[..4].iter().map(|metric| metric.0).collect::<Vec<_>>().join(", ");
         return Err(format!(
-            "expected a series for each partition, with a partition label and no sum over it, of {names}"
+            "expected a series for each partition, with a partition label and no sum over it, of \
+             {names}"
         ));
     }
     let mut note = |text: String| evidence.notes.push(format!("{file}: {text}"));

@@ -31,7 +31,7 @@ enum Format {
     Grafana { delimiter: u8 },
     RunCsv { delimiter: u8 },
     KcatJson,
-    KcatFormat { format: RecordFormat, guessed: bool },
+    KcatText { format: RecordFormat, guessed: bool },
     Console { separator: String },
     KeyList(key_list::Layout),
     Properties,
@@ -64,7 +64,7 @@ impl Evidence {
             Format::RunCsv { delimiter } => ("skewsim CSV", run_csv::read(lines, delimiter, self)),
             Format::Paste(tool) => (tool, paste::read(lines, false, self)),
             Format::KcatJson => ("kcat -J", kcat_json::read(lines, self)),
-            Format::KcatFormat { format, guessed } => {
+            Format::KcatText { format, guessed } => {
                 ("kcat -f", kcat_format::read(lines, &format, guessed, self))
             }
             Format::Console { separator } => {
@@ -103,15 +103,16 @@ fn recognise(lines: &mut Lines, options: &Options) -> Result<(Format, usize), Er
         return Ok((Format::KeyList(layout), above));
     }
     if let Some(format) = options.record_format.clone() {
-        return Ok((Format::KcatFormat { format, guessed: false }, 0));
+        return Ok((Format::KcatText { format, guessed: false }, 0));
     }
     Err(lines.error(match (blank, binary) {
         (true, _) => "the file is empty",
         (_, true) => "expected text; save the file as UTF-8, or unpack it if it is compressed",
         _ => {
             "expected the output of kafka-consumer-groups --describe, rpk group describe, \
-             kafka-get-offsets, kcat or kafka-console-consumer, Prometheus JSON, Grafana CSV, \
-             key counts or client properties; for records in a format of your own, pass --record-format"
+              kafka-get-offsets, kcat or kafka-console-consumer, Prometheus JSON, Grafana CSV, \
+              key counts or client properties; for records in a format of your own, pass \
+              --record-format"
         }
     }))
 }
@@ -121,12 +122,12 @@ fn format_of(line: &str, options: &Options) -> Option<Format> {
         return Some(Format::KcatJson);
     }
     if let Some(format) = options.record_format.as_ref().filter(|format| format.claims(line)) {
-        return Some(Format::KcatFormat { format: format.clone(), guessed: false });
+        return Some(Format::KcatText { format: format.clone(), guessed: false });
     }
     if prometheus::claims(line) {
         return Some(Format::Prometheus);
     }
-    let guessed = |format| Format::KcatFormat { format, guessed: true };
+    let guessed = |format| Format::KcatText { format, guessed: true };
     (console::separator(line).map(|separator| Format::Console { separator }))
         .or_else(|| RecordFormat::guess(line).map(guessed))
         .or_else(|| paste::tool(line).map(Format::Paste))

@@ -176,7 +176,10 @@ impl Paste<'_> {
             self.time = None;
         }
         // Before Kafka 2.3 the table names no group, so a heading is for the table that follows.
-        let heads = |heading: &mut (String, Roster)| matches!(&subject, Subject::Group(name) if name.is_empty() || *name == heading.0);
+        let heads = |heading: &mut (String, Roster)| match &subject {
+            Subject::Group(name) => name.is_empty() || *name == heading.0,
+            _ => false,
+        };
         let roster = self.heading.take_if(heads).unwrap_or_default().1;
         self.open.insert(subject.clone(), self.snapshots.len());
         self.push(subject, roster)

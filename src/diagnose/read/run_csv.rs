@@ -28,7 +28,7 @@ pub fn read(lines: &mut Lines, delimiter: u8, evidence: &mut Evidence) -> Result
     };
     let columns: Vec<usize> = names.map(column).collect::<Result<_, _>>()?;
 
-    let mut points: BTreeMap<(Subject, Place), [Vec<(f64, f64)>; 4]> = BTreeMap::new();
+    let mut points: BTreeMap<_, [Vec<_>; COUNTS.len()]> = BTreeMap::new();
     while lines.take(&mut line)? {
         let row = cells(&line, delimiter);
         if row == header || is_empty_row(&row) {

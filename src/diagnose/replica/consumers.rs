@@ -101,7 +101,7 @@ pub fn write(
     match client {
         Some(client) => settings(file, client, assignor.is_some()),
         None => {
-            // The real members were not being evicted, so their polls must fit the default 5 minutes.
+            // The real members were not evicted, so their polls fit the default 5 minutes.
             let slowest = hands
                 .iter()
                 .filter(|hand| hand.busy)

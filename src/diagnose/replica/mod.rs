@@ -57,7 +57,10 @@ impl Diagnosis {
             (quick.max(1.25 * group.drain_time.unwrap_or(0.0)).min(86_400.0) / 60.0).ceil();
 
         let mut file = File::default();
-        file.comment("Written by skewsim diagnose. Each value is marked as measured or assumed; check those assumed.");
+        file.comment(
+            "Written by skewsim diagnose. Each value is marked as measured or assumed; \
+                      check those assumed.",
+        );
         file.line(format!(
             "title = {}",
             quoted(&format!("{}, as observed", name_or(&group.name, "The group")))

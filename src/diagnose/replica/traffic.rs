@@ -97,7 +97,8 @@ fn real_keys(
     let sections = [
         ("measured: records a second", others),
         (
-            "assumed: stand-ins for null and unlisted keys, which fill each partition's measured input",
+            "assumed: stand-ins for null and unlisted keys, which fill each partition's measured \
+          input",
             &stand_ins,
         ),
     ];
