@@ -109,7 +109,9 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
         let mut document = diagnosis::document(&found);
         if let Some((path, replica)) = written {
             let summary = diagnosis::replica(&replica, &path.display().to_string());
-            document.push(Block::Paragraph(format!("{summary} To rank the remedies:")));
+            document.push(Block::Paragraph(format!(
+                "{summary} Check its assumed values, then rank the remedies:"
+            )));
             document.push(Block::Command(
                 Source::File(path.clone()).command("plan", &Default::default()),
             ));

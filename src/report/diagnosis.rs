@@ -104,6 +104,7 @@ fn outlook(diagnosis: &Diagnosis, group: &GroupReading) -> Option<String> {
         }
         (Status::Behind, _) if group.members == Some(0) => ", and has no members.".into(),
         (Status::Behind, _) => ". The files give no drain time.".into(),
+        _ if group.lag_slope.is_none() => ". One snapshot cannot tell whether that grows.".into(),
         _ => ", which is no backlog.".into(),
     };
     let rough = group.status.has_backlog() && group.output_error > Some(0.15);
@@ -178,6 +179,7 @@ fn add_partitions(document: &mut Document, heading: &str, mut rows: Vec<&Partiti
         let drains = match row.status {
             Status::Unknown | Status::Behind => UNKNOWN.into(),
             Status::Unread => "not read".into(),
+            Status::NoBacklog if row.lag_slope.is_none() => UNKNOWN.into(),
             Status::NoBacklog => "no backlog".into(),
             Status::Draining => format!("in {}", cell(row.drain_time, format::duration)),
             Status::Steady | Status::Growing => "never".into(),

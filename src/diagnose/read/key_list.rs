@@ -22,7 +22,7 @@ impl Layout {
         let mut header = String::new();
         for above in 0..MAX_LINES_ABOVE {
             let Some(line) = lines.peek(above)?.map(str::to_owned) else { break };
-            if is_filler(&line) || clock::time_line(&line).is_some() {
+            if is_filler(&line) || clock::time_line(&line).is_some() || is_title(lines, above)? {
                 continue;
             }
             let next = lines.peek(above + 1)?.unwrap_or_default();
@@ -74,6 +74,14 @@ impl Layout {
         };
         (count < MAX_COUNT).then_some((key, count))
     }
+}
+
+/// A line set off above a block is a title, even if it starts with a number.
+fn is_title(lines: &mut Lines, at: usize) -> Result<bool, Error> {
+    let mut filled = |distance| {
+        Ok::<_, Error>(lines.peek(at + distance)?.is_some_and(|line| !line.trim().is_empty()))
+    };
+    Ok(!filled(1)? && filled(2)? && filled(3)?)
 }
 
 /// Blank lines, rules, and the footers of psql and mysql.

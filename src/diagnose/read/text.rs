@@ -143,7 +143,8 @@ pub fn whole_number(text: &str) -> Option<u64> {
     if let Ok(number) = text.parse() {
         return Some(number);
     }
-    let groups: Vec<&str> = text.split([',', '.', '\'', '’', ' ', '\u{a0}', '\u{202f}']).collect();
+    let marks = [',', '.', '\'', '’', ' ', '\u{a0}', '\u{202f}'];
+    let groups: Vec<&str> = text.split(marks).collect();
     let [first, rest @ ..] = &groups[..] else { return None };
     let grouped = (1..=3).contains(&first.len())
         && !first.starts_with('0')
