@@ -42,6 +42,8 @@ class Conductor:
         self.consumers: list[Client] = []
         self.understudies: dict[int, list[Client]] = {}
         self.running: dict[int, Client] = {}
+        # By journal: the consumer's number, and when its process was killed.
+        self.numbers: dict[str, int] = {}
         self.kills: dict[str, int] = {}
         self.log_starts: list[tuple[int, dict[TopicPartition, Future[Any]]]] = []
         self.commits: list[Future[Any]] = []
@@ -88,6 +90,7 @@ class Conductor:
         files = self.logs / f"consumer-{len(self.consumers)}"
         self.consumers.append(self.launcher.consumer(self.stack, files, self.scenario, number))
         self.understudies.setdefault(number, []).append(self.consumers[-1])
+        self.numbers[self.consumers[-1].journal.name] = number
 
     def plan(self, event: Event) -> None:
         at = seconds(event.at)
@@ -206,5 +209,11 @@ class Conductor:
             for (at, starts), commit in zip(self.log_starts, self.commits, strict=True)
         ]
         records = [dataclasses.astuple(record) for record in self.records]
-        notes = {"zero": zero_ns, "kills": self.kills, "offsets": offsets, "records": records}
+        notes = {
+            "zero": zero_ns,
+            "numbers": self.numbers,
+            "kills": self.kills,
+            "offsets": offsets,
+            "records": records,
+        }
         (self.logs / history.NOTES).write_text(json.dumps(notes))

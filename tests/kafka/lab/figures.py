@@ -113,7 +113,7 @@ def order_violations(scope: Scope) -> float:
 def stall_time(scope: Scope) -> float:
     stalls = [0.0]
     for partition in scope.partitions:
-        tenures = sorted(scope.history.tenures[partition], key=lambda tenure: tenure.start)
+        tenures = scope.history.tenures[partition]
         orphaned = [0.0, *itertools.accumulate((tenure.end for tenure in tenures), max)]
         adopted = [*(tenure.start for tenure in tenures), scope.end]
         for start, end in zip(orphaned, adopted, strict=True):
@@ -126,7 +126,13 @@ def idle_consumers(scope: Scope) -> float:
     """For a group that nobody left."""
     tenures = itertools.chain(*scope.history.tenures.values())
     owners = {tenure.consumer for tenure in tenures if tenure.start <= scope.end <= tenure.end}
-    return len(scope.history.members - owners)
+    return len(set(scope.history.numbers.values()) - owners)
+
+
+def moves(history: History) -> int:
+    """How often a partition passed to another consumer. A restarted one is the same consumer."""
+    handovers = itertools.chain(*map(itertools.pairwise, history.tenures.values()))
+    return sum(new.start > 0 and new.consumer != old.consumer for old, new in handovers)
 
 
 def committed_lag(scope: Scope) -> float:

@@ -37,7 +37,7 @@ class Fate:
 
 @dataclass
 class Tenure:
-    consumer: str
+    consumer: int
     start: float
     end: float
 
@@ -50,7 +50,7 @@ class History:
         # Each partition's records, by offset.
         self.log: dict[int, list[Fate]] = defaultdict(list)
         self.tenures: dict[int, list[Tenure]] = defaultdict(list)
-        self.members: set[str] = set()
+        self.numbers: dict[str, int] = notes["numbers"]
         self.generations: dict[int, float] = {}
         # The sum of the committed offsets, at each whole second.
         self.committed: list[int] = [sample["committed"] for sample in notes["offsets"]]
@@ -68,6 +68,8 @@ class History:
             self.read_consumer(journal, self.seconds(killed) if killed else duration)
         for fate in self.fates():
             fate.handlings.sort()
+        for tenures in self.tenures.values():
+            tenures.sort(key=lambda tenure: tenure.start)
         for journal in journals:
             self.mark_passed_over(journal)
         for sample in notes["offsets"]:
@@ -87,14 +89,13 @@ class History:
                 yield at, what, [int(number) for number in numbers]
 
     def read_consumer(self, journal: Path, gone: float) -> None:
-        self.members.add(journal.stem)
         held: dict[int, Tenure] = {}
         for at, what, numbers in self.entries(journal, self.duration):
             match what, numbers:
                 case "handled", [partition, offset, began]:
                     self.log[partition][offset].handlings.append((self.seconds(began), at))
                 case "assigned", [partition]:
-                    held[partition] = Tenure(journal.stem, at, gone)
+                    held[partition] = Tenure(self.numbers[journal.name], at, gone)
                     self.tenures[partition].append(held[partition])
                 case "revoked", [partition]:
                     held.pop(partition).end = at

@@ -27,7 +27,7 @@ def summarise(scenario: Scenario, logs: Path) -> Table:
         "figures": {
             name: figures.measure(history, check) for name, check in scenario.checks.items()
         },
-        "handovers": sum(t.start > 0 for each in history.tenures.values() for t in each),
+        "moves": figures.moves(history),
         "append_delay_s": {
             "median": round(statistics.median(delays), 4),
             "max": round(max(delays), 4),
