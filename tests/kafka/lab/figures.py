@@ -129,6 +129,15 @@ def idle_consumers(scope: Scope) -> float:
     return len(set(scope.history.numbers.values()) - owners)
 
 
+def rebalances(scope: Scope) -> float:
+    """By the group's generation, which also rises when its last member leaves."""
+
+    def generation(time: float) -> int:
+        return max(number for at, number in scope.history.generations if at <= time)
+
+    return generation(scope.end) - generation(scope.start)
+
+
 def moves(history: History) -> int:
     """How often a partition passed to another consumer. A restarted one is the same consumer."""
     handovers = itertools.chain(*map(itertools.pairwise, history.tenures.values()))
@@ -147,7 +156,6 @@ METRICS: dict[str, Callable[[Scope], float]] = {
     "processed": lambda s: s.count([f.handled for f in s.fates]),
     "duplicates": lambda s: s.count([end for f in s.fates for _, end in f.handlings[1:]]),
     "lost": lambda s: s.count([f.lost for f in s.fates]),
-    "rebalances": lambda s: s.count(list(s.history.generations.values())),
     "latency_mean": lambda s: statistics.fmean(latencies(s)),
     "latency_p50": latency_quantile(0.5),
     "latency_p99": latency_quantile(0.99),
@@ -158,5 +166,6 @@ METRICS: dict[str, Callable[[Scope], float]] = {
     "committed_lag": committed_lag,
     "order_violations": order_violations,
     "stall_time": stall_time,
+    "rebalances": rebalances,
     "idle_consumers": idle_consumers,
 }

@@ -51,7 +51,8 @@ class History:
         self.log: dict[int, list[Fate]] = defaultdict(list)
         self.tenures: dict[int, list[Tenure]] = defaultdict(list)
         self.numbers: dict[str, int] = notes["numbers"]
-        self.generations: dict[int, float] = {}
+        # When a consumer saw which generation of a classic group.
+        self.generations: list[tuple[float, int]] = []
         # The sum of the committed offsets, at each whole second.
         self.committed: list[int] = [sample["committed"] for sample in notes["offsets"]]
 
@@ -100,7 +101,7 @@ class History:
                 case "revoked", [partition]:
                     held.pop(partition).end = at
                 case "generation", [generation]:
-                    self.generations[generation] = min(at, self.generations.get(generation, at))
+                    self.generations.append((at, generation))
 
     def mark_passed_over(self, journal: Path) -> None:
         """A consumer passes over the records below those it polls, unless it polled them too."""
