@@ -9,12 +9,15 @@ use indexmap::IndexSet;
 
 use super::chance::{Chance, Weighted};
 use super::store::{Cursor, Entry, Log, Record};
+use crate::kafka::java_map_hash;
 use crate::model::{GroupId, OrderedBy, Rest, Scenario, TopicId, TopicPartition};
 
 pub type TenantId = u32;
 
 pub struct Catalog {
     pub partitions: Vec<TopicPartition>,
+    /// What orders each partition within a Java poll.
+    pub map_hashes: Vec<u32>,
     topics: Vec<Range<usize>>,
     /// Each lane's group and partition.
     pub lanes: Vec<(GroupId, usize)>,
@@ -68,6 +71,7 @@ impl Catalog {
         });
         let mut catalog = Self {
             partitions: Vec::new(),
+            map_hashes: Vec::new(),
             topics: Vec::new(),
             lanes: Vec::new(),
             lanes_of_group: Vec::new(),
@@ -90,6 +94,8 @@ impl Catalog {
         for topic in 0..scenario.setup.topics.len() {
             let first = self.partitions.len();
             let numbers = 0..scenario.final_partitions(topic);
+            let name = &scenario.setup.topics[topic].name;
+            self.map_hashes.extend(numbers.clone().map(|number| java_map_hash(name, number)));
             self.partitions.extend(numbers.map(|partition| TopicPartition { topic, partition }));
             self.topics.push(first..self.partitions.len());
         }

@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use super::{Lane, Span, World};
+use crate::kafka::sort_as_java_map;
 use crate::model::Fetch;
 use crate::sim::pace::next_tick;
 use crate::sim::store::Log;
@@ -27,13 +28,13 @@ pub struct Fetcher {
     pub asked_at: Nanos,
     turns: u64,
     answering: Vec<usize>,
+    polled: Vec<Span>,
 }
 
 impl Fetcher {
     pub fn add(&mut self, index: usize, lane: &mut Lane) {
         self.lanes.push(index);
-        self.turns += 1;
-        lane.turn = self.turns;
+        self.move_to_back(lane);
     }
 
     /// Forgets the lanes that are no longer this consumer's.
@@ -67,9 +68,15 @@ impl Fetcher {
 
     /// A short cut has fetched from the lane.
     pub fn skipped_ahead(&mut self, index: usize, config: &Fetch, world: &mut World) {
-        self.turns += 1;
-        world.lanes[index].turn = self.turns;
+        if config.prefetch.is_none() {
+            self.move_to_back(&mut world.lanes[index]);
+        }
         self.reconsider(index, config, world);
+    }
+
+    fn move_to_back(&mut self, lane: &mut Lane) {
+        self.turns += 1;
+        lane.turn = self.turns;
     }
 
     /// To be called when a lane's fetch offset or pause has changed.
@@ -133,12 +140,17 @@ impl Fetcher {
                     self.queued.0 -= taken.end - start;
                     self.queued.1 -= bytes_of(taken, world);
                 }
-                take(taken, world);
+                self.polled.push(taken);
             }
             if self.buffer.is_empty() && config.prefetch.is_none() {
                 self.asked_at = now;
             }
         }
+        if self.polled.len() > 1 {
+            let hash = |span: &Span| world.catalog.map_hashes[world.lanes[span.lane].partition];
+            sort_as_java_map(&mut self.polled, hash);
+        }
+        self.polled.drain(..).for_each(|span| take(span, world));
     }
 
     /// Receives the answers that came by `now`.
@@ -172,7 +184,7 @@ impl Fetcher {
         if self.answering.len() > 1 {
             self.answering.sort_unstable_by_key(|&lane| world.lanes[lane].turn);
         }
-        let mut budget = config.total_bytes.max(1);
+        let (mut budget, mut served) = (config.total_bytes.max(1), 0);
         for at in 0..self.answering.len() {
             let index = self.answering[at];
             world.lanes[index].awaited = false;
@@ -180,9 +192,7 @@ impl Fetcher {
                 let limit = budget.min(config.partition_bytes);
                 let (span, bytes) = chunk(index, time - config.delivery_delay, limit, world);
                 budget = budget.saturating_sub(bytes);
-                // A partition that returned data goes to the back of the broker's order.
-                self.turns += 1;
-                (world.lanes[index].fetched, world.lanes[index].turn) = (span.end, self.turns);
+                (world.lanes[index].fetched, served) = (span.end, served + 1);
                 if config.prefetch.is_some() {
                     self.queued = (self.queued.0 + span.end - span.start, self.queued.1 + bytes);
                 }
@@ -194,6 +204,13 @@ impl Fetcher {
                 }
             }
             self.await_next(index, config, world);
+        }
+        // In Java's fetch session, a partition that returned data goes to the back of the broker's
+        // order. librdkafka asks in the order of assignment, and comes round to those left out.
+        if config.prefetch.is_none() || served < self.answering.len() {
+            for at in 0..served {
+                self.move_to_back(&mut world.lanes[self.answering[at]]);
+            }
         }
     }
 

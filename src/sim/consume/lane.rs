@@ -22,7 +22,7 @@ pub struct Lane {
 
     // The owner's offsets: done <= position <= fetched.
     pub fetched: u64,
-    pub(super) position: u64,
+    pub position: u64,
     pub(super) done: Offsets,
     pub(super) last_finish: Nanos,
     /// Drawn afresh for each owner, so that a replay does not repeat a stall or a failure.

@@ -294,6 +294,7 @@ impl Coordinator {
                 self.rebalance(IncidentKind::SessionExpired, scene);
             } else if self.poll_overdue(member, now, scene.fleet).is_some_and(|end| end <= now) {
                 scene.fleet.note(now, Some(consumer), IncidentKind::PollOverrun);
+                self.plan_late_commit(consumer, scene);
                 self.evict(consumer, Some(IncidentKind::PollOverrun), scene);
             } else {
                 index += 1;

@@ -25,6 +25,8 @@ pub struct Process {
     pub running: bool,
     /// What it will do at its next poll.
     pub intent: Option<Intent>,
+    /// The (lane, offset) that it will commit as an outsider when its batch ends.
+    pub late_commit: Vec<(usize, u64)>,
     /// Its latest freeze.
     pub frozen: Range<Nanos>,
     /// Worker time on offer so far.
@@ -59,8 +61,14 @@ impl Fleet {
     pub fn grow_to(&mut self, count: u32, catalog: &Catalog) {
         for number in self.processes.len() as u32..count {
             let consumer = Consumer::new(number, self.counts_polls, &self.rules, catalog);
-            let process =
-                Process { consumer, running: false, intent: None, frozen: 0..0, available: 0 };
+            let process = Process {
+                consumer,
+                running: false,
+                intent: None,
+                late_commit: Vec::new(),
+                frozen: 0..0,
+                available: 0,
+            };
             self.processes.push(process);
         }
     }

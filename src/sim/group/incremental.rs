@@ -2,6 +2,7 @@
 
 use super::coordinator::{Coordinator, Scene};
 use super::fleet::without;
+use crate::model::{Commit, Protocol};
 use crate::observed::CauseKind;
 
 impl Coordinator {
@@ -47,6 +48,28 @@ impl Coordinator {
             self.spread_news(scene);
         }
         acted
+    }
+
+    /// A Java client that has left over a slow batch still commits it, without a member id.
+    pub(super) fn plan_late_commit(&self, consumer: u32, scene: &mut Scene) {
+        let rules = &scene.fleet.rules;
+        let incremental = matches!(self.config.protocol, Protocol::Consumer(_));
+        if incremental && rules.is_java() && rules.commit == Commit::AfterBatch {
+            let process = scene.fleet.process(consumer);
+            let position = |&lane: &usize| (lane, scene.world.lanes[lane].position);
+            process.late_commit = process.consumer.lanes().iter().map(position).collect();
+        }
+    }
+
+    /// Only an empty group takes a commit from an outsider.
+    pub fn hear_late_commit(&self, consumer: u32, scene: &mut Scene) {
+        let offsets = std::mem::take(&mut scene.fleet.process(consumer).late_commit);
+        for (lane, offset) in offsets.into_iter().filter(|_| self.members.is_empty()) {
+            let lane = &mut scene.world.lanes[lane];
+            if lane.owner.is_none() && lane.committed < Some(offset) {
+                (lane.committed, lane.committed_at) = (Some(offset), scene.now);
+            }
+        }
     }
 
     /// Members with something to give up or pick up hear of it at their next heartbeat.

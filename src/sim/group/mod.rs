@@ -230,6 +230,7 @@ impl Group {
             _ => None,
         };
         (process.running, process.frozen) = (false, 0..0);
+        process.late_commit.clear();
         if let Some(wait) = restart_after.or(planned) {
             self.plan(now + wait, Task::Start(consumer));
         }
@@ -264,6 +265,8 @@ impl Group {
                     continue;
                 }
                 acted = true;
+                let scene = &mut Scene { now, fleet: &mut self.fleet, world };
+                self.coordinator.hear_late_commit(consumer, scene);
                 if let Intent::Close { restart_after } = intent {
                     self.close(consumer, restart_after, now, world);
                 } else {
