@@ -1,0 +1,138 @@
+//! A scenario, what Kafka made of it, and what the simulator makes of it over many seeds.
+
+use rayon::prelude::*;
+use skewsim::model::{Action, Check, Metric, Query, Scope, Unit, Which};
+use skewsim::units::SECOND;
+use skewsim::{Overrides, RunResult, Scenario, kafka, scenario};
+
+use super::figure::{Exact, Figure, Target};
+use super::recording::{self, Recording, in_repository};
+
+const SEEDS: u64 = 500;
+
+pub struct Experiment {
+    pub name: String,
+    pub scenario: Scenario,
+    pub recordings: Vec<Recording>,
+}
+
+/// What a [`Recording`] holds, for one seed.
+pub struct Run {
+    /// As the scenario's checks.
+    figures: Vec<Vec<f64>>,
+    moves: f64,
+    pub lag_each_second: Vec<f64>,
+}
+
+impl Experiment {
+    pub fn all() -> Vec<Self> {
+        let files = in_repository("tests/kafka/experiments").read_dir().unwrap();
+        let mut all: Vec<Self> = files.map(|file| Self::load(&file.unwrap().path())).collect();
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        all
+    }
+
+    fn load(path: &std::path::Path) -> Self {
+        let name = path.file_stem().unwrap().to_str().unwrap().to_owned();
+        let scenario =
+            scenario::load(path, &Overrides::default()).unwrap_or_else(|error| panic!("{error}"));
+        let recordings: Vec<Recording> = recording::read(&name);
+
+        let mut played = scenario.resolved.clone();
+        played.retain(|key, _| !["title", "description", "checks"].contains(&key));
+        let played = serde_json::to_value(played).unwrap();
+        for recording in &recordings {
+            assert_eq!(recording.scenario, played, "{name} has changed since it was recorded");
+        }
+        Self { name, scenario, recordings }
+    }
+
+    pub fn simulate(&self) -> Vec<Run> {
+        let run = |seed| {
+            let result = skewsim::run(Scenario { seed, ..self.scenario.clone() }).unwrap();
+            let lanes = result.observations.lanes.iter();
+            let handovers = lanes.flat_map(|lane| lane.tenures.array_windows());
+            Run {
+                figures: self.scenario.checks.iter().map(|check| values(&result, check)).collect(),
+                moves: handovers.filter(|[old, new]| old.consumer != new.consumer).count() as f64,
+                lag_each_second: lag_each_second(&result),
+            }
+        };
+        (1..=SEEDS).into_par_iter().map(run).collect()
+    }
+
+    /// The value of each check and, where stalls are checked, how often a partition moved.
+    pub fn figures(&self, runs: &[Run]) -> Vec<Figure> {
+        // What moves after a crash depends on the victim's place in member order. The simulator
+        // numbers consumers in that order, and the lab cannot choose it.
+        let crashes =
+            self.scenario.timeline.iter().any(|it| matches!(it.action, Action::Crash { .. }));
+        let mut figures = Vec::new();
+        for (index, check) in self.scenario.checks.iter().enumerate() {
+            let metric = check.query.metric;
+            let comparable = |mut values: Vec<f64>| {
+                // Which consumer owns which partition is chance, so stalls are compared by rank.
+                if metric == Metric::StallTime {
+                    values.sort_by(|a, b| b.total_cmp(a));
+                }
+                values
+            };
+            let measured = self.recordings.iter().map(|one| one.figures[&check.name].values());
+            let simulated = runs.iter().map(|run| run.figures[index].clone());
+            figures.push(Figure::new(
+                &check.name,
+                metric.unit(),
+                Target::of(metric, &self.scenario),
+                measured.map(comparable).collect(),
+                &simulated.map(comparable).collect::<Vec<_>>(),
+            ));
+            if metric == Metric::StallTime && !crashes {
+                figures.push(Figure::new(
+                    "moves",
+                    Unit::Count,
+                    Target::Count,
+                    self.recordings.iter().map(|one| vec![one.moves]).collect(),
+                    &runs.iter().map(|run| vec![run.moves]).collect::<Vec<_>>(),
+                ));
+            }
+        }
+        figures
+    }
+
+    pub fn placements(&self) -> Exact {
+        let client = self.scenario.setup.producers[0].instances[0].client;
+        let seen = self.recordings.iter().flat_map(|one| &one.placements).flat_map(|seen| {
+            seen.keys.iter().map(|(key, &partition)| (key, seen.partitions, partition))
+        });
+        let mut placements = Exact::default();
+        for (key, partitions, partition) in seen.collect::<std::collections::BTreeSet<_>>() {
+            let ours = kafka::partition_for(client, key.as_bytes(), partitions);
+            placements.compare(&format!("{key} on {partitions} partitions"), partition, ours);
+        }
+        placements
+    }
+}
+
+/// A check's value; for `partition = "each"`, every partition's.
+fn values(result: &RunResult, check: &Check) -> Vec<f64> {
+    let value = |partition| {
+        let scope = Scope { partition, ..check.query.scope.clone() };
+        let value = result.measure(&Query { scope, ..check.query.clone() }).value;
+        value.unwrap_or_else(|why| panic!("{} on seed {}: {why}", check.name, result.scenario.seed))
+    };
+    match check.query.scope.partition {
+        Some(Which::Each) => (0..result.scenario.final_partitions(0))
+            .map(|n| value(Some(Which::Number(n))))
+            .collect(),
+        which => vec![value(which)],
+    }
+}
+
+fn lag_each_second(result: &RunResult) -> Vec<f64> {
+    let observed = &result.observations;
+    let lag = |second| {
+        let sample = observed.times.partition_point(|&time| time < second * SECOND);
+        observed.all.lanes.iter().map(|lane| lane.lag.at(sample)).sum::<u64>() as f64
+    };
+    (0..=result.end() / SECOND).map(lag).collect()
+}
