@@ -106,8 +106,13 @@ impl<'a> Books<'a> {
                             finishes.split_off(..slice.records.len()).expect("a time for each");
                         let run = Run { lane: index, consumer, first, slice, times };
                         if first >= fresh {
-                            self.count_first_handlings(&run, lane.committed);
-                            self.judge_sequence(&run, mixing);
+                            self.settle(&run, lane.committed);
+                            if let Some(merging_below) = self.checker.merging_below(index) {
+                                self.pass_merger(&run, merging_below);
+                            } else {
+                                self.count(&run);
+                                self.judge_sequence(&run, mixing);
+                            }
                         } else if mixing == Mixing::None {
                             run.handlings().for_each(|it| {
                                 self.checker.judge(&it, &lane.cause, &mut self.meter)
@@ -123,7 +128,7 @@ impl<'a> Books<'a> {
     }
 
     #[inline]
-    fn count_first_handlings(&mut self, run: &Run, committed: Option<u64>) {
+    fn settle(&mut self, run: &Run, committed: Option<u64>) {
         let offsets = run.first..run.first + run.times.len() as u64;
         // A replay would begin at the committed offset.
         if let Some(replay) = committed.filter(|offset| offsets.contains(offset)) {
@@ -131,6 +136,23 @@ impl<'a> Books<'a> {
             self.checker.evidence.remember(run.lane, replay, run.consumer, at, replay);
         }
         self.checker.settled[run.lane].insert_all(offsets);
+    }
+
+    /// A record that is next in its order, and the only one of it around, goes straight through.
+    fn pass_merger(&mut self, run: &Run, merging_below: u64) {
+        for (handling, record) in run.handlings().zip(run.slice.records.chunks(1)) {
+            self.meter.note(Finding::Processed, &handling);
+            let alone = |it: Record| it.order() >= merging_below && self.repeats.is_alone(it);
+            if self.checker.accept_in_sequence(run.lane, record, alone) == 1 {
+                self.meter.note(Finding::Delivered, &handling);
+            } else {
+                self.interleaved.push(Handling { outcome: Outcome::Unmerged, ..handling });
+            }
+        }
+    }
+
+    #[inline]
+    fn count(&mut self, run: &Run) {
         if run.slice.extras.is_empty() && !self.meter.needs_each_record() {
             return self.meter.processed_and_delivered(
                 run.lane,

@@ -13,7 +13,7 @@ pub struct Merger {
     /// Oldest first, if there is a limit. Some have left already.
     arrivals: VecDeque<(Nanos, (u64, u64))>,
     /// One past the highest value that it has ever held.
-    values_end: u64,
+    pub values_end: u64,
     pub peak: u64,
     /// Gaps given up on.
     pub gaps: u64,
@@ -56,11 +56,6 @@ impl Merger {
     pub fn take(&mut self, value: u64, up_to: u64) -> Option<(u64, Handling)> {
         let (&place, _) = self.waiting.range((value, 0)..=(value, up_to)).next()?;
         self.waiting.remove(&place).map(|handling| (place.1, handling))
-    }
-
-    #[inline]
-    pub fn may_hold(&self, value: u64) -> bool {
-        value < self.values_end
     }
 
     pub fn held(&self) -> u64 {

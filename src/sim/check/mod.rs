@@ -103,6 +103,15 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// If the lane's group has a merger: a value from which on it holds nothing.
+    pub fn merging_below(&self, lane: usize) -> Option<u64> {
+        self.groups[self.catalog.lanes[lane].0].merger.as_ref().map(|merger| merger.values_end)
+    }
+
+    pub fn shares_sink(&self, group: GroupId) -> bool {
+        self.groups[group].shared_sink.is_some()
+    }
+
     /// Whether the group's effects meet those of other lanes after the handlers.
     pub fn pools_effects(&self, group: GroupId) -> bool {
         self.groups[group].merger.is_some() || self.groups[group].shared_sink.is_some()
@@ -158,6 +167,7 @@ impl<'a> Checker<'a> {
         }
         match handling.outcome {
             Outcome::Counted => self.deliver(group, handling, true, findings),
+            Outcome::Unmerged => self.merge(group, handling, findings),
             Outcome::Retried => findings.note(Finding::Retry, handling),
             Outcome::DeadLetter => {
                 if self.settled[lane].insert(handling.offset) {
@@ -307,7 +317,7 @@ impl<'a> Checker<'a> {
         findings: &mut impl Findings,
     ) {
         while let GroupBook { sequences, merger: Some(merger), .. } = &mut self.groups[group]
-            && merger.may_hold(value)
+            && value < merger.values_end
             && let next = sequences.next(value)
             && let Some((place, handling)) = merger.take(value, seq.max(next))
         {

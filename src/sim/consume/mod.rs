@@ -50,6 +50,8 @@ pub enum Outcome {
     DeadLetter,
     /// Handled for the first time, and in the books but for its place in its sequence.
     Counted,
+    /// Counted as processed, and on its way to a merger.
+    Unmerged,
 }
 
 /// Consecutive offsets of one lane.

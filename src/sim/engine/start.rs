@@ -49,6 +49,9 @@ impl<'a> Engine<'a> {
             Meter::new(scenario, catalog, &logs),
         );
         let mixing = |id: usize| match setup.groups[id].ordered_by {
+            OrderedBy::Order if checker.pools_effects(id) && !checker.shares_sink(id) => {
+                Mixing::Orders
+            }
             _ if checker.pools_effects(id) => Mixing::All,
             _ if !foresight::order_crosses_partitions(scenario, id) => Mixing::None,
             OrderedBy::Tenant => Mixing::Tenants,
