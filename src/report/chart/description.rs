@@ -127,7 +127,7 @@ impl Lines {
         Self { x, y, lines, bands, shades, markers, notes, label_ends: false }
     }
 
-    /// Dashes each line that would hide a later one.
+    /// Dashes each line that would hide a later one, and widens that one.
     pub fn dash_overlaps(&mut self) {
         let values = self.lines.iter().flat_map(|line| &line.points).map(|point| point.1.abs());
         let highest = values.fold(0.0, f64::max);
@@ -138,8 +138,9 @@ impl Lines {
             close.count() * 10 > upper.points.len() * 9
         };
         for index in 0..self.lines.len() {
-            if self.lines[index + 1..].iter().any(|lower| overlap(&self.lines[index], lower)) {
-                self.lines[index].stroke = Stroke::Dashed;
+            let (upper, lower) = self.lines[index..].split_first_mut().expect("within the lines");
+            if let Some(hidden) = lower.iter_mut().find(|lower| overlap(upper, lower)) {
+                (upper.stroke, hidden.stroke) = (Stroke::Dashed, Stroke::Wide);
             }
         }
     }
@@ -182,6 +183,8 @@ impl Line {
 pub enum Stroke {
     Solid,
     Thin,
+    /// Shows on both sides of a line that lies on it.
+    Wide,
     /// For a limit or a forecast, or a line that may lie on another.
     Dashed,
     /// Points only, for measurements.

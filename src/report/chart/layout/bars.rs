@@ -7,7 +7,7 @@ use super::{Align, Area, Drawing, HoverZone, Label, MARGIN, WIDTH};
 use crate::report::chart::font::Face;
 use crate::report::chart::{Bars, Colour};
 
-const WIDEST_TEXT: f64 = 280.0;
+const WIDEST_TEXT: f64 = 330.0;
 
 pub fn draw(drawing: &mut Drawing, chart: &Bars) {
     let used = |part: &usize| chart.bars.iter().any(|bar| bar.values[*part] > 0.0);

@@ -81,6 +81,7 @@ impl Drawing {
             let width = match stroke {
                 Stroke::Thin => 1.25,
                 Stroke::Dashed => 2.0,
+                Stroke::Wide => 5.0,
                 _ => 2.5,
             };
             let dashed = stroke == Stroke::Dashed;
@@ -137,7 +138,7 @@ fn clear_label(
     at: Point,
     plot: Area,
 ) -> Option<Label> {
-    let mut sides = [9.0, 40.0].into_iter().flat_map(|across| {
+    let mut sides = [9.0, 36.0, 56.0].into_iter().flat_map(|across| {
         [-11.0, 1.0, 15.0, -24.0].into_iter().flat_map(move |down| {
             [(across, Align::Left), (-across, Align::Right)].map(|(across, align)| {
                 Label::new(text, (at.0 + across, at.1 + down), align, Face::STRONG, Colour::INK)

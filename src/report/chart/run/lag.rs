@@ -16,7 +16,7 @@ pub fn per_partition(run: &Run) -> Option<Chart> {
     let level = |lane, sample| result.notable_lag(lane, sample, notable) as f64;
     let mut lines = by_lane(run, Unit::Count, |lane| result.lag_curve(lane, notable), level);
     let (peak_at, colour) = (seconds(backlog.peak_at), Colour::series(0));
-    let text = format!("{} at {}", format::count(backlog.peak), format::duration(peak_at));
+    let text = format!("{} at {}", amount(backlog.peak as f64), format::duration(peak_at));
     lines.notes.push(Note { at: (peak_at, backlog.peak as f64), text, colour });
     if let Course::Drained(time) = backlog.course {
         let (curve, drained_at) = (&lines.lines[0].points, peak_at + time);

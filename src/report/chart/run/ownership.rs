@@ -9,7 +9,7 @@ use crate::observed::{Incident, IncidentKind, Lane};
 use crate::report::chart::{Chart, Colour, Marker, Span, Timeline};
 use crate::units::{Nanos, format, seconds};
 
-const MOST_ROWS: usize = 32;
+const MOST_ROWS: usize = 48;
 
 /// Only where a partition changed hands or went without an owner.
 pub fn timeline(run: &Run) -> Option<Chart> {
