@@ -97,6 +97,11 @@ impl Lane {
         }
     }
 
+    /// For a lane with an owner.
+    pub fn first_unfinished(&self) -> u64 {
+        self.done.watermark()
+    }
+
     /// The next offset that anyone will fetch, short of a reset.
     pub fn resumes_at(&self, log: &Log) -> u64 {
         if self.owner.is_some() { self.fetched } else { self.committed.unwrap_or(0).max(log.start) }

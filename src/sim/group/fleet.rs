@@ -43,6 +43,8 @@ pub enum Intent {
 struct Attendance {
     tenures: Vec<Tenure>,
     stalls: Vec<(Nanos, Nanos)>,
+    /// When its last owner stopped working.
+    left_at: Nanos,
 }
 
 impl Fleet {
@@ -130,12 +132,14 @@ impl Fleet {
         now: Nanos,
         world: &mut World,
     ) {
-        let consumer = &mut self.processes[number as usize].consumer;
+        let Process { consumer, frozen, .. } = &mut self.processes[number as usize];
+        let left_at = if (frozen.start..=frozen.end).contains(&now) { frozen.start } else { now };
         let lanes = without(consumer.lanes(), keep);
         consumer.let_go(&lanes, why, now, &self.rules, world);
         for lane in lanes {
-            let tenure = self.attendance[lane - self.lanes.start].tenures.last_mut();
-            tenure.expect("an owned lane has a tenure").to = now;
+            let attendance = &mut self.attendance[lane - self.lanes.start];
+            let tenure = attendance.tenures.last_mut().expect("an owned lane has a tenure");
+            (tenure.to, attendance.left_at) = (now, left_at.max(tenure.from));
         }
         self.disturbed = true;
     }
@@ -143,13 +147,37 @@ impl Fleet {
     /// For a lane with no owner: the time until `now` in which records have waited for one.
     fn stall(&self, index: usize, lane: &Lane, log: &Log, now: Nanos) -> Option<(Nanos, Nanos)> {
         let first = Some(lane.resumes_at(log)).filter(|&first| first < log.end())?;
-        let tenures = &self.attendance[index - self.lanes.start].tenures;
-        let left = tenures.last().map_or(0, |tenure| tenure.to);
+        let left = self.attendance[index - self.lanes.start].left_at;
         // Where retention has deleted waiting records, their times are gone too.
         let deleted = lane.committed.is_some_and(|committed| committed < first);
         let waiting =
             if deleted { 0 } else { log.entry(first, &mut Cursor::default()).record.appended };
         Some((left.max(waiting), now)).filter(|(from, to)| from < to)
+    }
+
+    /// For a lane whose owner is frozen: the time until `now` in which records have waited for it.
+    fn frozen_stall(
+        &self,
+        index: usize,
+        lane: &Lane,
+        log: &Log,
+        now: Nanos,
+    ) -> Option<(Nanos, Nanos)> {
+        let tenure = self.attendance[index - self.lanes.start].tenures.last()?;
+        let first = Some(lane.first_unfinished()).filter(|&first| first < log.end())?;
+        let waiting = log.entry(first, &mut Cursor::default()).record.appended;
+        let frozen = self.processes[tenure.consumer as usize].frozen.start;
+        Some((frozen.max(tenure.from).max(waiting), now)).filter(|(from, to)| from < to)
+    }
+
+    /// Ends the stalls of a consumer's lanes, if its freeze ends now.
+    pub fn thaw(&mut self, number: u32, now: Nanos, world: &World) {
+        let process = &self.processes[number as usize];
+        for &index in process.consumer.lanes().iter().filter(|_| process.frozen.end == now) {
+            let lane = &world.lanes[index];
+            let stall = self.frozen_stall(index, lane, &world.logs[lane.partition], now);
+            self.attendance[index - self.lanes.start].stalls.extend(stall);
+        }
     }
 
     /// A lane's tenures and stalls up to `now`.
@@ -160,10 +188,14 @@ impl Fleet {
         log: &Log,
         now: Nanos,
     ) -> (Vec<Tenure>, Vec<(Nanos, Nanos)>) {
-        let Attendance { mut tenures, mut stalls } =
+        let Attendance { mut tenures, mut stalls, .. } =
             self.attendance[index - self.lanes.start].clone();
         match tenures.last_mut().filter(|last| last.to == Nanos::MAX) {
-            Some(open) => open.to = now,
+            Some(open) => {
+                open.to = now;
+                let thawed = self.processes[open.consumer as usize].frozen.end < now;
+                stalls.extend(self.frozen_stall(index, lane, log, now).filter(|_| !thawed));
+            }
             None => stalls.extend(self.stall(index, lane, log, now)),
         }
         (tenures, stalls)

@@ -41,6 +41,7 @@ enum Task {
     Start(u32),
     Restart { consumer: u32, downtime: Nanos },
     RegularPause(u32),
+    Thaw(u32),
     RandomCrash,
     Autoscale,
     Resume(Vec<Vec<TopicPartition>>),
@@ -241,6 +242,7 @@ impl Group {
         let from = if process.frozen.contains(&now) { process.frozen.start } else { now };
         process.frozen = from..process.frozen.end.max(now + time);
         process.consumer.freeze(now, process.frozen.end, &self.fleet.rules);
+        self.plan(now + time, Task::Thaw(consumer));
     }
 
     // ---- Time
@@ -301,6 +303,7 @@ impl Group {
                 }
                 self.plan(now + pauses.every, task);
             }
+            Task::Thaw(consumer) => self.fleet.thaw(consumer, now, world),
             Task::RandomCrash => {
                 let restart_after = config.random_crashes.map(|crashes| crashes.restart_after);
                 let running: Vec<u32> = self.fleet.running().collect();

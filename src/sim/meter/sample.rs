@@ -1,6 +1,7 @@
 //! Writes the state of the run into [`Observations`].
 
 use super::Meter;
+use super::level::DRAINED;
 use crate::model::Scenario;
 use crate::observed::{
     ConsumerHistory, GroupHistory, Lane, LaneCounts, Observations, Probe, Series, TenantTotals,
@@ -12,7 +13,7 @@ use crate::sim::consume;
 use crate::sim::group::Group;
 use crate::sim::produce::{Shedding, Source};
 use crate::sim::store::Log;
-use crate::units::Nanos;
+use crate::units::{Nanos, seconds};
 
 /// The parts of the engine that a sample reads.
 #[derive(Clone, Copy)]
@@ -78,7 +79,11 @@ impl Meter<'_> {
         groups: &[Group],
         checker: &mut Checker,
     ) {
-        let (now, times) = (state.now, &self.schedule[..=index]);
+        let (now, span) = (state.now, state.now - self.schedule[index.saturating_sub(1)]);
+        // Held records that are let go all at once are no measure of the current input.
+        let offered: u64 = state.sources.iter().flat_map(|it| &it.orders.offered).sum();
+        let offered =
+            (offered - self.observations.all.offered.last()) as f64 / seconds(span.max(1));
         let deferred = state.sources.iter().filter_map(|it| it.gates.oldest_deferred()).min();
         let mut oldest_by_group = vec![deferred.unwrap_or(now); groups.len()];
         for (lane, &(group, partition)) in self.catalog.lanes.iter().enumerate() {
@@ -88,7 +93,11 @@ impl Meter<'_> {
             let owner = progress.owner.map(|it| &groups[group].fleet.processes[it as usize]);
             let running = owner.map_or(0, |process| process.consumer.running());
             for (view, out) in self.views.iter_mut().zip(views(&mut self.observations)) {
-                view.sample_lane(lane, partition, running, times, &mut out.lanes[lane]);
+                let input = view.input_rate(partition, span).min(offered);
+                let in_transit =
+                    (input * seconds(groups[group].fleet.rules.config.fetch.delivery_delay)).ceil();
+                let drained = DRAINED.max(input as u64) + in_transit as u64 + running;
+                view.sample_lane(lane, drained, (index, now), &mut out.lanes[lane]);
                 let oldest = view.oldest(lane, log, &checker.settled[lane], self.catalog);
                 let created = oldest.map_or(now, |entry| entry.created());
                 out.lanes[lane].lag_age.record(index, now - created);

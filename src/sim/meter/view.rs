@@ -1,11 +1,11 @@
 //! The running counts of all records, or of one tenant's, for every lane.
 
-use super::level::{DRAINED, Level};
+use super::level::Level;
 use crate::observed::{LaneCounts, View};
 use crate::sim::catalog::{Catalog, TenantId};
 use crate::sim::check::Finding;
 use crate::sim::store::{Cursor, Entry, Log, Offsets, Record};
-use crate::units::{Nanos, SECOND};
+use crate::units::{Nanos, seconds};
 
 pub struct ViewMeter {
     /// `None` for all records.
@@ -66,22 +66,22 @@ impl ViewMeter {
         Some(entry)
     }
 
-    /// `running` is how many records the lane's owner has started and not finished.
+    /// Records a second into the partition in the `span` since the last sample.
+    pub fn input_rate(&self, partition: usize, span: Nanos) -> f64 {
+        let (produced, before) = self.produced[partition];
+        (produced - before) as f64 / seconds(span.max(1))
+    }
+
+    /// A lag of `drained` or less counts as drained.
     pub fn sample_lane(
         &mut self,
         lane: usize,
-        partition: usize,
-        running: u64,
-        times: &[Nanos],
+        drained: u64,
+        (index, now): (usize, Nanos),
         out: &mut LaneCounts,
     ) {
-        let (index, now) = (times.len() - 1, times[times.len() - 1]);
-        let span = now - times[index.saturating_sub(1)];
-        let (produced, before) = self.produced[partition];
-        let a_second_of_input =
-            u128::from(produced - before) * u128::from(SECOND) / u128::from(span.max(1));
         let meter = &mut self.lanes[lane];
-        let interval = meter.level.close(now, DRAINED.max(a_second_of_input as u64) + running);
+        let interval = meter.level.close(now, drained);
         for (series, value) in [
             (&mut out.lag, meter.level.lag),
             (&mut out.peak_lag, interval.peak),
