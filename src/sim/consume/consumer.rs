@@ -11,6 +11,7 @@ use super::cruise::cruise;
 use super::fetch::Fetcher;
 use super::handler::Handler;
 use super::pool::Pool;
+use super::relay::relay;
 use super::sprint::sprint;
 use super::{Rules, World};
 use crate::model::Commit;
@@ -129,11 +130,12 @@ impl Consumer {
                 return true;
             }
             let plain = rules.plain && self.pool.is_empty();
-            if let Some(lane) = self.fetcher.only_lane().filter(|_| self.fetcher.ready_at() < stop)
-            {
+            if self.fetcher.is_empty() && self.fetcher.ready_at() < stop {
                 if plain && self.sprinted_to < stop {
-                    self.try_sprint(lane, stop, rules, world);
-                } else if rules.cruises && self.keeps_up_with(lane, rules, world) {
+                    self.try_sprint(stop, rules, world);
+                } else if let Some(lane) = self.fetcher.only_lane().filter(|_| rules.cruises)
+                    && self.keeps_up_with(lane, rules, world)
+                {
                     self.try_cruise(lane, stop, rules, world);
                 }
             }
@@ -218,20 +220,32 @@ impl Consumer {
         }
     }
 
-    fn try_sprint(&mut self, lane: usize, stop: Nanos, rules: &Rules, world: &mut World) {
-        let (free_at, fetch) = (self.clock.max(self.fetcher.asked_at), &rules.config.fetch);
+    fn try_sprint(&mut self, stop: Nanos, rules: &Rules, world: &mut World) {
         self.sprinted_to = stop;
-        if self.handler.batch_time == 0
-            && !rules.coupled
-            && !self.counts_polls
-            && let Some(done) = sprint(lane, free_at, stop, (&self.handler, fetch), world)
-        {
-            (self.clock, self.busy) = (done.ended, self.busy + u128::from(done.busy));
+        if self.handler.batch_time > 0 || rules.coupled || self.counts_polls {
+            return;
+        }
+        let (lanes, asked_at, fetch) =
+            (&self.fetcher.lanes, self.fetcher.asked_at, &rules.config.fetch);
+        let (free_at, by) = (self.clock.max(asked_at), (&self.handler, fetch));
+        let only = self.fetcher.only_lane();
+        // Commits by the poll would each leave their own time on their lanes.
+        let (done, read) = match only {
+            Some(lane) => (sprint(lane, free_at, stop, by, world), Vec::new()),
+            None if rules.is_java() && Committer::interval(rules).is_some() => {
+                relay(lanes, (self.clock, asked_at), stop, by, world)
+                    .map_or((None, Vec::new()), |(done, read)| (Some(done), read))
+            }
+            None => return,
+        };
+        let Some(done) = done else { return };
+        (self.clock, self.busy) = (done.ended, self.busy + u128::from(done.busy));
+        for lane in only.into_iter().chain(read) {
             self.fetcher.skipped_ahead(lane, fetch, world);
             self.committer.watch(lane, &mut world.lanes[lane]);
-            if Committer::interval(rules).is_none() {
-                self.committer.commit(self.clock, rules, world.lanes);
-            }
+        }
+        if Committer::interval(rules).is_none() {
+            self.committer.commit(self.clock, rules, world.lanes);
         }
     }
 

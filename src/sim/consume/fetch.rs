@@ -87,15 +87,15 @@ impl Fetcher {
     }
 
     #[inline]
-    fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.buffer.is_empty() && self.parked.is_empty()
     }
 
-    /// The lane that has records left to fetch, if it is the only one and nothing is buffered.
+    /// The lane that has records left to fetch, if it is the only one.
     #[inline]
     pub fn only_lane(&self) -> Option<usize> {
         let &[Reverse((_, lane))] = self.awaited.as_slice() else { return None };
-        self.is_empty().then_some(lane)
+        Some(lane)
     }
 
     /// The time from which a poll finds records.

@@ -10,6 +10,7 @@ mod handler;
 mod lane;
 mod pacer;
 mod pool;
+mod relay;
 mod rules;
 mod sprint;
 
