@@ -102,7 +102,7 @@ fn describe_record(lane: usize, offset: u64, entry: Entry, catalog: &Catalog) ->
     let name = |tenant| catalog.tenant_name(tenant, &mut String::new()).to_owned();
     TracedRecord {
         order: format!("order-{}", entry.record.order() + 1),
-        tenant: catalog.tenant_of(entry.record).map_or_else(|| "unknown".into(), name),
+        tenant: catalog.tenant_of(entry.record).map_or_else(|| "the starting backlog".into(), name),
         event: entry.order_seq() as u32 + 1,
         created: entry.created(),
         partition: catalog.place_of(lane),
