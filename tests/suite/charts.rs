@@ -51,6 +51,18 @@ fn a_backlog_that_drains_is_told_by_its_climb() {
 }
 
 #[test]
+fn a_starting_backlog_is_told_by_the_whole_run() {
+    let text = r#"
+        duration = "90m"
+        topics.orders = { partitions = 4, backlog = [1000, 1000, 1000, 1000] }
+        producers.shop.rate = "4/s"
+        groups.billing = { consumers = 4, handler_time = "700ms", config."max.poll.records" = 100 }
+    "#;
+    let result = skewsim::run(scenario::parse(text, &Overrides::default()).unwrap()).unwrap();
+    assert!(run_charts(&result)[1].subtitle.ends_with("from 0 s to 90 min"));
+}
+
+#[test]
 fn only_what_happened_gets_a_chart() {
     let has = |set: &[&str], name: &str| charts(set).iter().any(|chart| chart.name == name);
     let fast = "groups.billing.capacity=1000";

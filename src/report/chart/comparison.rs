@@ -1,7 +1,7 @@
 //! Alternatives overlaid, each in one colour throughout.
 
 use super::run::{amount, event_markers};
-use super::{Axis, Bar, Bars, Chart, Colour, Line, Lines};
+use super::{Axis, Bar, Bars, Chart, Colour, Line, Lines, Stroke};
 use crate::metrics::{Column, Course, Curve, Forecast, Measurement, RunResult};
 use crate::model::Unit;
 use crate::units::{format, seconds};
@@ -185,7 +185,7 @@ impl Cost {
         if count > 1 {
             let mut others = lines.lines.extract_if(.., |line| spared(line)).last()?;
             (others.name, others.colour) = (format!("the other {count}"), Colour::MUTED);
-            lines.lines.push(others);
+            lines.lines.push(others.stroke(Stroke::Solid));
         }
         Some(Chart::new(self.name, title, format!("Records {} so far", self.fate), lines))
     }

@@ -8,7 +8,8 @@ use crate::units::{Nanos, format, seconds};
 
 pub fn against_capacity(run: &Run) -> Option<Chart> {
     let (result, observations) = (run.result, &run.result.observations);
-    let mut turns = Vec::from_iter(run.backlog.as_ref().map(|backlog| backlog.peak_at));
+    let mut turns =
+        Vec::from_iter(run.climb().and(run.backlog.as_ref()).map(|backlog| backlog.peak_at));
     if let Some(Backlog { peak_at, course: Course::Drained(time), .. }) = run.backlog {
         turns.push(peak_at + (time * 1e9) as Nanos);
     }

@@ -27,7 +27,7 @@ pub fn per_partition(run: &Run) -> Option<Chart> {
     let mut subtitle = "Records waiting to be processed, per partition".to_owned();
     if backlog.others > 0 {
         subtitle +=
-            &format!("; {} partitions fall behind", format::count(backlog.others as u64 + 1));
+            &format!("; {} partitions lag at some time", format::count(backlog.others as u64 + 1));
     }
     // A backlog that drains because records were turned away must say so.
     if let Some(shed) = result.shed_load().words() {
@@ -103,6 +103,7 @@ fn by_lane(
         (seconds(time), low, high)
     });
     lines.bands.extend(muted_band(others.len(), points.collect()));
+    lines.dash_overlaps();
     lines
 }
 

@@ -9,7 +9,7 @@ mod latency;
 mod ownership;
 
 use super::{Axis, Band, Chart, Colour, Lines, Marker, Shade};
-use crate::metrics::{Backlog, RunResult, Stretch};
+use crate::metrics::{Backlog, Climb, Course, Forecast, RunResult, Stretch};
 use crate::model::{GroupId, Scenario};
 use crate::units::{format, seconds};
 
@@ -97,10 +97,19 @@ impl<'a> Run<'a> {
         format!("{}{}{}", group.unwrap_or_default(), topic.unwrap_or_default(), partition.partition)
     }
 
+    /// The worst backlog's climb, unless that is a chance bump on a backlog that was there already.
+    fn climb(&self) -> Option<Climb> {
+        let backlog = self.backlog.as_ref()?;
+        backlog.climb.filter(|climb| {
+            backlog.course == Course::Left(Forecast::Never)
+                || climb.slope * seconds(climb.to - climb.from) > backlog.peak as f64 / 10.0
+        })
+    }
+
     /// While the worst backlog built up, or else since the last event.
     fn telling_stretch(&self) -> Stretch {
         let (result, times) = (self.result, &self.result.observations.times);
-        let (from, to) = match self.backlog.as_ref().and_then(|backlog| backlog.climb) {
+        let (from, to) = match self.climb() {
             Some(climb) => (climb.from, climb.to),
             None => {
                 let events = result.scenario.timeline.iter().map(|step| step.at);
