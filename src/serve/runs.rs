@@ -1,10 +1,12 @@
 //! One run at a time, sent to the page as it proceeds, and the last few results.
 
 use std::collections::VecDeque;
-use std::io::{self, Write};
+use std::io::Write;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, SyncSender, TrySendError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
@@ -79,12 +81,20 @@ impl Runs {
             page.write_all(format!("{:x}\r\n{line}\r\n", line.len()).as_bytes())?;
             page.flush()
         };
-        let last = self.simulate(job, |frame| send(&format!("{frame}\n")));
-        // A page that has gone needs no answer.
-        let _ = send(&format!("{last}\n")).and_then(|()| send(""));
+        let (frames, queue) = mpsc::sync_channel(1);
+        // On its own thread, a run never waits for a page that is slow to read: that page misses
+        // frames. A page that has gone closes the queue, and needs no answer.
+        thread::scope(|scope| {
+            let run = scope.spawn(move || self.simulate(job, &frames));
+            let _ = queue.into_iter().try_for_each(|frame| send(&format!("{frame}\n")));
+            let failed = |_| json!({ "stopped": "skewsim failed on this; its terminal says why." });
+            let last = run.join().unwrap_or_else(failed);
+            let _ = send(&format!("{last}\n")).and_then(|()| send(""));
+        });
     }
 
-    fn simulate(&self, job: Job, mut send: impl FnMut(Value) -> io::Result<()>) -> Value {
+    /// Returns the last frame.
+    fn simulate(&self, job: Job, frames: &SyncSender<Value>) -> Value {
         let number = self.newest.fetch_add(1, Ordering::Relaxed) + 1;
         let _engine = lock(&self.engine);
         let frame = |result: RunResult| {
@@ -106,13 +116,15 @@ impl Runs {
                 ));
             } else if now >= due {
                 let observations = progress.observations();
-                if observations.times.len() > 1
-                    && let Err(gone) =
-                        send(frame(RunResult::new(job.scenario.clone(), observations)))
-                {
-                    stopped = Some(gone.to_string());
+                let mut wait = FIRST_FRAME;
+                if observations.times.len() > 1 {
+                    let partial = frame(RunResult::new(job.scenario.clone(), observations));
+                    if let Err(TrySendError::Disconnected(_)) = frames.try_send(partial) {
+                        stopped = Some("The page has gone.".into());
+                    }
+                    wait = BETWEEN_FRAMES;
                 }
-                due = Instant::now() + BETWEEN_FRAMES.max(now.elapsed() * RUN_PER_FRAME);
+                due = Instant::now() + wait.max(now.elapsed() * RUN_PER_FRAME);
             }
             if stopped.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });

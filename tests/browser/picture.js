@@ -8,7 +8,7 @@ const [program = "", path] = process.argv.slice(2);
 const server = await serve(program);
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
 try {
-  const page = await browser.newPage({ viewport: { width: 1440, height: 1120 } });
+  const page = await browser.newPage({ viewport: { width: 1440, height: 1010 } });
   page.setDefaultTimeout(120_000);
   await page.goto(server.url);
   await page.locator("#pin:enabled").waitFor();
