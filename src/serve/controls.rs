@@ -106,7 +106,7 @@ fn producer(producer: &Producer) -> Vec<Field> {
     let mut fields = vec![
         Field::new("Rate", &["rate"], format::rate(producer.rate)).along(RATES),
         Field::new(
-            &format!("Share of {tenant}"),
+            &format!("{tenant} share"),
             &["tenants", "shares", tenant],
             format::percent(share),
         )

@@ -56,6 +56,12 @@ export function follow(number) {
   draw();
 }
 
+/** Goes to the end, from where the slider follows a run as it proceeds. */
+export function goToEnd() {
+  pause();
+  time.value = time.max;
+}
+
 time.addEventListener("input", () => {
   pause();
   isChosen = true;

@@ -3,6 +3,7 @@
 import { onEdit, showActions, showControls } from "./controls.js";
 import { fill, find } from "./dom.js";
 import { setText, showProblems, text } from "./editor.js";
+import { goToEnd } from "./player.js";
 import * as run from "./run.js";
 import { call, messageOf } from "./server.js";
 
@@ -59,6 +60,7 @@ export function load(scenario) {
   edits = [];
   setText(scenario);
   text.scrollTop = 0;
+  goToEnd();
   read();
 }
 
