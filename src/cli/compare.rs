@@ -1,10 +1,8 @@
 //! `skewsim compare`.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
-use encoding_rs_io::DecodeReaderBytes;
 use rayon::prelude::*;
 use skewsim::RunResult;
 use skewsim::metrics::{Alternative, Comparison};
@@ -14,7 +12,7 @@ use skewsim::report::comparison as report;
 use skewsim::report::html::comparison_page;
 use skewsim::report::json::Saved;
 use skewsim::scenario::{self, Overrides};
-use skewsim::units::parse;
+use skewsim::units::{format, parse, seconds};
 
 use super::args::{OverrideArgs, Source, path_word, shell_command};
 use super::charts::{self, ChartArgs};
@@ -145,6 +143,16 @@ fn load(
     for (source, label) in sources.iter().zip(labels) {
         let mut scenario = source.load(&overrides)?;
         scenario::check_run_size(&scenario)?;
+        // A shorter run has less lag and fewer faults, which would hide a regression.
+        if let Some(saved) =
+            baseline.map(Saved::duration).filter(|&it| it != seconds(scenario.duration))
+        {
+            bail!(
+                "{label} lasts {} and the baseline {}; give them one duration, or save a new baseline",
+                format::exact_duration(scenario.duration),
+                format::duration(saved),
+            );
+        }
         let seed = *shared_seed.get_or_insert(scenario.seed);
         if scenario.seed != seed {
             console::note(&format!(
@@ -165,10 +173,8 @@ fn run_all(scenarios: Vec<Scenario>, labels: &[String]) -> anyhow::Result<Vec<Ru
 }
 
 fn read_baseline(path: &Path) -> anyhow::Result<Saved> {
-    let text = File::open(path).map(DecodeReaderBytes::new).and_then(std::io::read_to_string);
-    let saved = text
-        .map_err(anyhow::Error::from)
-        .and_then(|text| Saved::parse(&text).map_err(|why| anyhow!(why)));
+    let saved =
+        files::read_saved(path).and_then(|text| Saved::parse(&text).map_err(|why| anyhow!(why)));
     saved.with_context(|| format!("cannot read the baseline {}", path.display()))
 }
 

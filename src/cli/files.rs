@@ -1,19 +1,35 @@
 //! Files appear whole or not at all, and only our own are ever replaced unasked or removed.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::Mutex;
 use std::{fs, process};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
+use encoding_rs_io::DecodeReaderBytes;
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
 use super::console;
 
+/// Several times the result of the largest scenario.
+const MAX_SAVED_BYTES: u64 = 512 << 20;
+
 /// Held while files are written, so that Ctrl-C waits for them.
 static WRITING: Mutex<()> = Mutex::new(());
+
+/// The text of a result that an earlier command saved.
+pub fn read_saved(path: &Path) -> anyhow::Result<String> {
+    let text =
+        io::read_to_string(DecodeReaderBytes::new(fs::File::open(path)?).take(MAX_SAVED_BYTES))?;
+    ensure!(
+        (text.len() as u64) < MAX_SAVED_BYTES,
+        "it is over the limit of {} MiB",
+        MAX_SAVED_BYTES >> 20
+    );
+    Ok(text)
+}
 
 /// Lists what we wrote to a folder.
 const MANIFEST: &str = ".skewsim-files.json";

@@ -1,10 +1,8 @@
 //! `skewsim sweep`.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use encoding_rs_io::DecodeReaderBytes;
 use skewsim::report::chart::{Chart, sweep_charts};
 use skewsim::report::sweep as report;
 use skewsim::search::{self, Grid, Shard, Sweep};
@@ -97,9 +95,7 @@ fn write_files(folder: &Path, chart_args: &ChartArgs, sweep: &Sweep) -> anyhow::
 }
 
 fn read_shard(path: &Path) -> anyhow::Result<Sweep> {
-    let text = File::open(path).map(DecodeReaderBytes::new).and_then(std::io::read_to_string);
-    let sweep = text
-        .map_err(anyhow::Error::from)
-        .and_then(|text| report::parse(&text).map_err(anyhow::Error::msg));
+    let sweep =
+        files::read_saved(path).and_then(|text| report::parse(&text).map_err(anyhow::Error::msg));
     sweep.with_context(|| format!("cannot read the shard {}", path.display()))
 }

@@ -230,6 +230,11 @@ struct SavedTenant {
 }
 
 impl Saved {
+    /// In seconds.
+    pub fn duration(&self) -> f64 {
+        self.summary["duration"].unwrap_or_default()
+    }
+
     /// The error says what is wrong with the text.
     pub fn parse(text: &str) -> Result<Self, String> {
         let wrong = |cause: String| format!("it is not a result of `skewsim run --json`: {cause}");
@@ -277,7 +282,7 @@ impl Saved {
             title: self.title.clone(),
             figures: Column::ALL.map(figure).into(),
             checks: self.checks.iter().map(|(name, check)| (name.clone(), check.passed)).collect(),
-            duration: self.summary["duration"].unwrap_or_default(),
+            duration: self.duration(),
             offered: self.tenants.iter().map(|tenant| tenant.offered).collect(),
         }
     }

@@ -12,10 +12,9 @@ pub fn values(text: &str) -> Result<Vec<String>, String> {
     items.windows(2).try_for_each(|pair| refuse_thousands(pair[0], pair[1]))?;
     let mut values = Vec::new();
     for item in items.iter().map(|item| item.trim()) {
-        match item
-            .split_once("..")
-            .filter(|_| item.starts_with(|c: char| c.is_ascii_digit() || c == '.'))
-        {
+        match item.split_once("..").filter(|_| {
+            item.strip_prefix('.').unwrap_or(item).starts_with(|c: char| c.is_ascii_digit())
+        }) {
             _ if item.is_empty() => {
                 return Err("a value is missing; write a,b,c or 1..48 or 4..48:4".into());
             }

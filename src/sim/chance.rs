@@ -67,7 +67,9 @@ impl Exponential {
     pub const LONGEST: f64 = 23.0;
 
     pub fn new(mean_ns: f64) -> Self {
-        let mean_ns = mean_ns.min(2f64.powi(57));
+        // Rounding to whole nanoseconds would shorten a very short mean.
+        let unrounded = || 0.5 / libm::asinh(0.5 / mean_ns);
+        let mean_ns = if mean_ns < 1000.0 { unrounded() } else { mean_ns.min(2f64.powi(57)) };
         let shift = (mean_ns as u64 | 1).ilog2().saturating_sub(44);
         Self { mean: mean_ns / f64::from(1 << shift), shift }
     }
@@ -228,7 +230,7 @@ mod tests {
 
     #[test]
     fn vector_and_single_draws_are_the_same() {
-        for mean in [3.0, 125_000.0, 8e15] {
+        for mean in [0.5, 3.0, 125_000.0, 8e15] {
             let (shape, chance) = (Exponential::new(mean), Chance::new(7));
             let mut spans = vec![0; 10_001];
             shape.fill(chance, 5, 0, &mut spans);

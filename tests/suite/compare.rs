@@ -46,6 +46,7 @@ fn a_saved_result_holds_later_runs_to_its_figures() {
     sandbox.run(slower).exits(1).prints("final_lag_slope went from +300/s to +320/s");
     sandbox.run(&format!("{slower} --tolerance 10% --json")).exits(0);
     sandbox.run(&format!("{slower} --tolerance 10")).exits(2).tells("as in 10%");
+    sandbox.run(&format!("{slower} --set duration=5s")).exits(2).tells("give them one duration");
 }
 
 #[test]
