@@ -22,6 +22,8 @@ pub struct Backlog {
     /// How many other lanes had a backlog, and how many of those still have one at the end.
     pub others: usize,
     pub others_left: usize,
+    /// How many of them lost records.
+    pub others_lost: usize,
     /// The highest lag among them.
     pub others_peak: u64,
 }
@@ -91,6 +93,10 @@ impl RunResult {
             course,
             others: behind.len(),
             others_left: behind.values().flatten().count(),
+            others_lost: behind
+                .keys()
+                .filter(|&&lane| whole.view.lanes[lane].lost.last() > 0)
+                .count(),
             others_peak: behind.into_keys().map(peak).max().unwrap_or(0),
         })
     }

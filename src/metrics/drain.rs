@@ -60,12 +60,27 @@ impl<'a> Selection<'a> {
         let Some(peak) = peak.filter(|&sample| counts.peak_lag.at(sample) > NO_BACKLOG) else {
             return Drain::Needless;
         };
-        let mut drains = (peak..=self.window.last).map(|sample| counts.drained_at.at(sample));
+        let first = peak + usize::from(self.outlasts_its_input(lane, peak));
+        let mut drains = (first..=self.window.last).map(|sample| counts.drained_at.at(sample));
         match drains.find(|&time| time != Nanos::MAX) {
             // Otherwise a healthy lane's chance peak, late in the run, would set the drain time.
             Some(time) if time <= counts.peak_at.at(peak) => Drain::Needless,
             Some(time) => Drain::At(time),
             None => Drain::Unfinished,
         }
+    }
+
+    /// Whether the lag at `sample` is a backlog by the input that follows. A brief flood is never
+    /// more than a second of its own input, however long it takes to work off.
+    fn outlasts_its_input(&self, lane: usize, sample: usize) -> bool {
+        if sample == self.window.last {
+            return false;
+        }
+        let counts = &self.view.lanes[lane];
+        let next = Window { first: sample, last: sample + 1, ..self.window };
+        let produced = next.rise(&self.view.produced[self.lane(lane).partition]);
+        let input = next.per_second(produced as f64).unwrap_or(0.0);
+        counts.lag.at(sample) as f64 > input.max(NO_BACKLOG as f64)
+            && counts.drained_at.at(next.last) > counts.peak_at.at(next.last)
     }
 }

@@ -170,7 +170,11 @@ impl Selection<'_> {
                 self.groups().filter_map(|(_, group)| group.consumers.get(consumer as usize));
             histories.any(|history| history.available_us.last() > 0)
         };
-        if self.scope.consumer.is_none_or(ran) { Ok(()) } else { Err(Absent::NoConsumer) }
+        if !self.scope.consumer.is_none_or(ran) {
+            return Err(Absent::NoConsumer);
+        }
+        let of_owned = matches!(metric, Lag | CommittedLag | LagSlope | LagAge);
+        if of_owned && self.held().lanes.is_empty() { Err(Absent::OwnsNothing) } else { Ok(()) }
     }
 
     fn processed(&self) -> Result<f64, Absent> {

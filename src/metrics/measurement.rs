@@ -60,6 +60,8 @@ pub enum Absent {
     NoRecords,
     #[error("no such consumer ran in this scope and window")]
     NoConsumer,
+    #[error("the consumer owned no partition of this scope at that time")]
+    OwnsNothing,
     #[error("no group reads a partition in this scope")]
     NoPartition,
     #[error("the window has no length")]

@@ -77,7 +77,9 @@ impl RunResult {
                 output_rate: self.mean_rate(counts.processed.last()),
                 peak_lag: whole.window.peak(&counts.lag, &counts.peak_lag),
                 lag: counts.lag.last(),
-                final_lag_slope: stretch.slope(|sample| counts.lag.at(sample)).unwrap_or(0.0),
+                final_lag_slope: whole
+                    .trend(stretch, |sample| counts.lag.at(sample))
+                    .unwrap_or(0.0),
                 latency_p99: whole.among(vec![index]).measure(&Metric::LatencyP99.into()),
                 order_violations: counts.order_violations.last(),
                 duplicates: counts.duplicates.last(),
@@ -137,7 +139,7 @@ impl RunResult {
     /// one-off stall or drain. A whole-run slope would blur an incident with its remedy.
     pub fn final_lag_slope(&self) -> f64 {
         let whole = Selection::whole(self);
-        whole.final_stretch().slope(|sample| whole.lag(sample)).unwrap_or(0.0)
+        whole.trend(whole.final_stretch(), |sample| whole.lag(sample)).unwrap_or(0.0)
     }
 
     /// Consumers that own a partition at the end.

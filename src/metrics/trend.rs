@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Forecast;
 use super::drain::{Drain, NO_BACKLOG};
 use super::selection::{Selection, owner};
 use super::window::Window;
+use super::{Absent, Forecast};
 use crate::observed::{IncidentKind, LaneCounts};
 use crate::units::{Nanos, seconds};
 
@@ -13,13 +13,43 @@ use crate::units::{Nanos, seconds};
 const HABITUAL_STALLS: usize = 3;
 
 impl<'a> Selection<'a> {
-    /// The last quarter of the run up to the window's end, or less if an event falls in it.
+    /// The period with which traffic rises and falls, if it does.
+    fn cycle(&self) -> Option<Nanos> {
+        self.result.scenario.setup.producers.iter().filter_map(|producer| producer.cycle).max()
+    }
+
+    /// The last quarter of the run up to the window's end, rounded up to whole cycles of traffic,
+    /// or less if an event falls in it.
     pub(super) fn closing(&self) -> Window<'a> {
         let end = self.window.to();
         let events = self.result.scenario.timeline.iter().map(|step| step.at);
-        let from = events.filter(|&at| at < end).fold(end - end / 4, Nanos::max);
+        let length = (end / 4).next_multiple_of(self.cycle().unwrap_or(1));
+        let from = events.filter(|&at| at < end).fold(end.saturating_sub(length), Nanos::max);
         let window = Window { first: 0, ..self.window }.since(from);
         Window { first: window.first.min(window.last.saturating_sub(1)), ..window }
+    }
+
+    /// The whole cycles of traffic that end the window, if it holds any.
+    fn whole_cycles(&self, window: Window<'a>) -> Option<Window<'a>> {
+        // The window begins at a sample, which may be just after the cycle does.
+        let length = window.to() - window.times[window.first.saturating_sub(1)];
+        let whole = length - length % self.cycle()?;
+        (whole > 0).then(|| window.since(window.to() - whole))
+    }
+
+    /// How fast `level` changes. Over cycles it compares like with like, since a fitted line would
+    /// follow the rise or fall that the window happens to end in.
+    pub(super) fn trend(
+        &self,
+        window: Window<'a>,
+        level: impl Fn(usize) -> u64,
+    ) -> Result<f64, Absent> {
+        match self.whole_cycles(window) {
+            Some(cycles) => {
+                cycles.per_second(level(cycles.last) as f64 - level(cycles.first) as f64)
+            }
+            None => window.slope(level),
+        }
     }
 
     /// The closing stretch after any one-off stall of these lanes, whose rise is not a trend.
@@ -38,7 +68,8 @@ impl<'a> Selection<'a> {
             Drain::At(time) if self.among(vec![lane]).peak_time() <= settled.from() => Some(time),
             _ => None,
         });
-        remainder(settled, drains.max()).unwrap_or(settled)
+        let drained = || remainder(settled, drains.max()).unwrap_or(settled);
+        self.whole_cycles(settled).unwrap_or_else(drained)
     }
 
     /// When the lane's last stall in the window ended, unless more of the same is to be expected.
@@ -46,17 +77,19 @@ impl<'a> Selection<'a> {
         let lane = self.lane(lane);
         let recent =
             lane.stalls.iter().filter(|&&(from, to)| to > window.from() && from < window.to());
-        let &(_, ended) = recent.clone().next_back()?;
+        let &(began, ended) = recent.clone().next_back()?;
         let group = &self.result.observations.groups[lane.group];
-        let nobody_left = group.members.at(window.last) == 0 && ended >= window.to();
+        let membership = &self.result.scenario.setup.groups[lane.group].membership;
+        // No rebalance takes longer, so waiting for one will not end it.
+        let overdue = ended - began > membership.session_timeout + membership.max_poll_interval;
+        let for_good = ended >= window.to() && (overdue || group.members.at(window.last) == 0);
         // A rebalance loop turns once in max.poll.interval.ms, which may be longer than the window.
         let overruns = group.incidents.iter().filter(|incident| {
-            let since =
-                2 * self.result.scenario.setup.groups[lane.group].membership.max_poll_interval;
+            let since = 2 * membership.max_poll_interval;
             incident.kind == IncidentKind::PollOverrun
                 && (window.to().saturating_sub(since)..=window.to()).contains(&incident.at)
         });
-        (recent.count() < HABITUAL_STALLS && overruns.count() < 2 && !nobody_left).then_some(ended)
+        (recent.count() < HABITUAL_STALLS && overruns.count() < 2 && !for_good).then_some(ended)
     }
 
     /// The drain time of these lanes, `elapsed` seconds of which lie inside the window.
@@ -87,9 +120,10 @@ impl<'a> Selection<'a> {
         let window = self.window;
         // What retention deletes has not been worked off.
         let lost = |sample| self.counts().map(|counts| counts.lost.at(sample)).sum::<u64>();
-        let slope = window.slope(|sample| self.lag(sample) + lost(sample)).ok()?;
+        let slope = self.trend(window, |sample| self.lag(sample) + lost(sample)).ok()?;
         // A queue that was clear a moment ago is in a burst, which says nothing of its future.
-        let late = window.since(window.from().midpoint(window.to()));
+        let recent = self.cycle().unwrap_or(0).max((window.to() - window.from()) / 2);
+        let late = window.since(window.to().saturating_sub(recent));
         let cleared = |counts: &LaneCounts| {
             late.intervals().any(|sample| counts.drained_at.at(sample) != Nanos::MAX)
         };

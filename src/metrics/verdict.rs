@@ -1,12 +1,14 @@
 //! What happened, in plain words.
 
+use std::collections::BTreeSet;
+
 use super::selection::{Selection, highest};
 use super::shed::records_were;
 use super::{Backlog, Climb, Course, Forecast, RunResult};
 use crate::explain;
 use crate::model::Metric;
 use crate::observed::IncidentKind;
-use crate::units::format::{self, count, counted, long_duration};
+use crate::units::format::{self, counted, long_duration};
 use crate::units::{Nanos, seconds};
 
 /// Sentences that hold users' names as they are: each output escapes them in its own way.
@@ -29,6 +31,18 @@ pub enum Tone {
     Failing,
 }
 
+impl Verdict {
+    /// Harm that a calmer headline would hide is moved up into it.
+    fn add(&mut self, tone: Tone, words: String) {
+        if tone > self.tone {
+            self.details.insert(0, std::mem::replace(&mut self.headline, words));
+            self.tone = tone;
+        } else {
+            self.details.push(words);
+        }
+    }
+}
+
 impl RunResult {
     pub fn verdict(&self) -> Verdict {
         let mut verdict = match self.worst_backlog() {
@@ -36,6 +50,7 @@ impl RunResult {
             None => self.calm_verdict(),
         };
         self.add_stuck_record(&mut verdict);
+        self.add_unread_topics(&mut verdict);
         self.add_shed_load(&mut verdict);
         self.add_group_life(&mut verdict.details);
         self.add_migrations(&mut verdict.details);
@@ -49,20 +64,45 @@ impl RunResult {
 
     fn calm_verdict(&self) -> Verdict {
         let (busiest, p99) = (self.overall(Metric::Utilisation), self.overall(Metric::LatencyP99));
-        let headline = if self.observations.lanes.is_empty() {
-            "No group reads the records.".into()
+        let (lag, given_up) = (self.tally(Metric::Lag), self.tally(Metric::DeadLetters));
+        let handled = self.tally(Metric::Processed) > 0;
+        let (tone, headline) = if self.observations.lanes.is_empty() {
+            (Tone::Healthy, "No group reads the records.".into())
+        } else if !handled && given_up > 0 {
+            (Tone::Failing, "No record is handled with success.".into())
         } else if p99.get().is_none() {
-            "No record reaches a consumer.".into()
-        } else if self.tally(Metric::Processed) == 0 {
-            "No record is handled by the end.".into()
+            (Tone::Healthy, "No record reaches a consumer.".into())
+        } else if !handled {
+            (Tone::Strained, "No record is handled by the end.".into())
+        } else if self.may_be_overloaded() {
+            let words = format!(
+                "A consumer is always busy, with {} left at the end: too few to tell if it keeps up. Try a longer duration.",
+                records(lag),
+            );
+            (Tone::Strained, words)
         } else {
-            format!(
+            let words = format!(
                 "Every partition keeps up: the busiest consumer is {} busy, and p99 latency is {}.",
                 busiest.text(),
                 p99.text(),
-            )
+            );
+            (Tone::Healthy, words)
         };
-        Verdict { tone: Tone::Healthy, headline, details: Vec::new() }
+        Verdict { tone, headline, details: Vec::new() }
+    }
+
+    /// With slow handlers, even double the load leaves too few records to count as a backlog.
+    fn may_be_overloaded(&self) -> bool {
+        let whole = Selection::whole(self);
+        whole.lanes.iter().any(|&lane| {
+            let counts = &whole.view.lanes[lane];
+            let always_busy = || {
+                let mut one = whole.among(vec![lane]).over(whole.closing());
+                one.scope.topic = Some(self.observations.partitions[one.partitions[0]].topic);
+                one.measure(&Metric::Utilisation.into()).get() > Some(0.99)
+            };
+            counts.lag.last() > 1 && counts.lag_age.last() > self.end() / 10 && always_busy()
+        })
     }
 
     fn backlog_verdict(&self, backlog: &Backlog) -> Verdict {
@@ -135,20 +175,24 @@ impl RunResult {
         let others = self.observations.lanes.len() - 1;
         let (behind, left) = (backlog.others, backlog.others_left);
         let fate = match left {
+            0 if backlog.others_lost == behind => "and lost records".into(),
+            0 if backlog.others_lost > 0 => format!("and {} lost records", backlog.others_lost),
             0 => "and caught up".into(),
             _ if left == behind => "and had not caught up by the end".into(),
             _ => format!("and {left} had not caught up by the end"),
         };
         let fell = format!("fell behind too, by up to {}, {fate}", records(backlog.others_peak));
+        let read: BTreeSet<usize> =
+            self.observations.lanes.iter().map(|lane| lane.partition).collect();
+        let noun = if read.len() > others { "partition" } else { "group-partition pair" };
+        let all = counted(others as u64, noun);
         Some(match (others, behind) {
             (0, _) => return None,
-            (1, 0) => "The other partition keeps up.".into(),
-            (1, _) => format!("The other partition {fell}."),
-            (_, 0) => format!("The other {} partitions keep up.", count(others as u64)),
-            _ if behind == others => {
-                format!("The other {} partitions {fell}.", count(others as u64))
-            }
-            _ => format!("{behind} of the other {others} partitions {fell}."),
+            (1, 0) => format!("The other {noun} keeps up."),
+            (1, _) => format!("The other {noun} {fell}."),
+            (_, 0) => format!("The other {all} keep up."),
+            _ if behind == others => format!("The other {all} {fell}."),
+            _ => format!("{behind} of the other {all} {fell}."),
         })
     }
 
@@ -160,12 +204,29 @@ impl RunResult {
         let usual = self.overall(Metric::LatencyP50).get().unwrap_or(0.0);
         let outlier = age > self.end() / 10 && seconds(age) > 100.0 * usual;
         if outlier && !whole.among(vec![lane]).ends_behind() {
-            verdict.tone = verdict.tone.max(Tone::Strained);
-            verdict.details.push(format!(
+            let words = format!(
                 "A record on {} is still unfinished at the end, {} after it was created.",
                 self.lane_name(lane),
                 long_duration(seconds(age)),
-            ));
+            );
+            verdict.add(Tone::Strained, words);
+        }
+    }
+
+    /// Such records count in no lag, so sending them there looks like a cure.
+    fn add_unread_topics(&self, verdict: &mut Verdict) {
+        let (setup, observations) = (&self.scenario.setup, &self.observations);
+        let mut produced = vec![0; setup.topics.len()];
+        for (partition, series) in observations.partitions.iter().zip(&observations.all.produced) {
+            produced[partition.topic] += series.last();
+        }
+        for (id, topic) in setup.topics.iter().enumerate() {
+            let is_read = setup.groups.iter().any(|group| group.topics.contains(&id));
+            if produced[id] > 0 && !is_read && !setup.groups.is_empty() {
+                let sent = records_were(produced[id]);
+                let words = format!("{sent} sent to topic {}, which no group reads.", topic.name);
+                verdict.add(Tone::Strained, words);
+            }
         }
     }
 
@@ -219,7 +280,10 @@ impl RunResult {
         let (idle, all) = (self.tally(Metric::IdleConsumers), self.tally(Metric::Consumers));
         if idle > 0 {
             let verb = if idle == 1 { "has" } else { "have" };
-            details.push(format!("{idle} of {all} consumers {verb} no partition at the end."));
+            details.push(format!(
+                "{idle} of {} {verb} no partition at the end.",
+                counted(all, "consumer")
+            ));
         }
     }
 
@@ -229,6 +293,10 @@ impl RunResult {
                 "{} had records waiting on two routes at once.",
                 counted(split, "order")
             ));
+        }
+        if let waiting @ 1.. = self.tally(Metric::MergeBuffer) {
+            details
+                .push(format!("{} still waiting in the merger at the end.", records_were(waiting)));
         }
         details.extend(self.observations.retirements.iter().map(
             |(event, retired)| match retired {
@@ -240,7 +308,6 @@ impl RunResult {
         ));
     }
 
-    /// Harm that a calm headline would hide is moved up into it.
     fn add_correctness(&self, verdict: &mut Verdict) {
         let harms = [
             (Metric::Lost, Tone::Failing, "lost and will never be handled"),
@@ -267,15 +334,10 @@ impl RunResult {
             found
                 .push((Tone::Strained, format!("The merger gave up on {}.", counted(gaps, "gap"))));
         }
-        let Some(&(worst, _)) = found.first() else {
-            return verdict.details.push("Nothing was reordered, repeated or lost.".into());
-        };
-        if worst > verdict.tone {
-            let calmer = std::mem::replace(&mut verdict.headline, found.remove(0).1);
-            verdict.details.insert(0, calmer);
-            verdict.tone = worst;
+        if found.is_empty() {
+            verdict.details.push("Nothing was reordered, repeated or lost.".into());
         }
-        verdict.details.extend(found.into_iter().map(|(_, words)| words));
+        found.into_iter().for_each(|(tone, words)| verdict.add(tone, words));
     }
 
     fn repeats(&self) -> Option<String> {

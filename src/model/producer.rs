@@ -14,6 +14,8 @@ pub struct Producer {
     pub rate: f64,
     /// Steps of (from, factor on `rate`), the first at time zero; empty for a constant rate.
     pub profile: Arc<[(Nanos, f64)]>,
+    /// The longest period of a wave or of repeated bursts that fits into the run.
+    pub cycle: Option<Nanos>,
     pub arrivals: Arrivals,
     pub record_bytes: u32,
     pub tenants: Tenants,

@@ -19,3 +19,4 @@ mod sandbox;
 mod scenario;
 mod search;
 mod serve;
+mod verdicts;

@@ -6,7 +6,7 @@ use crate::model::{Bounds, Check, Metric, Query, Scenario, Scope, Unit, Which, s
 use crate::scenario::error::suggest;
 use crate::scenario::item::Item;
 use crate::scenario::keys::Measure;
-use crate::units::format;
+use crate::units::{Nanos, format};
 
 const SCOPE_KEYS: [(&str, u8); 5] = [
     ("group", scopes::GROUP),
@@ -49,11 +49,53 @@ fn read(name: &str, item: &Item, context: &Context, scenario: &Scenario) -> Opti
             item.refuse(format!("{word} cannot be measured by {key}"), help);
         }
     }
+    refuse_wrong_time(item, metric, &scope, to);
     Some(Check {
         name: name.to_owned(),
         bounds: bounds(item, metric)?,
         query: Query { metric, scope, from, to },
     })
+}
+
+/// Refuses a time that the metric would read otherwise than its writer meant it.
+fn refuse_wrong_time(item: &Item, metric: Metric, scope: &Scope, to: Option<Nanos>) {
+    use Metric::*;
+    let (name, at, from) = (metric.name(), item.get("at"), item.get("from"));
+    let is_level = matches!(
+        metric,
+        Lag | CommittedLag
+            | LagAge
+            | Consumers
+            | IdleConsumers
+            | InFlight
+            | InFlightAge
+            | Deferred
+            | MergeBuffer
+    );
+    let needs_window = metric.is_latency()
+        || matches!(
+            metric,
+            LagSlope | DrainTime | InputRate | InputBytes | OutputRate | Skew | Utilisation
+        );
+    if is_level {
+        // `most_lagged` chooses its partition over the window.
+        if from.is_given() && scope.partition != Some(Which::MostLagged) {
+            let peak = format!("peak_{name}");
+            let help = match Metric::NAMES.contains(&peak.as_str()) {
+                true => format!("use at, or {peak} for the highest in a window"),
+                false => "use at".into(),
+            };
+            from.refuse(format!("{name} is read at one moment, not over a window"), help);
+        }
+    } else if needs_window && at.is_given() {
+        at.refuse(
+            format!("{name} is measured over a window, not at one moment"),
+            "use from and to",
+        );
+    } else if to == Some(0) && !from.is_given() {
+        let end = if at.is_given() { at } else { item.get("to") };
+        end.refuse("the window from the start to this time is empty", "");
+    }
 }
 
 fn scope(item: &Item, context: &Context, scenario: &Scenario) -> Scope {

@@ -67,6 +67,10 @@ fn notice_unused(scenario: &Scenario, problems: &Problems) {
         is_written[producer.route.topic] = true;
     }
     for step in &scenario.timeline {
+        if step.at == scenario.duration && !step.undoes {
+            let name = key_text(&step.name);
+            problems.notice(format!("events.{name} comes as the run ends, and changes nothing"));
+        }
         match &step.action {
             Action::Migrate(migration) => is_written[migration.to.topic] = true,
             Action::Throttle(throttle) => {

@@ -39,6 +39,7 @@ pub fn read(
         name: context.names.producers[id].to_owned(),
         rate,
         profile,
+        cycle: profile::cycle(item, context),
         arrivals: if item.get("arrivals").choice() == "steady" {
             Arrivals::Steady
         } else {

@@ -55,6 +55,14 @@ pub fn read(producer: &Item, context: &Context) -> (f64, Arc<[(Nanos, f64)]>) {
     (rate, profile.into())
 }
 
+/// The longest period of the producer's wave and bursts that fits into the run.
+pub fn cycle(producer: &Item, context: &Context) -> Option<Nanos> {
+    let wave = producer.get("daily").given().map(|daily| daily.get("period").time());
+    let series = producer.get("bursts");
+    let bursts = series.elements().filter_map(|burst| burst.get("every").whole());
+    bursts.chain(wave).filter(|&period| Some(period) <= context.duration).max()
+}
+
 fn fits(item: &Item, steps: u64) -> bool {
     within_limit(item, steps, limits::PROFILE_STEPS, "changes of rate")
 }
