@@ -135,7 +135,7 @@ impl RunResult {
             ),
             Course::Left(Forecast::Never) => {
                 let trend = match backlog.climb {
-                    Some(climb) if climb.slope >= 0.01 => {
+                    Some(climb) if climb.slope > 0.0 && !is_level(&climb) => {
                         format!("grows by {} to", format::rate(climb.slope))
                     }
                     _ => "stays at".into(),
@@ -358,11 +358,17 @@ impl RunResult {
     }
 }
 
+/// Even a very slow slope is a trend once it adds up to a backlog.
+fn is_level(climb: &Climb) -> bool {
+    let change = climb.slope.abs() * seconds(climb.to - climb.from);
+    climb.slope.abs() < 0.01 && change <= super::drain::NO_BACKLOG as f64
+}
+
 fn flow(climb: &Climb) -> String {
     let trend = match climb.slope {
-        0.01.. => format!("grows by {}", format::rate(climb.slope)),
-        ..-0.01 => format!("falls by {}", format::rate(-climb.slope)),
-        _ => "stays level".into(),
+        _ if is_level(climb) => "stays level".into(),
+        0.0.. => format!("grows by {}", format::rate(climb.slope)),
+        _ => format!("falls by {}", format::rate(-climb.slope)),
     };
     format!(
         "From {} to {}, {} come in and {} are handled, so lag {trend}.",

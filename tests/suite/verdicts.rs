@@ -134,3 +134,12 @@ fn what_a_merger_holds_behind_a_dead_letter_is_told() {
     let words = run("30s", "", group, "").verdict().details.join("\n");
     assert!(words.contains("still waiting in the merger"), "{words}");
 }
+
+#[test]
+fn a_very_slow_rise_is_still_a_rise() {
+    // One record an hour, and nobody reads for the last 20 days: 480 records.
+    let events = "events.slow = { at = 0, set.producers.p.rate = '1/h' }\n\
+                  events.stop = { at = '10d', set.groups.g.consumers = 0 }";
+    let words = run("30d", "", "capacity = 200", events).verdict().details.join("\n");
+    assert!(words.contains("so lag grows by"), "{words}");
+}

@@ -222,7 +222,8 @@ impl Consumer {
 
     fn try_sprint(&mut self, stop: Nanos, rules: &Rules, world: &mut World) {
         self.sprinted_to = stop;
-        if self.handler.batch_time > 0 || rules.coupled || self.counts_polls {
+        let polls_matter = self.handler.batch_time > 0 || rules.commit == Commit::BeforeBatch;
+        if polls_matter || rules.coupled || self.counts_polls {
             return;
         }
         let (lanes, asked_at, fetch) =

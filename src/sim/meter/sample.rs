@@ -94,8 +94,10 @@ impl Meter<'_> {
             let running = owner.map_or(0, |process| process.consumer.running());
             for (view, out) in self.views.iter_mut().zip(views(&mut self.observations)) {
                 let input = view.input_rate(partition, span).min(offered);
-                let in_transit =
-                    (input * seconds(groups[group].fleet.rules.config.fetch.delivery_delay)).ceil();
+                // A record waits out the batch before its own, and then its own.
+                let config = &groups[group].fleet.rules.config;
+                let wait = config.fetch.delivery_delay + 2 * config.handler.batch_time;
+                let in_transit = (input * seconds(wait)).ceil();
                 let drained = DRAINED.max(input as u64) + in_transit as u64 + running;
                 view.sample_lane(lane, drained, (index, now), &mut out.lanes[lane]);
                 let oldest = view.oldest(lane, log, &checker.settled[lane], self.catalog);
