@@ -99,8 +99,8 @@ pub fn explain(scenario: &Scenario) -> Result<Explanation, String> {
     let fluid = fluid::Fluid::new(scenario, &[])?;
     let backlog = outlook::worst_backlog(&fluid);
     let retention = outlook::expiries(&fluid);
-    let mut answer = outlook::answer(&fluid, backlog.as_ref(), &retention);
-    answer.splice(1..1, omissions::warnings(scenario));
+    let answer =
+        outlook::answer(&fluid, omissions::warnings(scenario), backlog.as_ref(), &retention);
     Ok(Explanation {
         title: scenario.title.clone(),
         answer,

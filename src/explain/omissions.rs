@@ -101,13 +101,17 @@ fn of_action(action: &Action, before: &Setup) -> Vec<&'static str> {
     }
 }
 
-/// What could overturn the answer, and so is said with it.
+/// What could overturn the answer, and so is said before it.
 pub fn warnings(scenario: &Scenario) -> Vec<String> {
     let groups = scenario.setups().flat_map(|(_, setup)| &setup.groups);
-    groups.flat_map(warnings_of).collect::<IndexSet<_>>().into_iter().collect()
+    let grows = |(id, topic): (TopicId, &Topic)| scenario.final_partitions(id) > topic.partitions;
+    let grown: Vec<bool> = scenario.setup.topics.iter().enumerate().map(grows).collect();
+    let warnings = groups.flat_map(|group| warnings_of(group, &grown));
+    warnings.collect::<IndexSet<_>>().into_iter().collect()
 }
 
-fn warnings_of(group: &Group) -> Vec<String> {
+/// `grown` says of each topic whether it gains partitions.
+fn warnings_of(group: &Group, grown: &[bool]) -> Vec<String> {
     let is_pool = cost::workers(group) > 1;
     let poll_s = cost::tenant_seconds(group, None) * f64::from(group.fetch.max_poll_records)
         / f64::from(cost::workers(group));
@@ -128,6 +132,11 @@ fn warnings_of(group: &Group) -> Vec<String> {
             "poison is retried for ever, which stops its partition or key for good",
         ),
         (group.autoscaler.is_some(), "an autoscaler changes the number of consumers"),
+        (
+            group.fetch.offset_reset == OffsetReset::Latest
+                && group.topics.iter().any(|&topic| grown[topic]),
+            "auto.offset.reset is latest, so records that reach the added partitions before it does are lost",
+        ),
         (
             is_pool && group.pool.dispatch == Dispatch::Locked,
             "workers that wait for a lock are held, so the pool may do far less",

@@ -121,9 +121,17 @@ pub fn expiries(fluid: &Fluid) -> Vec<Expiry> {
     first.into_iter().flatten().map(expiry).collect()
 }
 
-pub fn answer(fluid: &Fluid, backlog: Option<&Backlog>, expiries: &[Expiry]) -> Vec<String> {
+/// What overturns the arithmetic comes first, because many read only the headline.
+pub fn answer(
+    fluid: &Fluid,
+    warnings: Vec<String>,
+    backlog: Option<&Backlog>,
+    expiries: &[Expiry],
+) -> Vec<String> {
     let end = &fluid.forecast().phase;
-    let mut sentences = Vec::new();
+    let mut sentences = warnings;
+    sentences.extend(unread(fluid));
+    let caveats = sentences.len();
     match backlog {
         None => sentences.push("Every partition keeps up.".into()),
         Some(backlog) => {
@@ -148,6 +156,11 @@ pub fn answer(fluid: &Fluid, backlog: Option<&Backlog>, expiries: &[Expiry]) -> 
                 .extend(backlog.limit.iter().map(|limit| format!("The limit: {}.", limit.text)));
         }
     }
+    if caveats > 0 {
+        let finding = &mut sentences[caveats];
+        finding[..1].make_ascii_lowercase();
+        finding.insert_str(0, "Apart from that, ");
+    }
     let left =
         fluid.forecast().lanes.iter().map(|lane| lane.outcome.lag_before).filter(|&lag| lag >= 1.0);
     if let backlogs @ 2.. = left.clone().count() {
@@ -158,6 +171,31 @@ pub fn answer(fluid: &Fluid, backlog: Option<&Backlog>, expiries: &[Expiry]) -> 
     let within_run = expiries.iter().filter(|expiry| expiry.at_s <= seconds(end.from));
     sentences.extend(within_run.map(|expiry| expiry.text.clone()));
     sentences
+}
+
+/// Records that go where no group reads make no lag, and so would pass for handled. Diverted ones
+/// are told as shed load.
+fn unread(fluid: &Fluid) -> Vec<String> {
+    let setup = &fluid.forecast().phase.setup;
+    let is_routed = |topic: usize| {
+        let mut routes = fluid.run().iter().flat_map(|stage| &stage.phase.routes);
+        routes.any(|routing| routing.route.topic == topic)
+    };
+    let is_read = |topic: usize| setup.groups.iter().any(|group| group.topics.contains(&topic));
+    let sentence = |topic: usize| {
+        let feeds = fluid.run().iter().flat_map(|stage| &stage.supply.feeds);
+        let own = feeds.filter(|feed| feed.route.topic == topic);
+        let records: f64 = own.map(|feed| feed.records + feed.burst).sum();
+        (records >= 1.0).then(|| {
+            format!(
+                "No group reads topic {}, so {} records sent there are never handled.",
+                setup.topics[topic].name,
+                number(records)
+            )
+        })
+    };
+    let topics = (0..setup.topics.len()).filter(|&topic| !is_read(topic) && is_routed(topic));
+    topics.filter_map(sentence).collect()
 }
 
 /// A drain means little without what was kept out to get it.

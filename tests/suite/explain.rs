@@ -226,6 +226,30 @@ fn what_it_cannot_see_is_said() {
 }
 
 #[test]
+fn the_headline_is_what_could_overturn_the_arithmetic() {
+    let calm = |set: &[&str]| hot(&[&["groups.billing.capacity=1000"], set].concat()).answer;
+    let grow = r#"events.grow={at="9s",set={topics={orders={partitions=8}}}}"#;
+    let moved = [
+        "topics.next.partitions=4",
+        "producers.shop.topic=orders",
+        r#"groups.billing.topics=["orders"]"#,
+        r#"events.move={at="10s",migrate={strategy="immediate",topic="next"}}"#,
+    ];
+    for (set, words) in [
+        (&["groups.billing.autoscaler={lag_threshold=100}"][..], "an autoscaler"),
+        (&[grow][..], "added partitions"),
+        // 800/s for the last 50 s.
+        (&moved[..], "No group reads topic next, so 40,000 records"),
+    ] {
+        let answer = calm(set);
+        assert!(answer[0].contains(words), "{answer:?}");
+        assert_eq!(answer[1], "Apart from that, every partition keeps up.");
+    }
+    let earliest = calm(&[grow, "groups.billing.config.auto.offset.reset=earliest"]);
+    assert_eq!(earliest, ["Every partition keeps up."]);
+}
+
+#[test]
 fn a_giant_order_lands_where_a_run_puts_it() {
     let text = r#"
         duration = "10s"
