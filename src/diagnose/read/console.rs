@@ -1,5 +1,6 @@
 //! The records of `kafka-console-consumer`, with its `print.*` properties on.
 
+use super::strays::{Strays, ends_within_offset};
 use super::text::{Lines, partition_number};
 use crate::diagnose::Error;
 use crate::diagnose::evidence::{Evidence, Record, RecordKey};
@@ -43,16 +44,26 @@ pub fn separator(line: &str) -> Option<String> {
 pub fn read(lines: &mut Lines, separator: &str, evidence: &mut Evidence) -> Result<(), Error> {
     let dump = evidence.dump("");
     dump.keys_guessed = true;
-    let (mut line, mut first_label) = (String::new(), None);
+    let (mut line, mut first_label, mut strays) = (String::new(), None, Strays::default());
+    let (mut has_partitions, mut has_offsets) = (false, false);
     while lines.take(&mut line)? {
-        // Any other line goes on with a value, or is the count at the end.
-        let Some((label, ..)) = labelled(line.trim_start()) else { continue };
-        let is_time = |label| LABELS[..3].contains(&label);
-        let first = *first_label.get_or_insert(label);
-        if label == first || (is_time(label) && is_time(first)) {
-            let record = record(line.trim_start(), separator).ok_or_else(|| {
-                lines.error("expected CreateTime:, Partition: and Offset: each with a whole number")
-            })?;
+        let label = labelled(line.trim_start()).map(|(label, ..)| label);
+        first_label = first_label.or(label);
+        if !label.is_some_and(|label| Some(label) == first_label || LABELS[..3].contains(&label)) {
+            strays.other(lines.number, &line);
+            continue;
+        }
+        let record = record(line.trim_start(), separator).ok_or_else(|| {
+            lines.error("expected CreateTime:, Partition: and Offset: each with a whole number")
+        })?;
+        has_partitions |= record.partition.is_some();
+        has_offsets |= record.offset.is_some();
+        if (has_partitions, has_offsets) != (record.partition.is_some(), record.offset.is_some())
+            || ends_within_offset(&line, &record, dump)
+        {
+            strays.cut(lines.number);
+        } else {
+            strays.record();
             dump.add(record, 1);
         }
     }
@@ -61,6 +72,7 @@ pub fn read(lines: &mut Lines, separator: &str, evidence: &mut Evidence) -> Resu
                         --property print.partition=true --property print.key=true";
         return Err(Error::at(lines.file, 1, expected));
     }
+    evidence.notes.extend(strays.note(lines.file));
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::strays::{Strays, ends_within_offset};
 use super::text::{Lines, partition_number};
 use crate::diagnose::Error;
 use crate::diagnose::evidence::{Evidence, Record, RecordKey};
@@ -98,7 +99,7 @@ pub fn read(
     const EXPECTED: &str = "expected a record as time, partition, offset and key; \
                             pass the format string of kcat -f with --record-format";
     let has_payload = format.fields.iter().any(|field| field.0 == 's');
-    let mut read = Evidence::default();
+    let (mut read, mut strays) = (Evidence::default(), Strays::default());
     let (mut line, mut named_topic, mut stray) = (String::new(), None, None);
     while lines.take(&mut line)? {
         if let Some(notice) = line.trim_start().strip_prefix("% ") {
@@ -112,8 +113,16 @@ pub fn read(
             if let Some(error) = stray.take().filter(|_| !read.dumps.is_empty()) {
                 return Err(error);
             }
-            read.dump(topic.unwrap_or_default()).add(record, 1);
-        } else if !has_payload {
+            let dump = read.dump(topic.unwrap_or_default());
+            if ends_within_offset(&line, &record, dump) {
+                strays.cut(lines.number);
+            } else {
+                strays.record();
+                dump.add(record, 1);
+            }
+        } else if has_payload {
+            strays.other(lines.number, &line);
+        } else {
             let expected =
                 if guessed { EXPECTED } else { "expected a record as in --record-format" };
             stray = stray.or_else(|| Some(lines.error(expected)));
@@ -132,5 +141,6 @@ pub fn read(
         let topic = named_topic.as_ref().filter(|_| topic.is_empty()).unwrap_or(&topic);
         evidence.dump(topic).absorb(dump);
     }
+    evidence.notes.extend(strays.note(lines.file));
     Ok(())
 }

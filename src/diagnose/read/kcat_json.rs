@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::strays::Strays;
 use super::text::Lines;
 use crate::diagnose::evidence::{Evidence, Record, RecordKey};
 use crate::diagnose::{Error, MAX_PARTITIONS};
@@ -45,10 +46,14 @@ pub fn claims(line: &str) -> bool {
 }
 
 pub fn read(lines: &mut Lines, evidence: &mut Evidence) -> Result<(), Error> {
-    let mut text = String::new();
+    let (mut text, mut strays) = (String::new(), Strays::default());
     while lines.take(&mut text)? {
-        // Notices, prompts and blank lines.
+        // One of kcat's own notices.
+        if text.trim_start().starts_with("% ") {
+            continue;
+        }
         if !text.trim_start().starts_with('{') && !text.contains("\"offset\"") {
+            strays.other(lines.number, &text);
             continue;
         }
         // The library's own message would quote the payload.
@@ -77,7 +82,9 @@ pub fn read(lines: &mut Lines, evidence: &mut Evidence) -> Result<(), Error> {
             sender,
             tombstone: matches!(line.payload, Some(None)),
         };
+        strays.record();
         evidence.dump(&line.topic).add(record, 1);
     }
+    evidence.notes.extend(strays.note(lines.file));
     Ok(())
 }

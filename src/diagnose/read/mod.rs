@@ -11,6 +11,7 @@ mod paste;
 mod prometheus;
 mod properties;
 mod run_csv;
+mod strays;
 mod table;
 mod text;
 

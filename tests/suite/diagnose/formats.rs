@@ -200,6 +200,32 @@ fn dumps_come_in_many_layouts() {
 }
 
 #[test]
+fn a_damaged_line_of_a_dump_is_left_out_and_named() {
+    let console = "CreateTime:%T\tPartition:0\tOffset:%o\tk\tvalue";
+    let json = r#"{"partition":0,"offset":%o,"ts":%T,"key":"k"}"#;
+    for (layout, damaged) in [
+        (console, "ime:1773000000500\tPartition:0\tOffset:9005\tk\tvalue"),
+        (console, "CreateTime:17730"),
+        (console, "CreateTime:1773000000500\tPartition:0\tOffset:90"),
+        ("%T\t0\t%o\tk", "1773000000500\t0\t90"),
+        (json, r#""key":"k"}"#),
+    ] {
+        // A record every 100 ms.
+        let record = |n: u64| {
+            let time = (1_773_000_000_000 + 100 * n).to_string();
+            layout.replace("%T", &time).replace("%o", &(9000 + n).to_string())
+        };
+        let mut lines: Vec<String> = (0..11).map(record).collect();
+        lines.push("$ ".into());
+        assert!(!report(&read(lines.join("\n"))).contains("damaged"));
+        lines[5] = damaged.into();
+        let found = read(lines.join("\n"));
+        assert_eq!((inputs(&found), found.keys[0].records), (vec![10.0], 10), "{damaged}");
+        says(&found, &["left out 1 line, starting at line 6"]);
+    }
+}
+
+#[test]
 fn a_list_that_does_not_give_the_measured_input_is_not_used() {
     let files = ["describe-skew-t0.txt", "describe-skew-t1.txt", "keys-psql.txt"].map(sample);
     let found = diagnose(&files, &apart(60.0));

@@ -14,7 +14,10 @@ fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
 fn reads_alike(name: &str, how: &str, clean: &str, changed: impl AsRef<[u8]>) {
     let found = try_diagnose(&[changed], &Options::default());
     let found = found.unwrap_or_else(|error| panic!("{name}, {how}: {error}"));
-    assert_eq!(report(&found), report(&read(clean)), "{name}, {how}");
+    // A title above the file moves its lines down.
+    let line_number = regex::Regex::new("line [0-9]+").unwrap();
+    let told = |found: &Diagnosis| line_number.replace_all(&report(found), "line").into_owned();
+    assert_eq!(told(&found), told(&read(clean)), "{name}, {how}");
 }
 
 #[test]
