@@ -230,7 +230,7 @@ fn the_headline_is_what_could_overturn_the_arithmetic() {
     let calm = |set: &[&str]| hot(&[&["groups.billing.capacity=1000"], set].concat()).answer;
     let grow = r#"events.grow={at="9s",set={topics={orders={partitions=8}}}}"#;
     let moved = [
-        "topics.next.partitions=4",
+        "topics.next={partitions=4}",
         "producers.shop.topic=orders",
         r#"groups.billing.topics=["orders"]"#,
         r#"events.move={at="10s",migrate={strategy="immediate",topic="next"}}"#,
