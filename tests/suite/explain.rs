@@ -232,6 +232,7 @@ fn the_headline_is_what_could_overturn_the_arithmetic() {
     let moved = [
         "topics.next={partitions=4}",
         "producers.shop.topic=orders",
+        "checks.backlog.topic=orders",
         r#"groups.billing.topics=["orders"]"#,
         r#"events.move={at="10s",migrate={strategy="immediate",topic="next"}}"#,
     ];
