@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::curve::Curve;
@@ -114,8 +113,7 @@ pub struct Dump {
     pub binary_keys: u64,
     pub tombstones: u64,
     pub spans: BTreeMap<u32, Span>,
-    /// In the order of allocation, so that a million of them are walked and freed in sequence.
-    pub keys: IndexMap<Box<str>, Sightings, FxBuildHasher>,
+    pub keys: FxHashMap<Box<str>, Sightings>,
     /// Headers that name a producer, such as `source=web`.
     pub senders: Vec<String>,
     /// The field taken for the key is unlabelled, and might be a payload.
