@@ -33,7 +33,14 @@ impl ShedLoad {
             (self.dropped, "dropped"),
             (self.coalesced, "coalesced away"),
             (self.diverted, "diverted"),
-            (self.dead_letters, "set aside as dead letters"),
+            (
+                self.dead_letters,
+                if self.dead_letters == 1 {
+                    "set aside as a dead letter"
+                } else {
+                    "set aside as dead letters"
+                },
+            ),
             (self.deferred, "still deferred at the end"),
         ];
         let mut fates = fates.into_iter().filter(|&(records, _)| records > 0);

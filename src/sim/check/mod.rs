@@ -4,6 +4,7 @@
 //! that it is shown. Those of one order, tenant or lane must be shown in time order.
 
 mod evidence;
+mod gaps;
 mod merger;
 mod sequences;
 mod splits;
@@ -16,8 +17,9 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 pub use self::evidence::Evidence;
+use self::gaps::Overtaking;
 use self::merger::Merger;
-use self::sequences::{Overtaking, Sequences};
+use self::sequences::Sequences;
 pub use self::splits::Splits;
 use super::catalog::Catalog;
 use super::consume::{Handling, Outcome};
@@ -340,7 +342,7 @@ impl<'a> Checker<'a> {
     }
 
     pub fn sweep_gaps(&mut self, group: GroupId, oldest_waiting: Nanos) {
-        self.groups[group].sequences.sweep_gaps(oldest_waiting);
+        self.groups[group].sequences.gaps.sweep(oldest_waiting);
     }
 
     pub fn keep_only(&mut self, live: &LiveOrders) {

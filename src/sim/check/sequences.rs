@@ -1,9 +1,7 @@
 //! How far each order, or each tenant, has come in its sequence, and the gaps left on the way.
 
-use std::collections::BTreeMap;
-
+use super::gaps::{Gaps, Overtaking};
 use crate::model::OrderedBy;
-use crate::sim::consume::Handling;
 use crate::sim::store::{LiveOrders, Pages, Record};
 use crate::units::Nanos;
 
@@ -11,9 +9,7 @@ pub struct Sequences {
     pub by: OrderedBy,
     /// One past the highest place seen.
     next: Next,
-    /// By value and the place of the record that jumped the gap.
-    gaps: BTreeMap<(u64, u64), Gap>,
-    gaps_after_sweep: usize,
+    pub gaps: Gaps,
     pub has_had_gaps: bool,
 }
 
@@ -22,24 +18,11 @@ enum Next {
     Long(Pages<u64>),
 }
 
-struct Gap {
-    from: u64,
-    missing: u64,
-    overtaking: Overtaking,
-}
-
-#[derive(Clone)]
-pub struct Overtaking {
-    pub at: Nanos,
-    /// Kept only while it could become evidence.
-    pub by: Option<Box<Handling>>,
-}
-
 impl Sequences {
     pub fn new(by: OrderedBy, long_orders: bool) -> Self {
         let short = by == OrderedBy::Order && !long_orders;
         let next = if short { Next::Short(Pages::default()) } else { Next::Long(Pages::default()) };
-        Self { by, next, gaps: BTreeMap::new(), gaps_after_sweep: 0, has_had_gaps: false }
+        Self { by, next, gaps: Gaps::default(), has_had_gaps: false }
     }
 
     #[inline]
@@ -98,8 +81,7 @@ impl Sequences {
     }
 
     pub fn open_gap(&mut self, value: u64, places: std::ops::Range<u64>, overtaking: Overtaking) {
-        let gap = Gap { from: places.start, missing: places.end - places.start, overtaking };
-        self.gaps.insert((value, places.end), gap);
+        self.gaps.open(value, places, overtaking);
         self.has_had_gaps = true;
     }
 
@@ -107,26 +89,7 @@ impl Sequences {
     #[inline]
     pub fn overtaking(&mut self, value: u64, seq: u64, now: Nanos) -> Option<Overtaking> {
         (seq < self.next(value))
-            .then(|| self.fill_gap(value, seq).unwrap_or(Overtaking { at: now, by: None }))
-    }
-
-    fn fill_gap(&mut self, value: u64, seq: u64) -> Option<Overtaking> {
-        let above = self.gaps.range_mut((value, seq + 1)..).next();
-        let (&key, gap) = above.filter(|(key, gap)| key.0 == value && gap.from <= seq)?;
-        gap.missing -= 1;
-        if gap.missing > 0 {
-            Some(gap.overtaking.clone())
-        } else {
-            self.gaps.remove(&key).map(|it| it.overtaking)
-        }
-    }
-
-    /// Forgets the gaps that lost records left, given when the oldest waiting record was created.
-    pub fn sweep_gaps(&mut self, oldest_waiting: Nanos) {
-        if self.gaps.len() > 2 * self.gaps_after_sweep + 1024 {
-            self.gaps.retain(|_, gap| gap.overtaking.at >= oldest_waiting);
-            self.gaps_after_sweep = self.gaps.len();
-        }
+            .then(|| self.gaps.fill(value, seq).unwrap_or(Overtaking { at: now, by: None }))
     }
 
     pub fn keep_only(&mut self, live: &LiveOrders) {
@@ -138,7 +101,7 @@ impl Sequences {
     }
 
     pub fn bytes(&self) -> usize {
-        self.gaps.len() * 2 * size_of::<((u64, u64), Gap)>()
+        self.gaps.bytes()
             + match &self.next {
                 Next::Short(pages) => pages.bytes(),
                 Next::Long(pages) => pages.bytes(),

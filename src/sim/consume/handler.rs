@@ -80,13 +80,18 @@ impl Handler {
     /// [`Handler::time`] for a record that is still in its log.
     #[inline(always)]
     pub fn time_on(&self, lane: &mut Lane, offset: u64, log: &Log, catalog: &Catalog) -> Nanos {
-        match self.shape {
-            Shape::Exponential(shape) if self.is_uniform() => {
-                shape.span_ahead(lane.chance, offset, &mut lane.draws).max(1)
-            }
-            _ => self
-                .time(lane.chance, offset, catalog, || log.entry(offset, &mut lane.cursor).record),
-        }
+        self.drawn_ahead(lane, offset).unwrap_or_else(|| {
+            self.time(lane.chance, offset, catalog, || log.entry(offset, &mut lane.cursor).record)
+        })
+    }
+
+    /// The time of the owner's first attempt, where drawing several at once is quicker.
+    #[inline(always)]
+    pub fn drawn_ahead(&self, lane: &mut Lane, offset: u64) -> Option<Nanos> {
+        let (Shape::Exponential(shape), true) = (&self.shape, self.is_uniform()) else {
+            return None;
+        };
+        Some(shape.span_ahead(lane.chance, offset, &mut lane.draws).max(1))
     }
 
     /// The times of `records`, which begin at `first`.

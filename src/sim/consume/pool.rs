@@ -232,7 +232,9 @@ impl Pool {
                 break;
             };
             let job = &self.jobs[ticket.slot()];
-            let mut busy_until = now + job.time(handler, world.catalog);
+            let lane = (job.attempt == 0 && !job.orphan).then(|| &mut world.lanes[job.lane]);
+            let time = lane.and_then(|lane| handler.drawn_ahead(lane, job.offset));
+            let mut busy_until = now + time.unwrap_or_else(|| job.time(handler, world.catalog));
             let mut finish = busy_until;
             if rules.coupled {
                 let (lane, record) = (&mut world.lanes[job.lane], job.entry.record);
@@ -454,9 +456,9 @@ impl Job {
     fn fails(&self, failures: &Failures, catalog: &Catalog) -> bool {
         // Poison is in the record, so every group and every replay finds it.
         let poison =
-            catalog.poison.numbered(self.entry.record.order()).unit(self.entry.order_seq());
+            || catalog.poison.numbered(self.entry.record.order()).unit(self.entry.order_seq());
         self.attempt_chance().numbered(2).unit(self.offset) < failures.rate
-            || poison < failures.poison
+            || failures.poison > 0.0 && poison() < failures.poison
             || failures.poison_offsets.contains(&(catalog.place_of(self.lane), self.offset))
     }
 
