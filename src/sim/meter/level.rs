@@ -11,8 +11,11 @@ pub struct Level {
     pub lag: u64,
     peak: u64,
     peak_at: Nanos,
-    /// Each new low since the peak, and when it was reached.
+    low: u64,
+    /// Each new low since the peak, up to `ceiling`, and when it was reached.
     lows: Vec<(u64, Nanos)>,
+    /// No higher lag can count as drained.
+    ceiling: u64,
 }
 
 pub struct Interval {
@@ -28,12 +31,16 @@ vectorised! {
 }
 
 impl Level {
-    pub fn starting_at(lag: u64) -> Self {
-        Self { lag, peak: lag, ..Self::default() }
+    pub fn starting_at(lag: u64, ceiling: u64) -> Self {
+        Self { lag, peak: lag, low: lag, ceiling, ..Self::default() }
     }
 
-    fn low(&self) -> u64 {
-        self.lows.last().map_or(self.peak, |&(low, _)| low)
+    #[inline]
+    fn reach(&mut self, low: u64, at: Nanos) {
+        self.low = low;
+        if low <= self.ceiling {
+            self.lows.push((low, at));
+        }
     }
 
     /// Follows one block's arrivals and settlements, both in time order. At one time, settlements
@@ -69,27 +76,26 @@ impl Level {
         }
         let mut first = 0;
         if self.peak > old_peak {
+            self.low = self.peak;
             self.lows.clear();
             first = settled_by(self.peak_at);
         }
-        let mut low = self.low();
         for (index, &at) in settled.iter().enumerate().skip(first) {
-            if low <= DRAINED {
+            if self.low <= DRAINED {
                 break;
             }
             // The arrival that must not precede this settlement if that is to set a record.
-            let spoiler = (low + index as u64).checked_sub(before);
+            let spoiler = (self.low + index as u64).checked_sub(before);
             if spoiler.is_some_and(|it| arrivals.get(it as usize).is_none_or(|it| time(it) >= at)) {
-                low -= 1;
-                self.lows.push((low, at));
+                self.reach(self.low - 1, at);
             }
         }
     }
 
     pub fn lose(&mut self, count: u64, now: Nanos) {
         self.lag -= count;
-        if self.lag < self.low() {
-            self.lows.push((self.lag, now));
+        if self.lag < self.low {
+            self.reach(self.lag, now);
         }
     }
 
@@ -98,7 +104,7 @@ impl Level {
         let Self { peak, peak_at, .. } = *self;
         let reached = self.lows.get(self.lows.partition_point(|&(low, _)| low > drained));
         let drained_at = if peak <= drained { Some(peak_at) } else { reached.map(|&(_, at)| at) };
-        (self.peak, self.peak_at) = (self.lag, now);
+        (self.peak, self.low, self.peak_at) = (self.lag, self.lag, now);
         self.lows.clear();
         Interval { peak, peak_at, drained_at }
     }
@@ -113,7 +119,7 @@ mod tests {
     fn it_agrees_with_a_step_by_step_count() {
         for seed in 0..300 {
             let chance = Chance::new(seed);
-            let (mut lag, mut level) = (40, Level::starting_at(40));
+            let (mut lag, mut level) = (40, Level::starting_at(40, 35));
             let (mut peak, mut peak_at, mut drained_at) = (40, 0, None);
             let (mut arrivals, mut settled) = (Vec::new(), Vec::new());
             for time in 1..400 {

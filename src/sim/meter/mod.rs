@@ -79,8 +79,12 @@ impl<'a> Meter<'a> {
             scopes.filter_map(|it| it.tenant.as_ref().zip(tenant_in_scope(it, catalog))).collect();
         let views = [None].into_iter().chain(tenants.values().copied().map(Some));
         let mut views: Vec<_> = views.map(|tenant| ViewMeter::new(tenant, catalog)).collect();
-        for (lane, &(_, partition)) in views[0].lanes.iter_mut().zip(&catalog.lanes) {
-            lane.level = Level::starting_at(logs[partition].end());
+        let ceiling = sample::most_that_is_drained(scenario);
+        for view in &mut views {
+            for (lane, &(_, partition)) in view.lanes.iter_mut().zip(&catalog.lanes) {
+                let backlog = if view.tenant.is_none() { logs[partition].end() } else { 0 };
+                lane.level = Level::starting_at(backlog, ceiling);
+            }
         }
         let mut summed_lags = Vec::new();
         for (check, query) in scenario.checks.iter().map(|check| &check.query).enumerate() {
@@ -99,7 +103,7 @@ impl<'a> Meter<'a> {
                 summed_lags.push(SummedLag {
                     check,
                     view,
-                    level: Level::starting_at(lanes.map(|(lane, _)| lane.level.lag).sum()),
+                    level: Level::starting_at(lanes.map(|(lane, _)| lane.level.lag).sum(), 0),
                     in_scope,
                     window: query.from.unwrap_or(0)..query.to.unwrap_or(scenario.duration),
                     arrivals: Vec::new(),

@@ -2,7 +2,7 @@
 
 use super::Meter;
 use super::level::DRAINED;
-use crate::model::Scenario;
+use crate::model::{self, Scenario};
 use crate::observed::{
     ConsumerHistory, GroupHistory, Lane, LaneCounts, Observations, Probe, Series, TenantTotals,
     View,
@@ -46,6 +46,22 @@ pub fn blank<'a>(
         probes: vec![Probe::None; scenario.checks.len()],
         ..Observations::default()
     }
+}
+
+/// A record waits for its delivery, then for the batch before its own, and then for its own.
+fn seconds_in_transit(group: &model::Group) -> f64 {
+    seconds(group.fetch.delivery_delay + 2 * group.handler.batch_time)
+}
+
+/// A bound on the lag that can count as drained, with room for chance in a measured rate.
+pub fn most_that_is_drained(scenario: &Scenario) -> u64 {
+    let highest = |factors: &[(Nanos, f64)]| factors.iter().map(|it| it.1).fold(1.0, f64::max);
+    let by_setup = scenario.setups().flat_map(|(_, setup)| {
+        let rate: f64 = setup.producers.iter().map(|it| it.rate * highest(&it.profile)).sum();
+        let records = move |group| 1.25 * rate * (1.0 + seconds_in_transit(group));
+        setup.groups.iter().map(move |group| records(group) as u64 + u64::from(group.pool.workers))
+    });
+    by_setup.max().unwrap_or(0) + 10 * DRAINED
 }
 
 fn views(observations: &mut Observations) -> impl Iterator<Item = &mut View> {
@@ -94,10 +110,8 @@ impl Meter<'_> {
             let running = owner.map_or(0, |process| process.consumer.running());
             for (view, out) in self.views.iter_mut().zip(views(&mut self.observations)) {
                 let input = view.input_rate(partition, span).min(offered);
-                // A record waits out the batch before its own, and then its own.
-                let config = &groups[group].fleet.rules.config;
-                let wait = config.fetch.delivery_delay + 2 * config.handler.batch_time;
-                let in_transit = (input * seconds(wait)).ceil();
+                let in_transit =
+                    (input * seconds_in_transit(&groups[group].fleet.rules.config)).ceil();
                 let drained = DRAINED.max(input as u64) + in_transit as u64 + running;
                 view.sample_lane(lane, drained, (index, now), &mut out.lanes[lane]);
                 let oldest = view.oldest(lane, log, &checker.settled[lane], self.catalog);
