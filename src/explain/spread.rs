@@ -18,8 +18,6 @@ const SAMPLED_ORDERS: u64 = 100_000;
 const FEW_ORDERS: u64 = 10_000;
 /// A crowd with so few lasting orders is only the tenants that those orders have drawn.
 const FEW_DRAWS: u64 = 100;
-/// In a run, producers take their order numbers in turns of this many.
-const ORDERS_PER_TURN: u64 = 4096;
 /// How many evenly spread tenants of a feed are followed one by one.
 const EVEN_SENDERS: usize = 16;
 

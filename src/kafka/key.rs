@@ -1,5 +1,6 @@
 //! The bytes of a record's key.
 
+use super::mix::mix_high_bits;
 use crate::model::KeyPart;
 
 /// Replaces `out` with the key of one record. The order is written as `order-N`.
@@ -31,11 +32,9 @@ pub fn write_key(
 /// An order's bucket, below `buckets`.
 #[inline]
 pub fn salt_bucket(order_number: u64, buckets: u32) -> u32 {
-    // SplitMix64's mixer: a tenant's order numbers can come in strides, which a plain remainder
-    // would send to few buckets.
-    let mut hash = order_number.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    hash = (hash ^ (hash >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    hash = (hash ^ (hash >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    // A tenant's order numbers can come in strides, which a plain remainder would send to few
+    // buckets.
+    let hash = mix_high_bits(0, order_number);
     (((hash >> 32) * u64::from(buckets)) >> 32) as u32
 }
 

@@ -6,6 +6,9 @@ use std::sync::Arc;
 use super::TopicId;
 use crate::units::Nanos;
 
+/// Producers take their order numbers in turns of this many.
+pub const ORDERS_PER_TURN: u64 = 4096;
+
 /// A `set` may change `rate`, the shares in `tenants`, and `route`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Producer {
