@@ -230,7 +230,7 @@ impl<'a> Window<'a> {
         let stages: Vec<usize> = (self.first..self.stages.len()).filter(in_time).collect();
         let stays_behind = |lanes: &Vec<usize>| {
             let is_behind = |&stage: &usize| {
-                let one_second = self.sum(lanes, stage, |lane| lane.peak_input).max(10.0);
+                let one_second = least_backlog(self.sum(lanes, stage, |lane| lane.peak_input));
                 let in_hand = self.stages[stage]
                     .phase
                     .setup

@@ -105,9 +105,7 @@ impl RunResult {
     /// Records a second that the lane's owner is set up to handle with every worker busy. Costly
     /// tenants, stalls, a downstream and the need for order can all hold it below that.
     pub fn capacity_in(&self, lane: usize, stretch: Stretch) -> f64 {
-        let from = self.observations.times[stretch.0];
-        let begun = self.scenario.setups().take_while(|&(at, _)| at <= from);
-        let setup = begun.last().map_or(&self.scenario.setup, |(_, setup)| setup);
+        let setup = self.scenario.setup_at(self.observations.times[stretch.0]);
         let group = &setup.groups[self.observations.lanes[lane].group];
         let (handler, owner) = (&group.handler, self.owner_in(lane, stretch));
         let slow = handler.slow_consumers.iter().find(|(consumer, _)| Some(*consumer) == owner);

@@ -3,10 +3,8 @@
 use super::Absent;
 use super::selection::{Selection, highest};
 use super::window::Window;
+use crate::model::{NO_BACKLOG, least_backlog};
 use crate::units::{Nanos, seconds};
-
-/// So few waiting records never count as a backlog.
-pub(super) const NO_BACKLOG: u64 = 10;
 
 /// What followed a lane's highest lag in a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +78,7 @@ impl<'a> Selection<'a> {
         let next = Window { first: sample, last: sample + 1, ..self.window };
         let produced = next.rise(&self.view.produced[self.lane(lane).partition]);
         let input = next.per_second(produced as f64).unwrap_or(0.0);
-        counts.lag.at(sample) as f64 > input.max(NO_BACKLOG as f64)
+        counts.lag.at(sample) as f64 > least_backlog(input)
             && counts.drained_at.at(next.last) > counts.peak_at.at(next.last)
     }
 }

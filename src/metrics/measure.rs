@@ -3,7 +3,7 @@
 use super::selection::{Selection, highest};
 use super::window::Window;
 use super::{Absent, Measurement, RunResult};
-use crate::model::{Metric, Query, Which, scopes};
+use crate::model::{Metric, Query, Scope, Which, scopes};
 use crate::observed::{ConsumerHistory, GroupHistory, LaneCounts, Probe, Series};
 use crate::units::seconds;
 
@@ -55,16 +55,17 @@ impl RunResult {
 }
 
 fn refuse_wrong_scope(query: &Query) -> Result<(), Absent> {
-    let scope = &query.scope;
-    let keys = [
-        ("group", scopes::GROUP, scope.group.is_some()),
-        ("topic", scopes::PARTITION, scope.topic.is_some()),
-        ("partition", scopes::PARTITION, scope.partition.is_some()),
-        ("tenant", scopes::TENANT, scope.tenant.is_some()),
-        ("consumer", scopes::CONSUMER, scope.consumer.is_some()),
+    let Scope { group, topic, partition, tenant, consumer } = &query.scope;
+    let given = [
+        group.is_some(),
+        topic.is_some(),
+        partition.is_some(),
+        tenant.is_some(),
+        consumer.is_some(),
     ];
-    let wrong = keys.iter().find(|&&(_, bit, given)| given && query.metric.scopes() & bit == 0);
-    wrong.map_or(Ok(()), |&(key, ..)| Err(Absent::WrongScope(key)))
+    let mut keys = scopes::KEYS.into_iter().zip(given);
+    let wrong = keys.find(|&((_, bit), given)| given && query.metric.scopes() & bit == 0);
+    wrong.map_or(Ok(()), |((key, _), _)| Err(Absent::WrongScope(key)))
 }
 
 /// A backlog outlasts the traffic that made it, so records count from time zero, except where the

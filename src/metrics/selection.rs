@@ -92,9 +92,7 @@ impl<'a> Selection<'a> {
 
     /// Each topic's partitions at the end of the window, whose sample precedes that time's events.
     pub fn partition_counts(&self) -> Vec<u32> {
-        let scenario = &self.result.scenario;
-        let begun = scenario.setups().take_while(|&(at, _)| at < self.window.to());
-        let setup = begun.last().map_or(&scenario.setup, |(_, setup)| setup);
+        let setup = self.result.scenario.setup_before(self.window.to());
         setup.topics.iter().map(|topic| topic.partitions).collect()
     }
 

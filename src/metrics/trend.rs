@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::drain::{Drain, NO_BACKLOG};
+use super::drain::Drain;
 use super::selection::{Selection, owner};
 use super::window::Window;
 use super::{Absent, Forecast};
+use crate::model::{NO_BACKLOG, least_backlog};
 use crate::observed::{IncidentKind, LaneCounts};
 use crate::units::{Nanos, seconds};
 
@@ -131,7 +132,7 @@ impl<'a> Selection<'a> {
             return None;
         }
         let input = window.per_second(self.produced() as f64).ok()?;
-        let excess = self.lag(window.last) as f64 - input.max(NO_BACKLOG as f64);
+        let excess = self.lag(window.last) as f64 - least_backlog(input);
         // A level backlog wobbles by a record or two, which must not read as a slow fall.
         let fall = -slope * seconds(window.to() - window.from());
         Some(if fall > 2.0 { excess.max(0.0) / -slope } else { f64::INFINITY })

@@ -361,7 +361,7 @@ impl RunResult {
 /// Even a very slow slope is a trend once it adds up to a backlog.
 fn is_level(climb: &Climb) -> bool {
     let change = climb.slope.abs() * seconds(climb.to - climb.from);
-    climb.slope.abs() < 0.01 && change <= super::drain::NO_BACKLOG as f64
+    climb.slope.abs() < 0.01 && change <= crate::model::NO_BACKLOG as f64
 }
 
 fn flow(climb: &Climb) -> String {

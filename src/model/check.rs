@@ -81,6 +81,15 @@ pub mod scopes {
     pub const TENANT: u8 = 4;
     pub const CONSUMER: u8 = 8;
     pub const ALL: u8 = GROUP | PARTITION | TENANT | CONSUMER;
+
+    /// The keys of a check that narrow its scope.
+    pub const KEYS: [(&str, u8); 5] = [
+        ("group", GROUP),
+        ("topic", PARTITION),
+        ("partition", PARTITION),
+        ("tenant", TENANT),
+        ("consumer", CONSUMER),
+    ];
 }
 
 macro_rules! metrics {
@@ -154,7 +163,22 @@ metrics! {
     MergeGaps "merge_gaps" Count GROUP;
 }
 
+/// So few waiting records never count as a backlog.
+pub const NO_BACKLOG: u64 = 10;
+
+/// A backlog is lag above this: one second of a partition's input, or [`NO_BACKLOG`].
+pub fn least_backlog(input_per_second: f64) -> f64 {
+    input_per_second.max(NO_BACKLOG as f64)
+}
+
 impl Metric {
+    /// Whether it is read at one moment, and not over a window.
+    pub fn is_level(self) -> bool {
+        use Metric::*;
+        matches!(self, Lag | CommittedLag | LagAge | Deferred | MergeBuffer)
+            || matches!(self, Consumers | IdleConsumers | InFlight | InFlightAge)
+    }
+
     pub fn is_latency(self) -> bool {
         use Metric::*;
         matches!(self, LatencyMean | LatencyP50 | LatencyP95 | LatencyP99 | LatencyMax)

@@ -63,6 +63,17 @@ impl Scenario {
         std::iter::once((0, &self.setup)).chain(changes)
     }
 
+    /// The system once the events of `time` have applied.
+    pub fn setup_at(&self, time: Nanos) -> &Setup {
+        self.setup_before(time + 1)
+    }
+
+    /// The system as a sample at `time` sees it, before that time's events.
+    pub fn setup_before(&self, time: Nanos) -> &Setup {
+        let begun = self.setups().take_while(|&(at, _)| at < time);
+        begun.last().map_or(&self.setup, |(_, setup)| setup)
+    }
+
     /// The number of partitions that a topic has by the end.
     pub fn final_partitions(&self, topic: TopicId) -> u32 {
         self.setups().map(|(_, setup)| setup.topics[topic].partitions).max().unwrap_or(0)

@@ -98,18 +98,12 @@ fn question(result: &RunResult, outcome: &CheckOutcome) -> String {
         match (query.from.map(format::exact_duration), query.to.map(format::exact_duration)) {
             (Some(from), Some(to)) => Some(format!("{from} to {to}")),
             (Some(from), None) => Some(format!("from {from}")),
-            (None, Some(to)) if is_level(query.metric) => Some(format!("at {to}")),
+            (None, Some(to)) if query.metric.is_level() => Some(format!("at {to}")),
             (None, Some(to)) => Some(format!("to {to}")),
             (None, None) => None,
         },
     );
     parts.join(", ")
-}
-
-fn is_level(metric: Metric) -> bool {
-    use Metric::*;
-    matches!(metric, Lag | CommittedLag | LagAge | Deferred | MergeBuffer)
-        || matches!(metric, Consumers | IdleConsumers | InFlight | InFlightAge)
 }
 
 pub fn value(measurement: &Measurement) -> String {

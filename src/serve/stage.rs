@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use maud::{Markup, html};
 use skewsim::RunResult;
 use skewsim::metrics::Stretch;
-use skewsim::model::{GroupId, Setup};
+use skewsim::model::{GroupId, Setup, least_backlog};
 use skewsim::report::chart::Colour;
 use skewsim::report::tables;
 use skewsim::units::Nanos;
@@ -51,18 +51,16 @@ pub fn stage(result: &RunResult, sample: usize) -> Markup {
     // Under a second of input is no backlog, so a healthy partition stays nearly empty.
     let full = observations.lanes.iter().enumerate().map(|(index, lane)| {
         let input = result.rate_in(&observations.all.produced[lane.partition], (0, last));
-        input.max(result.peak_lag_in(index, (0, last)) as f64)
+        least_backlog(input).max(result.peak_lag_in(index, (0, last)) as f64)
     });
     let time = observations.times[sample];
-    // A sample precedes the events of its own time.
-    let begun = result.scenario.setups().take_while(|&(from, _)| from < time);
     let scene = Scene {
         result,
-        setup: begun.last().map_or(&result.scenario.setup, |(_, setup)| setup),
+        setup: result.scenario.setup_before(time),
         sample,
         time,
         stretch: (sample.max(1) - 1, sample.max(1)),
-        full: full.fold(10.0, f64::max),
+        full: full.fold(1.0, f64::max),
     };
     let lanes: Vec<usize> = (0..observations.lanes.len()).collect();
     let shelves: Vec<_> = lanes.chunk_by(|&a, &b| scene.shelf_of(a) == scene.shelf_of(b)).collect();
@@ -150,7 +148,7 @@ impl Scene<'_> {
             let Colour(red, green, blue) = Colour::series(owner as usize);
             format!("background:rgb({red} {green} {blue} / 20%)")
         });
-        html! { div.partition.behind[lag as f64 > input.max(10.0)] role="listitem"
+        html! { div.partition.behind[lag as f64 > least_backlog(input)] role="listitem"
             aria-label=(description) title=(description) {
             span { (format::short(input)) }
             span.tank { i style=(format!("height:{:.1}%", 100.0 * lag as f64 / self.full)) {} b { (format::short(lag as f64)) } }

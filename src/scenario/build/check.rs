@@ -8,14 +8,6 @@ use crate::scenario::item::Item;
 use crate::scenario::keys::Measure;
 use crate::units::{Nanos, format};
 
-const SCOPE_KEYS: [(&str, u8); 5] = [
-    ("group", scopes::GROUP),
-    ("topic", scopes::PARTITION),
-    ("partition", scopes::PARTITION),
-    ("tenant", scopes::TENANT),
-    ("consumer", scopes::CONSUMER),
-];
-
 const PARTITION_WORDS: [(&str, Which); 3] =
     [("hottest", Which::Hottest), ("most_lagged", Which::MostLagged), ("each", Which::Each)];
 
@@ -37,7 +29,7 @@ fn read(name: &str, item: &Item, context: &Context, scenario: &Scenario) -> Opti
     let word = item.get("metric").choice();
     let metric = *Metric::ALL.iter().find(|metric| metric.name() == word)?;
     let (taken, others): (Vec<_>, Vec<_>) =
-        SCOPE_KEYS.into_iter().partition(|(_, bit)| metric.scopes() & bit != 0);
+        scopes::KEYS.into_iter().partition(|(_, bit)| metric.scopes() & bit != 0);
     for (key, _) in others {
         if let Some(item) = item.get(key).given() {
             let keys: Vec<&str> = taken.iter().map(|&(key, _)| key).collect();
@@ -61,23 +53,12 @@ fn read(name: &str, item: &Item, context: &Context, scenario: &Scenario) -> Opti
 fn refuse_wrong_time(item: &Item, metric: Metric, scope: &Scope, to: Option<Nanos>) {
     use Metric::*;
     let (name, at, from) = (metric.name(), item.get("at"), item.get("from"));
-    let is_level = matches!(
-        metric,
-        Lag | CommittedLag
-            | LagAge
-            | Consumers
-            | IdleConsumers
-            | InFlight
-            | InFlightAge
-            | Deferred
-            | MergeBuffer
-    );
     let needs_window = metric.is_latency()
         || matches!(
             metric,
             LagSlope | DrainTime | InputRate | InputBytes | OutputRate | Skew | Utilisation
         );
-    if is_level {
+    if metric.is_level() {
         // `most_lagged` chooses its partition over the window.
         if from.is_given() && scope.partition != Some(Which::MostLagged) {
             let peak = format!("peak_{name}");

@@ -114,11 +114,7 @@ impl<'a> Patient<'a> {
 
         let worst =
             backlog.map_or(0, |backlog| ((backlog.peak_at_s * 1e9) as u64).saturating_sub(1_000));
-        let at_worst = scenario
-            .setups()
-            .take_while(|&(at, _)| at <= worst)
-            .last()
-            .map_or(setup, |last| last.1);
+        let at_worst = scenario.setup_at(worst);
         let feeding = at_worst.producers.iter().filter(|producer| producer.route.topic == topic);
         let producer = feeding.max_by(|a, b| a.rate_at(worst).total_cmp(&b.rate_at(worst)));
         let named = producer.iter().flat_map(|producer| &producer.tenants.named);
