@@ -6,7 +6,7 @@ use skewsim::units::SECOND;
 use skewsim::{Overrides, RunResult, Scenario, kafka, scenario};
 
 use super::figure::{Exact, Figure, Target};
-use super::recording::{self, Recording, in_repository};
+use super::recording::{self, Reading, Recording, in_repository};
 
 const SEEDS: u64 = 500;
 
@@ -77,7 +77,9 @@ impl Experiment {
                 }
                 values
             };
-            let measured = self.recordings.iter().map(|one| one.figures[&check.name].values());
+            // A run that was recorded before the check was added still counts for the others.
+            let measured = self.recordings.iter().filter_map(|one| one.figures.get(&check.name));
+            let measured = measured.map(Reading::values);
             let simulated = runs.iter().map(|run| run.figures[index].clone());
             figures.push(Figure::new(
                 &check.name,

@@ -67,6 +67,7 @@ impl Figure {
         measured: Vec<Vec<f64>>,
         by_seed: &[Vec<f64>],
     ) -> Self {
+        assert!(!measured.is_empty(), "no recording has {name}: run the experiment again");
         let width = by_seed[0].len();
         assert!(measured.iter().all(|values| values.len() == width), "{name}");
         let simulated = (0..width).map(|at| by_seed.iter().map(|seed| seed[at]).collect());
