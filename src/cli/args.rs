@@ -80,13 +80,6 @@ impl Source {
         }
     }
 
-    /// Where its files go without `--out`.
-    pub fn output_folder(&self) -> PathBuf {
-        // The stem of `...toml` is `..`, which must not lead out of `output`.
-        let name = self.name();
-        Path::new("output").join(if name.trim_matches('.').is_empty() { "scenario" } else { &name })
-    }
-
     /// The shell command that does `subcommand` on this scenario with these overrides.
     pub fn command(&self, subcommand: &str, overrides: &Overrides) -> String {
         let mut words = vec![subcommand.to_owned()];

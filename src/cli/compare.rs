@@ -15,8 +15,8 @@ use skewsim::scenario::{self, Overrides};
 use skewsim::units::{format, parse, seconds};
 
 use super::args::{OverrideArgs, Source, path_word, shell_command};
-use super::charts::{self, ChartArgs};
-use super::form::FormArgs;
+use super::files::Contents;
+use super::output::{self, OutputArgs};
 use super::progress::Progress;
 use super::{Status, console, files};
 
@@ -36,18 +36,12 @@ pub struct Args {
     tolerance: f64,
     #[command(flatten)]
     overrides: OverrideArgs,
-    /// Write charts and reports here [default: output/compare]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
     #[command(flatten)]
-    form: FormArgs,
-    #[command(flatten)]
-    charts: ChartArgs,
+    output: OutputArgs,
 }
 
 pub fn execute(args: &Args) -> anyhow::Result<Status> {
-    let writes_files = args.out.is_some() || args.form.is_text();
-    args.charts.check(writes_files)?;
+    let (form, folder) = (&args.output.form, args.output.folder("compare")?);
     let baseline = args.baseline.as_deref().map(read_baseline).transpose()?;
     let files = args.scenarios.iter().map(|path| source(path));
     let examples = args.example.iter().cloned().map(Source::Example).map(Ok);
@@ -67,35 +61,27 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
         alternatives: saved.into_iter().chain(alternatives).collect(),
         tolerance: baseline.map(|_| args.tolerance),
     };
-    if args.form.json {
+    if form.json {
         comparison.warnings().iter().for_each(|warning| console::warn(warning));
     }
-    args.form.print(|| report::document(&comparison, &[]), || report::json(&comparison))?;
-    if writes_files {
-        let folder = args.out.clone().unwrap_or_else(|| Path::new("output").join("compare"));
-        write_files(&folder, args, &comparison, &runs)?;
+    form.print(|| report::document(&comparison, &[]), || report::json(&comparison))?;
+    if let Some(folder) = folder {
+        args.output.writer.folder(&folder, "compare", &contents(args, &comparison, &runs))?;
     }
     Ok(Status::of(comparison.passed()))
 }
 
-fn write_files(
-    folder: &Path,
-    args: &Args,
-    comparison: &Comparison,
-    runs: &[(&str, &RunResult)],
-) -> anyhow::Result<()> {
+fn contents(args: &Args, comparison: &Comparison, runs: &[(&str, &RunResult)]) -> Contents {
     let charts: Vec<_> = comparison_charts(runs).iter().map(Chart::draw).collect();
     let page = comparison_page(comparison, runs, &charts, &command(args));
-    let markdown = report::document(comparison, &charts::images(&charts)).markdown();
+    let markdown = report::document(comparison, &output::images(&charts)).markdown();
     let mut contents = vec![
         ("comparison.html".into(), page.into_bytes()),
         ("comparison.md".into(), markdown.into_bytes()),
-        ("comparison.json".into(), format!("{:#}\n", report::json(comparison)).into_bytes()),
+        ("comparison.json".into(), output::json_file(&report::json(comparison))),
     ];
-    contents.extend(args.charts.files(&charts));
-    files::write_folder(folder, "compare", &contents)?;
-    console::tell_written(folder, &contents);
-    Ok(())
+    contents.extend(args.output.chart_files(&charts));
+    contents
 }
 
 /// The shell command that makes this comparison again.

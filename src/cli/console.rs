@@ -1,7 +1,6 @@
 //! Results go to standard output and everything else to standard error. Neither ever panics.
 
 use std::io::{self, Write};
-use std::path::Path;
 
 use anyhow::Context;
 use skewsim::units::format::one_line;
@@ -38,10 +37,4 @@ pub fn tell(text: &str) {
     let lines: Vec<String> = text.trim_end().lines().map(one_line).collect();
     // There is nowhere left to report a failure of standard error.
     let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
-}
-
-/// Says which files, as (name, content), went to a folder.
-pub fn tell_written(folder: &Path, files: &[(String, Vec<u8>)]) {
-    let names: Vec<&str> = files.iter().map(|(name, _)| name.as_str()).collect();
-    tell(&format!("\nWrote to {}: {}", folder.display(), names.join(", ")));
 }

@@ -11,8 +11,9 @@ use skewsim::report::{diagnosis, json};
 use skewsim::units::{parse, seconds};
 
 use super::args::Source;
+use super::files::Writer;
 use super::locate::Client;
-use super::{Status, console, files};
+use super::{Status, console};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,6 +52,8 @@ pub struct Args {
     /// Print the diagnosis as one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    writer: Writer,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -89,7 +92,7 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
     let found = evidence.diagnose(&options)?;
     let mut written = None;
     if let Some(path) = &args.scenario {
-        // With the name forgotten, the first snapshot would take its place.
+        // With the name forgotten, the first snapshot would take its place, --force or not.
         ensure!(
             !path.is_file() || path.extension().is_some_and(|ending| ending == "toml"),
             "{} is there and is no scenario; --scenario names the file to write, as in \
@@ -97,7 +100,7 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
             path.display()
         );
         let replica = found.replica()?;
-        files::write_file(path, replica.text.as_bytes())?;
+        args.writer.scenario(path, &replica.text)?;
         written = Some((path, replica));
     }
 

@@ -3,9 +3,10 @@
 use skewsim::explain::explain;
 use skewsim::report::explanation;
 
+use super::Status;
 use super::args::ScenarioArgs;
+use super::output::FormArgs;
 use super::progress::Progress;
-use super::{Status, console};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,12 +15,8 @@ pub struct Args {
     /// Also run the scenario, and set the simulated figures beside the arithmetic
     #[arg(long)]
     simulate: bool,
-    /// Print Markdown
-    #[arg(long, conflicts_with = "json")]
-    markdown: bool,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    form: FormArgs,
 }
 
 pub fn execute(args: &Args) -> anyhow::Result<Status> {
@@ -29,11 +26,6 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
         let result = Progress::new(1).run(worked.watching(&scenario))?;
         worked.set_beside(|query| result.measure(query).get());
     }
-    if args.json {
-        console::print_json(&explanation::json(&worked))?;
-    } else {
-        let document = explanation::document(&worked);
-        console::print(&if args.markdown { document.markdown() } else { document.text() })?;
-    }
+    args.form.print(|| explanation::document(&worked), || explanation::json(&worked))?;
     Ok(Status::Passed)
 }

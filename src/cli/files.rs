@@ -1,4 +1,4 @@
-//! Files appear whole or not at all, and only our own are ever replaced unasked or removed.
+//! Files appear whole or not at all, and nothing of the user's is replaced unasked or removed.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::{fs, process};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
@@ -34,12 +34,21 @@ pub fn read_saved(path: &Path) -> anyhow::Result<String> {
 /// Lists what we wrote to a folder.
 const MANIFEST: &str = ".skewsim-files.json";
 
+/// Files, as (name, content).
+pub type Contents = Vec<(String, Vec<u8>)>;
+
 type Manifest = BTreeMap<String, Written>;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Written {
     command: String,
     crc32: u32,
+}
+
+impl Written {
+    fn describes(&self, bytes: &[u8]) -> bool {
+        crc32fast::hash(bytes) == self.crc32
+    }
 }
 
 pub fn exit_cleanly_on_interrupt() -> anyhow::Result<()> {
@@ -51,10 +60,49 @@ pub fn exit_cleanly_on_interrupt() -> anyhow::Result<()> {
     ctrlc::set_handler(stop).context("cannot listen for Ctrl-C")
 }
 
-/// Writes a file that the user named, creating its folder.
-pub fn write_file(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
-    let _writing = WRITING.lock();
-    replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+#[derive(clap::Args)]
+pub struct Writer {
+    /// Replace files that skewsim did not write, or that may have been edited since
+    #[arg(long)]
+    force: bool,
+}
+
+impl Writer {
+    /// Writes a scenario. People edit these, so one that is there already is theirs.
+    pub fn scenario(&self, path: &Path, text: &str) -> anyhow::Result<()> {
+        self.file(path, text.as_bytes(), |old| old == text.as_bytes())
+    }
+
+    /// Writes a file for programs to read, over an earlier one that has the same `opening`.
+    pub fn result(&self, path: &Path, bytes: &[u8], opening: &str) -> anyhow::Result<()> {
+        self.file(path, bytes, |old| old.starts_with(opening.as_bytes()))
+    }
+
+    fn file(&self, path: &Path, bytes: &[u8], ours: impl Fn(&[u8]) -> bool) -> anyhow::Result<()> {
+        let _writing = WRITING.lock();
+        let context = || format!("cannot write {}", path.display());
+        if path.is_file() && !self.force {
+            let mut old = Vec::new();
+            let file = fs::File::open(path).with_context(context)?;
+            file.take(bytes.len() as u64 + 1).read_to_end(&mut old).with_context(context)?;
+            ensure!(
+                old.is_empty() || ours(&old),
+                "{} is there already; choose another name, or add --force to replace it",
+                path.display()
+            );
+        }
+        replace(path, bytes).with_context(context)
+    }
+
+    /// Writes `files`, and removes what `command` left there on an earlier run.
+    pub fn folder(&self, folder: &Path, command: &str, files: &Contents) -> anyhow::Result<()> {
+        let _writing = WRITING.lock();
+        let updated = update(folder, command, files, self.force);
+        updated.with_context(|| format!("cannot write to {}", folder.display()))?;
+        let names: Vec<&str> = files.iter().map(|(name, _)| name.as_str()).collect();
+        console::tell(&format!("\nWrote to {}: {}", folder.display(), names.join(", ")));
+        Ok(())
+    }
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -68,25 +116,18 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(stage(folder, bytes)?.persist(&path)?)
 }
 
-/// Writes `files`, as (name, content), and removes what `command` left there on an earlier run.
-pub fn write_folder(
-    folder: &Path,
-    command: &str,
-    files: &[(String, Vec<u8>)],
-) -> anyhow::Result<()> {
-    let _writing = WRITING.lock();
-    update(folder, command, files).with_context(|| format!("cannot write to {}", folder.display()))
-}
-
-fn update(folder: &Path, command: &str, files: &[(String, Vec<u8>)]) -> anyhow::Result<()> {
+fn update(folder: &Path, command: &str, files: &Contents, force: bool) -> anyhow::Result<()> {
     fs::create_dir_all(folder)?;
     let mut manifest = read_manifest(folder)?;
     for (name, bytes) in files {
-        let path = folder.join(name);
-        let ours = || manifest.contains_key(name) || fs::read(&path).is_ok_and(|old| old == *bytes);
-        if path.is_dir() || path.exists() && !ours() {
-            bail!("{name} is there and skewsim did not write it; move it, or choose another --out");
-        }
+        let (path, written) = (folder.join(name), manifest.get(name));
+        ensure!(!path.exists() || path.is_file(), "{name} is there and is no file");
+        let ours = |old: Vec<u8>| old == *bytes || written.is_some_and(|it| it.describes(&old));
+        ensure!(
+            force || !path.exists() || fs::read(&path).is_ok_and(ours),
+            "{name} is there and {}; move it, choose another --out, or add --force to replace it",
+            if written.is_some() { "has been edited" } else { "skewsim did not write it" },
+        );
     }
     let stale: Manifest = manifest.extract_if(.., |_, old| old.command == command).collect();
     manifest.extend(files.iter().map(|(name, bytes)| {
@@ -122,7 +163,7 @@ fn remove_unchanged<'a>(
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         if let Some(written) = entry.file_name().to_str().and_then(&stale)
-            && fs::read(entry.path()).is_ok_and(|bytes| crc32fast::hash(&bytes) == written.crc32)
+            && fs::read(entry.path()).is_ok_and(|bytes| written.describes(&bytes))
         {
             fs::remove_file(entry.path())?;
         }

@@ -1,7 +1,6 @@
 //! Arguments, files and exit codes: the only part that prints or reads the wall clock.
 
 mod args;
-mod charts;
 mod compare;
 mod completions;
 mod console;
@@ -9,8 +8,8 @@ mod diagnose;
 mod example;
 mod explain;
 mod files;
-mod form;
 mod locate;
+mod output;
 mod plan;
 mod progress;
 mod quiz;

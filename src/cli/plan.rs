@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use skewsim::report::plan as report;
 use skewsim::search::{self, Grid, PlanOptions, Setting};
 
+use super::Status;
 use super::args::ScenarioArgs;
-use super::form::FormArgs;
+use super::files::Writer;
+use super::output::{self, FormArgs};
 use super::progress::Progress;
-use super::{Status, console, files};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,6 +29,8 @@ pub struct Args {
     out: Option<PathBuf>,
     #[command(flatten)]
     form: FormArgs,
+    #[command(flatten)]
+    writer: Writer,
 }
 
 pub fn execute(args: &Args) -> anyhow::Result<Status> {
@@ -58,12 +61,11 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
 
     args.form.print(|| document.clone(), || json.clone())?;
     if let Some(folder) = &args.out {
-        let contents = [
+        let contents = vec![
             ("plan.md".into(), document.markdown().into_bytes()),
-            ("plan.json".into(), format!("{json:#}\n").into_bytes()),
+            ("plan.json".into(), output::json_file(&json)),
         ];
-        files::write_folder(folder, "plan", &contents)?;
-        console::tell_written(folder, &contents);
+        args.writer.folder(folder, "plan", &contents)?;
     }
     Ok(Status::of(found))
 }

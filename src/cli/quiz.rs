@@ -8,7 +8,8 @@ use skewsim::quiz::{self, Cause, Drill, Evidence, Remedy};
 use skewsim::report::document::{Align, Table};
 use skewsim::report::quiz::{self as report, TOPICS};
 
-use super::{Status, console, files};
+use super::files::Writer;
+use super::{Status, console};
 
 /// Bytes. No answer is longer, and input without line ends must not fill the memory.
 const LONGEST_ANSWER: u64 = 4096;
@@ -21,6 +22,8 @@ pub struct Args {
     /// Save the drill as a scenario, whose checks are the worked answer
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
+    #[command(flatten)]
+    writer: Writer,
 }
 
 /// The learner has left.
@@ -31,7 +34,7 @@ struct Left;
 pub fn execute(args: &Args) -> anyhow::Result<Status> {
     let drill = Drill::new(args.seed.unwrap_or_else(quiz::fresh_seed));
     if let Some(path) = &args.save {
-        files::write_file(path, drill.scenario().as_bytes())?;
+        args.writer.scenario(path, &drill.scenario())?;
         console::note(&format!("saved to {}, which gives the answer away", path.display()));
     }
     match play(&drill) {

@@ -9,8 +9,7 @@ use skewsim::search::{self, Grid, Shard, Sweep};
 use skewsim::units::format::counted;
 
 use super::args::ScenarioArgs;
-use super::charts::{self, ChartArgs};
-use super::form::FormArgs;
+use super::output::{self, OutputArgs};
 use super::progress::Progress;
 use super::{Status, console, files};
 
@@ -31,33 +30,27 @@ pub struct Args {
     /// Run nothing, and join these shards' files into the whole result
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["file", "example", "set", "seed", "vary", "seeds", "shard"])]
     merge: Vec<PathBuf>,
-    /// Write the table, data and charts here [default: output/<file stem>, or output/sweep for --merge]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
     #[command(flatten)]
-    charts: ChartArgs,
-    #[command(flatten)]
-    form: FormArgs,
+    output: OutputArgs,
 }
 
 pub fn execute(args: &Args) -> anyhow::Result<Status> {
-    let writes_files = args.out.is_some() || args.form.is_text();
-    args.charts.check(writes_files)?;
-    let (sweep, usual_folder) = if args.merge.is_empty() {
+    let name = if args.merge.is_empty() { args.scenario.source().name() } else { "sweep".into() };
+    let folder = args.output.folder(&name)?;
+    let sweep = if args.merge.is_empty() {
         let grid = Grid::parse(&args.vary)?;
         let (scenario, progress) = (args.scenario.load()?, Progress::of_shares());
         let watch = |share| progress.add(share);
-        let sweep = search::sweep(&scenario, grid, args.seeds as usize, args.shard, &watch)?;
-        (sweep, args.scenario.source().output_folder())
+        search::sweep(&scenario, grid, args.seeds as usize, args.shard, &watch)?
     } else {
         let shards =
             args.merge.iter().map(|path| Ok((path.display().to_string(), read_shard(path)?)));
-        (Sweep::merge(shards.collect::<anyhow::Result<_>>()?)?, Path::new("output").join("sweep"))
+        Sweep::merge(shards.collect::<anyhow::Result<_>>()?)?
     };
 
-    args.form.print(|| report::document(&sweep, &[]), || report::json(&sweep))?;
-    if writes_files {
-        write_files(args.out.as_ref().unwrap_or(&usual_folder), &args.charts, &sweep)?;
+    args.output.form.print(|| report::document(&sweep, &[]), || report::json(&sweep))?;
+    if let Some(folder) = folder {
+        write_files(&folder, &args.output, &sweep)?;
     }
     let errors: Vec<&String> = sweep.runs.iter().filter_map(|run| run.error.as_ref()).collect();
     if let Some(first) = errors.first() {
@@ -70,28 +63,24 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
     Ok(Status::of(sweep.shard.is_some() || sweep.passed()))
 }
 
-fn write_files(folder: &Path, chart_args: &ChartArgs, sweep: &Sweep) -> anyhow::Result<()> {
-    let json = format!("{:#}\n", report::json(sweep)).into_bytes();
+fn write_files(folder: &Path, output: &OutputArgs, sweep: &Sweep) -> anyhow::Result<()> {
+    let json = output::json_file(&report::json(sweep));
     if let Some(Shard { number, count }) = sweep.shard {
         // With no list of files, so that shards can share a folder or be copied into one.
-        let contents = [(format!("sweep-{number}-of-{count}.json"), json)];
-        files::write_file(&folder.join(&contents[0].0), &contents[0].1)?;
-        console::tell_written(folder, &contents);
+        let name = format!("sweep-{number}-of-{count}.json");
+        output.writer.result(&folder.join(&name), &json, "{\n  \"format\": ")?;
+        console::tell(&format!("\nWrote to {}: {name}", folder.display()));
         return Ok(());
     }
     let charts: Vec<_> = sweep_charts(sweep).iter().map(Chart::draw).collect();
+    let markdown = report::document(sweep, &output::images(&charts)).markdown();
     let mut contents = vec![
-        (
-            "sweep.md".into(),
-            report::document(sweep, &charts::images(&charts)).markdown().into_bytes(),
-        ),
+        ("sweep.md".into(), markdown.into_bytes()),
         ("sweep.csv".into(), report::csv(sweep)),
         ("sweep.json".into(), json),
     ];
-    contents.extend(chart_args.files(&charts));
-    files::write_folder(folder, "sweep", &contents)?;
-    console::tell_written(folder, &contents);
-    Ok(())
+    contents.extend(output.chart_files(&charts));
+    output.writer.folder(folder, "sweep", &contents)
 }
 
 fn read_shard(path: &Path) -> anyhow::Result<Sweep> {

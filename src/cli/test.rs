@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use rayon::prelude::*;
 use skewsim::model::Scenario;
-use skewsim::report::suite::{Held, Suite, Tested};
+use skewsim::report::suite::{Held, JUNIT_OPENING, Suite, Tested};
 use skewsim::scenario::{self, Overrides};
 use skewsim::units::format::counted;
 use walkdir::WalkDir;
 
 use super::args::{OverrideArgs, Source};
+use super::files::Writer;
 use super::progress::Progress;
-use super::{Status, console, describe, files};
+use super::{Status, console, describe};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,6 +32,8 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     overrides: OverrideArgs,
+    #[command(flatten)]
+    writer: Writer,
 }
 
 pub fn execute(args: &Args) -> anyhow::Result<Status> {
@@ -66,7 +69,7 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
         console::print(&suite.text())?
     }
     if let Some(path) = &args.junit {
-        files::write_file(path, suite.junit().as_bytes())?;
+        args.writer.result(path, suite.junit().as_bytes(), JUNIT_OPENING)?;
     }
     ensure!(suite.errors() == 0, "{} could not be tested", counted(suite.errors() as u64, "file"));
     ensure!(!suite.files.is_empty(), "these files only extend each other, and none can be tested");

@@ -7,6 +7,10 @@ use super::{checks, json};
 use crate::metrics::RunResult;
 use crate::units::format::{counted, one_line};
 
+/// How every [`Suite::junit`] begins.
+pub const JUNIT_OPENING: &str =
+    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"skewsim\"";
+
 /// One scenario file.
 #[derive(Clone, Debug)]
 pub struct Tested {

@@ -60,6 +60,52 @@ fn a_file_that_is_not_ours_is_not_overwritten() {
 }
 
 #[test]
+fn an_edited_report_is_replaced_only_by_force() {
+    let sandbox = hot();
+    sandbox.run("run hot.toml --out out").exits(0);
+    sandbox.run("run hot.toml --out out --seed 2").exits(0);
+    sandbox.write("out/report.md", "my notes");
+    sandbox.run("run hot.toml --out out").exits(2).tells("report.md is there and has been edited");
+    assert_eq!(sandbox.read("out/report.md"), "my notes");
+    sandbox.run("run hot.toml --out out --force").exits(0);
+    assert!(sandbox.read("out/report.md").starts_with("# A hot key"));
+}
+
+#[test]
+fn a_named_file_is_replaced_only_if_nothing_is_lost_or_by_force() {
+    let commands = [
+        ("diagnose t0.txt t1.txt --interval 1m --scenario mine.toml", "mine.toml"),
+        ("quiz --seed 7 --save mine.toml", "mine.toml"),
+        ("test hot.toml --junit mine.toml", "mine.toml"),
+        ("sweep hot.toml --vary seed=1,2 --shard 1/2 --out .", "sweep-1-of-2.json"),
+    ];
+    for (command, file) in commands {
+        let sandbox = hot();
+        sandbox.write("t0.txt", include_str!("diagnose/samples/describe-skew-t0.txt"));
+        sandbox.write("t1.txt", include_str!("diagnose/samples/describe-skew-t1.txt"));
+        sandbox.write(file, "# mine");
+        sandbox.run(command).exits(2).tells("add --force");
+        assert_eq!(sandbox.read(file), "# mine");
+        sandbox.run(&format!("{command} --force")).exits(0);
+        assert_ne!(sandbox.read(file), "# mine");
+        sandbox.run(command).exits(0);
+    }
+}
+
+#[test]
+fn a_result_for_programs_replaces_an_earlier_one() {
+    let sandbox = hot();
+    for seed in [1, 2] {
+        sandbox
+            .run(&format!("sweep hot.toml --vary duration=1m --seed {seed} --shard 1/1"))
+            .exits(0);
+    }
+    sandbox.run("test hot.toml --junit ci.xml").exits(0);
+    sandbox.run("test hot.toml --junit ci.xml --set duration=1s").exits(1);
+    assert!(sandbox.read("ci.xml").contains("<failure"));
+}
+
+#[test]
 fn a_folder_that_cannot_be_made_still_shows_the_result() {
     let ran = hot().run("run hot.toml --out hot.toml/out").exits(2);
     ran.prints("never drains").tells("cannot write to hot.toml/out");

@@ -18,14 +18,7 @@ const PRELUDE: &str = r#"
 /// Small stand-ins for the files that the docs speak of.
 fn folder() -> Sandbox {
     let orders = HOT.replace("\"1m\"", "\"1s\"").replace("reserve", "# reserve");
-    let names = [
-        "orders.toml",
-        "scenarios/orders.toml",
-        "today.toml",
-        "by-order.toml",
-        "pool.toml",
-        "mine.toml",
-    ];
+    let names = ["orders.toml", "scenarios/orders.toml", "by-order.toml", "pool.toml", "mine.toml"];
     let sandbox = Sandbox::with(&names.map(|name| (name, orders.as_str())));
     sandbox.write("saved.json", sandbox.run("run orders.toml --json").stdout);
     sandbox.write("before.txt", include_str!("diagnose/samples/describe-skew-t0.txt"));
