@@ -102,7 +102,7 @@ impl Figure {
         match self {
             Self::Slope => "46,000 or 46k/s",
             Self::Backlog => "27.6M or 90,000",
-            Self::Drain => "51 min or 90 s",
+            Self::Drain => "51 min, 90 s or 2:30",
         }
     }
 
@@ -124,9 +124,24 @@ impl Figure {
                 parse::rate(&format!("{}/{period}", millions(amount)))
             }
             (Self::Slope | Self::Backlog, _) => parse::number(&millions(&plain)),
-            (Self::Drain, _) => parse::duration(&plain).map(seconds),
+            (Self::Drain, _) => parse::duration(&with_units(&plain)).map(seconds),
         };
         let advice = |_| format!("That is not understood. Type it like {}.", self.examples());
         value.map(Some).map_err(advice)
+    }
+}
+
+/// `2:30` and `1:02:30`, as the drill itself writes times, in the form `1h 02m 30s`. A unit after
+/// one is that of its first part, as in `1:20 h`.
+fn with_units(time: &str) -> String {
+    let clock = time.trim().trim_end_matches(char::is_alphabetic).trim_end();
+    let parts: Vec<&str> = clock.split(':').collect();
+    let is_sixtieths = |part: &&str| part.len() == 2 && part.parse().is_ok_and(|it: u8| it < 60);
+    match (&parts[..], time.trim()[clock.len()..].trim().chars().next()) {
+        _ if !parts[1..].iter().all(is_sixtieths) => time.into(),
+        ([minutes, seconds], None | Some('m')) => format!("{minutes}m {seconds}s"),
+        ([hours, minutes], Some('h')) => format!("{hours}h {minutes}m"),
+        ([hours, minutes, seconds], None | Some('h')) => format!("{hours}h {minutes}m {seconds}s"),
+        _ => time.into(),
     }
 }

@@ -125,12 +125,19 @@ fn answers_are_read_as_people_type_them() {
         (Drain, "51 min", 3060.0),
         (Drain, "51M", 3060.0),
         (Drain, "1 hour and 19 minutes", 4740.0),
+        (Drain, "2:30", 150.0),
+        (Drain, "about 2:30 min", 150.0),
+        (Drain, "1:19 h", 4740.0),
+        (Drain, "1:19:05", 4745.0),
     ];
     for (figure, answer, value) in understood {
         assert_eq!(figure.read(answer), Ok(Some(value)), "{answer}");
     }
     for (figure, typo) in [(Slope, "46,00"), (Backlog, "27.6N"), (Backlog, "5/s"), (Drain, "51")] {
         assert!(figure.read(typo).is_err(), "{typo}");
+    }
+    for typo in ["2:3", "2:60", ":30", "2:30 d", "1:02:03:04"] {
+        assert!(Drain.read(typo).is_err(), "{typo}");
     }
     assert_eq!(Drain.read(" "), Ok(None));
 }
