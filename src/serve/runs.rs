@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use skewsim::report::chart::{Chart, run_charts};
 use skewsim::report::html;
 use skewsim::scenario::{self, Overrides};
-use skewsim::units::format;
+use skewsim::units::{Nanos, format};
 use skewsim::{RunResult, Scenario};
 
 use super::guard::Refusal;
@@ -25,6 +25,8 @@ const MEMORY_LIMIT: u64 = 2 << 30;
 const KEPT_RESULTS: usize = 4;
 
 const FIRST_FRAME: Duration = Duration::from_millis(30);
+/// An [`opening`] takes as long again as the run has so far, which is worth it only up to this.
+const LATEST_OPENING: Duration = Duration::from_millis(150);
 const BETWEEN_FRAMES: Duration = Duration::from_millis(200);
 /// The run gets at least this many times as long as its frames take to draw.
 const RUN_PER_FRAME: u32 = 4;
@@ -116,9 +118,19 @@ impl Runs {
                 ));
             } else if now >= due {
                 let observations = progress.observations();
+                let partial = if observations.times.len() > 1 {
+                    Some(frame(RunResult::new(job.scenario.clone(), observations)))
+                } else if now - started < LATEST_OPENING {
+                    opening(&job.scenario, progress.now()).map(|opening| {
+                        let mut first = frame(opening.clone());
+                        first["charts"] = view::close_up(opening).into();
+                        first
+                    })
+                } else {
+                    None
+                };
                 let mut wait = FIRST_FRAME;
-                if observations.times.len() > 1 {
-                    let partial = frame(RunResult::new(job.scenario.clone(), observations));
+                if let Some(partial) = partial {
                     if let Err(TrySendError::Disconnected(_)) = frames.try_send(partial) {
                         stopped = Some("The page has gone.".into());
                     }
@@ -170,6 +182,15 @@ impl Runs {
         kept.push_back(found.clone());
         Ok(found.1)
     }
+}
+
+/// The run up to `time`, for a long one whose first sample is far off. A short run of the same
+/// scenario meets the same records, and samples them closely.
+fn opening(scenario: &Scenario, time: Nanos) -> Option<RunResult> {
+    let mut short = Scenario { duration: time.max(1), checks: Vec::new(), ..scenario.clone() };
+    short.timeline.retain(|step| step.at < time);
+    let observations = skewsim::sim::simulate(&short).ok()?;
+    Some(RunResult::new(Scenario { duration: scenario.duration, ..short }, observations))
 }
 
 fn advice(error: &skewsim::Error) -> String {

@@ -59,6 +59,13 @@ pub fn frame(number: u64, result: &RunResult, pinned: Option<&RunResult>) -> Val
     })
 }
 
+/// The live charts of a run's first moments, on a time axis short enough to show them.
+pub fn close_up(mut opening: RunResult) -> String {
+    opening.scenario.duration = opening.scenario.duration.min(2 * opening.end());
+    let charts = run_charts(&opening);
+    figures(&charts[..LIVE_CHARTS.min(charts.len())]).0
+}
+
 fn figures(charts: &[Chart]) -> Markup {
     html! { @for chart in charts { (figure(&chart.draw())) } }
 }
