@@ -3,8 +3,10 @@
 use super::Absent;
 use super::measure::Reading;
 use super::selection::Selection;
+use super::window::Window;
 use crate::model::{Metric, Query};
 use crate::observed::{Histogram, Probe};
+use crate::units::SECOND;
 
 impl Selection<'_> {
     pub(super) fn latency(&self, query: &Query) -> Reading {
@@ -17,7 +19,18 @@ impl Selection<'_> {
             Metric::LatencyMax => (histogram.max().map(|max| max as f64), any_waiting),
             _ => (histogram.mean(), any_waiting),
         };
+        let lower_bound = lower_bound && !self.only_in_flight(&histogram);
         Ok((nanos.ok_or(Absent::NoRecords)? / 1e9, lower_bound))
+    }
+
+    /// Whether the records still waiting at the end are just the few that any run has on their way.
+    fn only_in_flight(&self, histogram: &Histogram) -> bool {
+        let usual_wait = (20.0 * histogram.quantile(0.5).unwrap_or(0.0)).max(SECOND as f64);
+        let to_the_end = self.over(Window::whole(self.window.times));
+        histogram.unfinished() * 10 <= histogram.count()
+            && self.view.deferred.last() == 0
+            && self.counts().all(|counts| counts.lag_age.last() as f64 <= usual_wait)
+            && !self.lanes.iter().any(|&lane| to_the_end.among(vec![lane]).ends_behind())
     }
 
     fn histogram(&self, query: &Query) -> Result<Histogram, Absent> {

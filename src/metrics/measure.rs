@@ -3,7 +3,7 @@
 use super::selection::{Selection, highest};
 use super::window::Window;
 use super::{Absent, Measurement, RunResult};
-use crate::model::{Metric, Query, Scope, Which, scopes};
+use crate::model::{Metric, Query, Scope, TopicPartition, Which, scopes};
 use crate::observed::{ConsumerHistory, GroupHistory, LaneCounts, Probe, Series};
 use crate::units::seconds;
 
@@ -84,7 +84,11 @@ impl Selection<'_> {
         let reading = self.read(query);
         let lower_bound = matches!(reading, Ok((_, true)));
         let value = reading.map(|(value, _)| value);
-        Measurement { lower_bound, ..Measurement::new(query.metric.unit(), value) }
+        let among_topics =
+            query.scope.topic.is_none() && self.result.scenario.setup.topics.len() > 1;
+        let skewed = (query.metric == Metric::Skew && among_topics).then(|| self.most_skewed());
+        let partition = skewed.and_then(|skewed| Some(skewed.ok()?.0));
+        Measurement { lower_bound, partition, ..Measurement::new(query.metric.unit(), value) }
     }
 
     fn read(&self, query: &Query) -> Reading {
@@ -121,7 +125,7 @@ impl Selection<'_> {
                 window.per_second(sum(bytes.map(|bytes| window.rise(bytes))))?
             }
             OutputRate => window.per_second(self.processed()?)?,
-            Skew => self.skew()?,
+            Skew => self.most_skewed()?.1,
             Utilisation => self.utilisation()?,
             Consumers => sum(of_groups(&|group| group.members.at(end))),
             IdleConsumers => sum(of_groups(&|group| group.idle_members.at(end))),
@@ -221,17 +225,19 @@ impl Selection<'_> {
         })
     }
 
-    /// Against the mean of the partition's own topic: a quiet second topic is not skew.
-    fn skew(&self) -> Result<f64, Absent> {
-        let partitions = &self.result.observations.partitions;
-        let input = |&index: &usize| self.window.rise(&self.view.produced[index]);
-        let busiest = highest(self.partitions.iter().copied(), input).ok_or(Absent::NoPartition)?;
-        let topic = partitions[busiest].topic;
-        let of_topic = (0..partitions.len()).filter(|&index| partitions[index].topic == topic);
-        match sum(of_topic.map(|index| input(&index))) {
-            0.0 => Err(Absent::NoRecords),
-            all => Ok(input(&busiest) as f64 * f64::from(self.partition_counts()[topic]) / all),
-        }
+    /// The partition that stands highest over the mean of its own topic, and how high. A quiet
+    /// second topic is not skew, and a busy even one does not hide a small skewed one.
+    fn most_skewed(&self) -> Result<(TopicPartition, f64), Absent> {
+        let (partitions, counts) = (&self.result.observations.partitions, self.partition_counts());
+        let input = |index: usize| self.window.rise(&self.view.produced[index]) as f64;
+        let mut totals = vec![0.0; counts.len()];
+        partitions.iter().enumerate().for_each(|(index, at)| totals[at.topic] += input(index));
+        let skews = self.partitions.iter().filter_map(|&index| {
+            let at @ TopicPartition { topic, .. } = partitions[index];
+            (totals[topic] > 0.0)
+                .then(|| (at, input(index) * f64::from(counts[topic]) / totals[topic]))
+        });
+        highest(skews, |&(_, skew)| skew).ok_or(Absent::NoRecords)
     }
 
     fn utilisation(&self) -> Result<f64, Absent> {

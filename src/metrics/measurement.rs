@@ -10,7 +10,7 @@ pub struct Measurement {
     pub value: Result<f64, Absent>,
     /// The true figure may be higher, as when records were still waiting at the end.
     pub lower_bound: bool,
-    /// The partition that `hottest`, `most_lagged` or `each` chose.
+    /// The partition that `hottest`, `most_lagged` or `each` chose, or `skew` among several topics.
     pub partition: Option<TopicPartition>,
 }
 

@@ -18,7 +18,7 @@ mod trend;
 mod verdict;
 mod window;
 
-pub use backlog::{Backlog, Climb, Course};
+pub use backlog::{Backlog, Climb, Course, Shared};
 pub use check::CheckOutcome;
 pub use comparison::{Alternative, Column, Comparison, Regression};
 pub use curves::{Curve, Stretch};
@@ -65,8 +65,7 @@ impl RunResult {
 
     /// A metric by its name in scenario files, over everything and the whole run.
     pub fn metric(&self, name: &str) -> Result<f64, Absent> {
-        let metric = Metric::ALL.iter().find(|metric| metric.name() == name);
-        self.overall(*metric.ok_or_else(|| Absent::UnknownMetric(name.into()))?).value
+        self.overall(Metric::named(name).ok_or_else(|| Absent::UnknownMetric(name.into()))?).value
     }
 
     /// A metric over everything and the whole run.

@@ -13,6 +13,9 @@ use crate::units::{Nanos, seconds};
 /// This many stalls in the closing stretch are the way that a group lives, and not an accident.
 const HABITUAL_STALLS: usize = 3;
 
+/// A level backlog wobbles by so many records, which must not read as a slow fall.
+pub(super) const WOBBLE: f64 = 2.0;
+
 impl<'a> Selection<'a> {
     /// The period with which traffic rises and falls, if it does.
     fn cycle(&self) -> Option<Nanos> {
@@ -96,32 +99,65 @@ impl<'a> Selection<'a> {
     /// The drain time of these lanes, `elapsed` seconds of which lie inside the window.
     pub(super) fn forecast(&self, lanes: &[usize], elapsed: f64) -> Forecast {
         let mut longest = Some(0.0_f64);
-        for lanes in self.by_owner(lanes) {
-            let backlog = self.among(lanes);
-            match backlog.settled().and_then(|window| backlog.over(window).time_left()) {
-                Some(f64::INFINITY) => return Forecast::Never,
-                left => longest = longest.zip(left).map(|(longest, left)| longest.max(left)),
+        for backlog in self.shared_backlogs(lanes) {
+            match backlog.forecast_of_one_owner() {
+                Forecast::Never => return Forecast::Never,
+                Forecast::After(left) => longest = longest.map(|longest| longest.max(left)),
+                Forecast::Unknown => longest = None,
             }
         }
         longest.map_or(Forecast::Unknown, |left| Forecast::After(elapsed + left))
     }
 
+    /// From the end of the window.
+    pub(super) fn forecast_of_one_owner(&self) -> Forecast {
+        self.settled().map_or(Forecast::Unknown, |window| self.over(window).time_left())
+    }
+
+    /// The stretch that a forecast goes by.
+    pub(super) fn forecast_stretch(&self) -> Option<Window<'a>> {
+        self.settled().map(|window| self.whole_cycles(window).unwrap_or(window))
+    }
+
+    /// All the lanes of each consumer that has one `behind`. It serves them in turns, so those
+    /// that are behind at any moment are those on the rise. But a backlog that it has cleared must
+    /// not hide lanes that plainly grow, and then only these count.
+    pub(super) fn shared_backlogs(&self, behind: &[usize]) -> Vec<Self> {
+        let shared = self.by_owner().into_iter().filter_map(|owned| {
+            let is_behind = |lane: &usize| behind.binary_search(lane).is_ok();
+            let part = self.among(owned.iter().copied().filter(is_behind).collect());
+            let all = self.among(owned);
+            let is_hidden = || {
+                part.over(self.closing()).grows_steadily()
+                    && all.forecast_of_one_owner() != Forecast::Never
+            };
+            part.lanes.first()?;
+            Some(if part.lanes.len() < all.lanes.len() && is_hidden() { part } else { all })
+        });
+        shared.collect()
+    }
+
     /// A consumer that clears one backlog turns to its next, so its lanes are forecast together.
-    pub(super) fn by_owner(&self, lanes: &[usize]) -> Vec<Vec<usize>> {
+    pub(super) fn by_owner(&self) -> Vec<Vec<usize>> {
         let mut by_owner: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-        for &index in lanes {
+        for &index in &self.lanes {
             let lane = self.lane(index);
             by_owner.entry((lane.group, owner(lane, self.window.to()))).or_default().push(index);
         }
         by_owner.into_values().collect()
     }
 
-    /// Seconds until the window's trend ends the backlog; `None` if it shows no trend.
-    fn time_left(&self) -> Option<f64> {
+    /// How long the window's trend takes to end the backlog.
+    fn time_left(&self) -> Forecast {
         let window = self.window;
         // What retention deletes has not been worked off.
         let lost = |sample| self.counts().map(|counts| counts.lost.at(sample)).sum::<u64>();
-        let slope = self.trend(window, |sample| self.lag(sample) + lost(sample)).ok()?;
+        let level = |sample| self.lag(sample) + lost(sample);
+        let (Ok(slope), Ok(input)) =
+            (self.trend(window, level), window.per_second(self.produced() as f64))
+        else {
+            return Forecast::Unknown;
+        };
         // A queue that was clear a moment ago is in a burst, which says nothing of its future.
         let recent = self.cycle().unwrap_or(0).max((window.to() - window.from()) / 2);
         let late = window.since(window.to().saturating_sub(recent));
@@ -129,13 +165,20 @@ impl<'a> Selection<'a> {
             late.intervals().any(|sample| counts.drained_at.at(sample) != Nanos::MAX)
         };
         if self.counts().all(cleared) && !self.grows_steadily() {
-            return None;
+            return Forecast::Unknown;
         }
-        let input = window.per_second(self.produced() as f64).ok()?;
         let excess = self.lag(window.last) as f64 - least_backlog(input);
-        // A level backlog wobbles by a record or two, which must not read as a slow fall.
-        let fall = -slope * seconds(window.to() - window.from());
-        Some(if fall > 2.0 { excess.max(0.0) / -slope } else { f64::INFINITY })
+        let ends = self.whole_cycles(window).unwrap_or(window);
+        let fall = level(ends.first) as f64 - level(ends.last) as f64;
+        let handled = self.over(ends).total(|counts| &counts.processed);
+        if -slope * seconds(window.to() - window.from()) > WOBBLE {
+            Forecast::After(excess.max(0.0) / -slope)
+        } else if fall > WOBBLE || fall > 0.0 && handled < NO_BACKLOG {
+            // The fitted line and the window's ends disagree, or there are too few records to tell.
+            Forecast::Unknown
+        } else {
+            Forecast::Never
+        }
     }
 
     /// Whether all of the window's last quarter lies clearly above all of its first, which the

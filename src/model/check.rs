@@ -172,6 +172,11 @@ pub fn least_backlog(input_per_second: f64) -> f64 {
 }
 
 impl Metric {
+    /// The metric of this name in scenario files.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|metric| metric.name() == name)
+    }
+
     /// Whether it is read at one moment, and not over a window.
     pub fn is_level(self) -> bool {
         use Metric::*;

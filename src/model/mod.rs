@@ -63,6 +63,11 @@ impl Scenario {
         std::iter::once((0, &self.setup)).chain(changes)
     }
 
+    /// The same scenario with the seed `step` after its own.
+    pub fn reseeded(&self, step: usize) -> Self {
+        Self { seed: self.seed.wrapping_add(step as u64), ..self.clone() }
+    }
+
     /// The system once the events of `time` have applied.
     pub fn setup_at(&self, time: Nanos) -> &Setup {
         self.setup_before(time + 1)
@@ -101,9 +106,14 @@ impl Setup {
 
     /// A partition, with the group that reads it where there are several.
     pub fn lane_name(&self, group: GroupId, at: TopicPartition) -> String {
+        self.partition_name(at) + &self.group_suffix(group)
+    }
+
+    /// ` (group billing)`, or nothing where there is only one.
+    pub fn group_suffix(&self, group: GroupId) -> String {
         match self.groups.as_slice() {
-            [_] => self.partition_name(at),
-            groups => format!("{} (group {})", self.partition_name(at), groups[group].name),
+            [_] => String::new(),
+            groups => format!(" (group {})", groups[group].name),
         }
     }
 }

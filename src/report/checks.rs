@@ -86,12 +86,13 @@ fn question(result: &RunResult, outcome: &CheckOutcome) -> String {
         Some(partition) => format!("{} ({rule})", result.partition_name(partition)),
         None => format!("{rule} partition"),
     };
-    parts.extend(scope.partition.map(|which| match which {
-        Which::Number(number) => format!("partition {number}"),
-        Which::Hottest => picked("hottest"),
-        Which::MostLagged => picked("most lagged"),
-        Which::Each => picked("worst"),
-    }));
+    parts.extend(match scope.partition {
+        None => chosen.map(|_| picked("worst")),
+        Some(Which::Number(number)) => Some(format!("partition {number}")),
+        Some(Which::Hottest) => Some(picked("hottest")),
+        Some(Which::MostLagged) => Some(picked("most lagged")),
+        Some(Which::Each) => Some(picked("worst")),
+    });
     parts.extend(scope.tenant.as_ref().map(|tenant| format!("tenant {tenant}")));
     parts.extend(scope.consumer.map(|consumer| format!("consumer {consumer}")));
     parts.extend(

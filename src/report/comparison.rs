@@ -54,8 +54,8 @@ pub fn notes(comparison: &Comparison) -> Vec<String> {
             notes.push(format!("{} fails its checks: {}.", alternative.label, failed.join(", ")));
         }
     }
-    if comparison.alternatives.iter().flat_map(|one| &one.figures).any(|figure| figure.lower_bound)
-    {
+    let is_bounded = |one| Column::ALL.iter().any(|&column| figure(one, column).starts_with('≥'));
+    if comparison.alternatives.iter().any(is_bounded) {
         notes.push("≥ marks a lower bound, as when records were still waiting at the end.".into());
     }
     notes
@@ -99,10 +99,20 @@ fn regressions(comparison: &Comparison) -> Vec<String> {
 pub fn figure(alternative: &Alternative, column: Column) -> String {
     let figure = alternative.figure(column);
     match (column, figure.get()) {
+        (_, Some(value)) if figure.lower_bound => {
+            let drain_time = alternative.figure(Column::DrainTime).get();
+            bound_mark(column.name(), drain_time).to_owned() + &column.unit().format(value)
+        }
         (Column::FinalLagSlope, Some(slope)) => tables::slope(slope),
         (Column::DrainTime, Some(0.0)) => "no backlog".into(),
         _ => figure.text(),
     }
+}
+
+/// What goes before a lower bound. Short queues peak between samples, but with no backlog to drain
+/// that is nothing to beware of.
+pub(super) fn bound_mark(figure: &str, drain_time: Option<f64>) -> &'static str {
+    if figure == Column::PeakLag.name() && drain_time == Some(0.0) { "~" } else { "≥ " }
 }
 
 pub fn failed_checks(alternative: &Alternative) -> Vec<&str> {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::document::{Align, Block, Document, Table};
-use super::{csv::cell, json};
+use super::{comparison, csv::cell, json};
 use crate::metrics::Column;
 use crate::model::Unit;
 use crate::search::{Reading, Spread, Sweep, SweepRun};
@@ -124,7 +124,9 @@ fn text(figure: &Figure, runs: &[SweepRun]) -> String {
     let Some(Spread { mean, low, high }) = figure.spread(runs) else {
         return readings.find_map(|reading| reading.instead.clone()).unwrap_or_default();
     };
-    let mark = if readings.any(|reading| reading.lower_bound) { "≥ " } else { "" };
+    let drain_time = Figure::general(Column::DrainTime).spread(runs).map(|spread| spread.high);
+    let is_bound = readings.any(|reading| reading.lower_bound);
+    let mark = if is_bound { comparison::bound_mark(figure.name, drain_time) } else { "" };
     let [low, high] = [low, high].map(|value| figure.unit.format_short(value));
     let range = if low == high { String::new() } else { format!(" ({low} to {high})") };
     format!("{mark}{}{range}", figure.unit.format(mean))

@@ -42,6 +42,19 @@ fn titles_state_the_arithmetic() {
 }
 
 #[test]
+fn a_brief_rebalance_is_not_counted_as_falling_behind() {
+    // Each consumer is away for 3 s, which is three times what counts as a backlog.
+    let restart =
+        r#"events.deploy={ at = "5s", rolling_restart = { interval = "10s", downtime = "3s" } }"#;
+    let set = [restart, "groups.billing.static_members=true", "groups.billing.capacity=1000"];
+    assert_eq!(
+        title(&charts(&set[..2]), "heat-map"),
+        "Of 4 partitions, only partition 2 falls behind"
+    );
+    assert_eq!(title(&charts(&set), "heat-map"), "Lag is brief: stalls hold up 4 of 4 partitions");
+}
+
+#[test]
 fn a_backlog_that_drains_is_told_by_its_climb() {
     let charts = charts(&FASTER);
     // Down to one second of input: (18,000 - 500) ÷ 600 = 29.2 s.

@@ -15,6 +15,18 @@ fn sandbox() -> Sandbox {
 }
 
 #[test]
+fn a_healthy_system_shows_no_lower_bound() {
+    let sandbox = Sandbox::with(&[("hot.toml", HOT)]);
+    let healthy =
+        "--set groups.billing.capacity=1000 --set producers.shop.arrivals=poisson --markdown";
+    for command in ["run hot.toml", "compare hot.toml hot.toml", "sweep hot.toml --vary seed=1..3"]
+    {
+        let printed = sandbox.run(&format!("{command} {healthy}")).exits(1).stdout;
+        assert!(!printed.contains('≥'), "{printed}");
+    }
+}
+
+#[test]
 fn alternatives_meet_the_same_traffic() {
     let ran = sandbox().run("compare hot.toml faster.toml --json").exits(0).tells("with seed 1");
     let comparison = ran.json();

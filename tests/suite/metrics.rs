@@ -259,7 +259,7 @@ fn a_slight_overload_is_not_called_keeping_up() {
 
 #[test]
 fn latency_is_a_lower_bound_where_waiting_records_could_move_it() {
-    let mut drawn = draw(every_second(), &[(100, FLAT), (100, FLAT)]);
+    let mut drawn = draw(every_second(), &[(100, RISING), (100, FLAT)]);
     let latency = &mut drawn.all.lanes[0].latency;
     let times = [SECOND; 96].into_iter().chain([5 * SECOND; 2]).chain([9 * SECOND; 2]);
     times.for_each(|time| latency.record(time));

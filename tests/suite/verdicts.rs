@@ -143,3 +143,69 @@ fn a_very_slow_rise_is_still_a_rise() {
     let words = run("30d", "", "capacity = 200", events).verdict().details.join("\n");
     assert!(words.contains("so lag grows by"), "{words}");
 }
+
+/// Steady records in turn to each of so many partitions, which one consumer shares.
+fn shared(partitions: usize, group: &str, rest: &str) -> RunResult {
+    let text = format!(
+        "duration = '100s'\ntopics.t.partitions = {partitions}\n{rest}\n\
+         producers.p = {{ rate = 100, arrivals = 'steady', weights = {:?} }}\n\
+         groups.g = {{ consumers = 1, {group} }}",
+        vec![1; partitions],
+    );
+    skewsim::run(scenario::parse(&text, &Overrides::default()).unwrap()).unwrap()
+}
+
+#[test]
+fn an_overloaded_consumer_is_told_as_a_whole() {
+    // 100/s against 95/s. On 200 partitions, no single one holds 10 records.
+    for partitions in [4, 200] {
+        let result = shared(partitions, "capacity = 95", "");
+        let story = format!("Lag on {partitions} partitions of consumer 0 grows by 5/s to 50");
+        says(&result, Tone::Failing, &story);
+        let flow = "100/s come in and 95/s are handled, so lag grows by 5/s.";
+        assert!(result.verdict().details[0].ends_with(flow), "{:?}", result.verdict());
+    }
+}
+
+#[test]
+fn a_partition_that_falls_at_its_neighbours_cost_is_not_said_to_stay() {
+    // The backlog takes most of the consumer's turns, while the sum grows by 100/s less 80/s.
+    let result = shared(20, "capacity = 80", "topics.t.backlog = { 0 = 20_000 }");
+    says(&result, Tone::Failing, "20 partitions of consumer 0 grows by 20/s to 22,00");
+}
+
+#[test]
+fn a_consumer_with_room_to_spare_drains_whichever_partition_waits_its_turn() {
+    // 20,000 records at 150/s less 100/s take 400 s, less 2 s for the last second of input.
+    let result = shared(8, "capacity = 150", "topics.t.backlog = { 0 = 20_000 }");
+    let Some(Forecast::After(time)) = result.overall(Metric::DrainTime).forecast() else {
+        panic!("{:?}", result.verdict());
+    };
+    assert!((time - 398.0).abs() < 2.0, "{time}");
+    says(&result, Tone::Strained, "Forecast: it drains");
+}
+
+#[test]
+fn records_on_their_way_at_the_end_mark_no_latency() {
+    let marked = |group: &str| {
+        let result = run("100s", "", group, "");
+        assert!(result.metric("lag").unwrap() > 0.0);
+        [Metric::LatencyMean, Metric::LatencyMax].map(|it| result.overall(it).lower_bound)
+    };
+    assert_eq!(marked("capacity = 200\ndelivery_delay = '2s'"), [false; 2]);
+    assert_eq!(marked("capacity = 99"), [true; 2]);
+    // One record of 10,000, stuck for the last 5 s.
+    let poison = "failures.poison_offsets = [{ partition = 0, offset = 9500 }]";
+    assert_eq!(marked(&format!("capacity = 200\nworkers = 4\n{poison}")), [true; 2]);
+}
+
+#[test]
+fn a_busy_even_topic_does_not_hide_a_small_skewed_one() {
+    // 7 of 10 records on one of 4 partitions are 2.8 times the mean.
+    let small = "topics.u.partitions = 4\nchecks.even = { metric = 'skew', max = 1.5 }\n\
+                 producers.q = { topic = 'u', rate = 10, arrivals = 'steady', weights = [1, 1, 7, 1] }";
+    let result = run("100s", "", "capacity = 200", small);
+    let (skew, passed) = (&result.checks[0].measurement, result.checks[0].passed);
+    assert!((skew.get().unwrap() - 2.8).abs() < 0.05 && !passed, "{skew:?}");
+    assert_eq!(result.partition_name(skew.partition.unwrap()), "u partition 2");
+}

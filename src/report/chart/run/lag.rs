@@ -24,10 +24,15 @@ pub fn per_partition(run: &Run) -> Option<Chart> {
         let text = format!("drained {} later", format::duration(time));
         lines.notes.push(Note { at: (drained_at, lag), text, colour });
     }
+    if let Some(shared) = &backlog.shared {
+        let lags = || shared.lanes.iter().map(|&lane| &result.observations.all.lanes[lane].lag);
+        let sum = result.curve(|sample| lags().map(|lag| lag.at(sample) as f64).sum());
+        let name = format!("{}, together", result.backlog_name(backlog));
+        lines.lines.push(Line::new(name, Colour::series(run.named.len()), sum));
+    }
     let mut subtitle = "Records waiting to be processed, per partition".to_owned();
-    if backlog.others > 0 {
-        subtitle +=
-            &format!("; {} partitions lag at some time", format::count(backlog.others as u64 + 1));
+    if let lasting @ 2.. = backlog.lasting() {
+        subtitle += &format!("; {} partitions lag at some time", format::count(lasting as u64));
     }
     // A backlog that drains because records were turned away must say so.
     if let Some(shed) = result.shed_load().words() {
@@ -50,13 +55,12 @@ fn keeping_up(run: &Run, highest: u64) -> Chart {
 }
 
 fn backlog_finding(run: &Run, backlog: &Backlog) -> String {
-    let lag = format!("Lag on {}", run.result.lane_name(backlog.lane));
-    let peak = records(backlog.peak as f64);
-    let left = run.result.observations.all.lanes[backlog.lane].lag.last();
+    let lag = format!("Lag on {}", run.result.backlog_name(backlog));
+    let left = run.result.backlog_left(backlog);
+    let highest = if backlog.shared.is_some() { left } else { backlog.peak };
+    let peak = records(highest as f64);
     // Less than a twentieth of the backlog over the whole stretch is a level line.
-    let growth = backlog
-        .climb
-        .filter(|climb| climb.slope * seconds(climb.to - climb.from) > left as f64 / 20.0);
+    let growth = backlog.climb.filter(|climb| climb.gain() > left as f64 / 20.0);
     match (backlog.course, growth) {
         (Course::Drained(time), _) => {
             format!("{lag} peaks at {peak} and drains in {}", format::duration(time))
@@ -65,7 +69,7 @@ fn backlog_finding(run: &Run, backlog: &Backlog) -> String {
             format!("{lag} peaks at {peak}, and {} are lost", amount(lost as f64))
         }
         _ if !run.finished() => format!("{lag} has reached {peak} so far"),
-        (Course::Left(Forecast::Never), Some(climb)) if left < backlog.peak / 10 * 9 => {
+        (Course::Left(Forecast::Never), Some(climb)) if left < highest / 10 * 9 => {
             format!(
                 "{lag} peaks at {peak}, and ends growing again by {}",
                 format::rate(climb.slope)
@@ -141,17 +145,34 @@ pub fn heat_map(run: &Run) -> Option<Chart> {
         outline_name: String::new(),
         markers: event_markers(&result.scenario),
     };
-    let total = format::count(count as u64);
-    let title = match backlog.others {
-        0 => format!("Of {total} partitions, only {} falls behind", result.lane_name(backlog.lane)),
-        others if others + 1 == count => format!("All {total} partitions fall behind"),
-        others => format!("{} of {total} partitions fall behind", format::count(others as u64 + 1)),
-    };
-    let subtitle = match per_row {
+    let mut subtitle = match per_row {
         1 => "Highest lag in each stretch of time".into(),
         _ => format!("Highest lag in each stretch of time, among each row's {per_row} partitions"),
     };
+    let (title, brief) = heat_finding(run, backlog);
+    if brief > 0 {
+        subtitle += &format!("; lag is brief or slight on {} more", format::count(brief as u64));
+    }
     Some(Chart::new("heat-map", title, subtitle, map))
+}
+
+/// With the number of partitions that it does not count, since they only waited out a rebalance.
+fn heat_finding(run: &Run, backlog: &Backlog) -> (String, usize) {
+    let (count, lasting) = (run.peaks.len(), backlog.lasting());
+    let total = format::count(count as u64);
+    if backlog.is_brief && lasting == 1 {
+        let stalled = format::count(backlog.others as u64 + 1);
+        return (format!("Lag is brief: stalls hold up {stalled} of {total} partitions"), 0);
+    }
+    let title = match lasting {
+        1 => format!(
+            "Of {total} partitions, only {} falls behind",
+            run.result.lane_name(backlog.lane)
+        ),
+        _ if lasting == count => format!("All {total} partitions fall behind"),
+        _ => format!("{} of {total} partitions fall behind", format::count(lasting as u64)),
+    };
+    (title, backlog.others_brief)
 }
 
 pub fn age(run: &Run) -> Option<Chart> {

@@ -102,7 +102,7 @@ impl<'a> Run<'a> {
         let backlog = self.backlog.as_ref()?;
         backlog.climb.filter(|climb| {
             backlog.course == Course::Left(Forecast::Never)
-                || climb.slope * seconds(climb.to - climb.from) > backlog.peak as f64 / 10.0
+                || climb.gain() > backlog.peak as f64 / 10.0
         })
     }
 

@@ -1,0 +1,209 @@
+//! What happened, in plain words.
+
+mod lag;
+
+use super::shed::records_were;
+use super::{Forecast, RunResult};
+use crate::model::Metric;
+use crate::observed::IncidentKind;
+use crate::units::format::{self, counted, long_duration};
+use crate::units::{Nanos, seconds};
+
+/// Sentences that hold users' names as they are: each output escapes them in its own way.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    pub tone: Tone,
+    pub headline: String,
+    pub details: Vec<String>,
+}
+
+/// How the system fared, whatever the checks expected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tone {
+    /// It kept up, and nothing was reordered, repeated, lost or shed.
+    Healthy,
+    /// It fell behind and recovered, or repeated or shed records.
+    Strained,
+    /// It does not recover, or it lost or reordered records.
+    Failing,
+}
+
+impl Verdict {
+    /// Harm that a calmer headline would hide is moved up into it.
+    fn add(&mut self, tone: Tone, words: String) {
+        if tone > self.tone {
+            self.details.insert(0, std::mem::replace(&mut self.headline, words));
+            self.tone = tone;
+        } else {
+            self.details.push(words);
+        }
+    }
+}
+
+impl RunResult {
+    pub fn verdict(&self) -> Verdict {
+        let mut verdict = self.lag_verdict();
+        self.add_unread_topics(&mut verdict);
+        self.add_shed_load(&mut verdict);
+        self.add_group_life(&mut verdict.details);
+        self.add_migrations(&mut verdict.details);
+        self.add_correctness(&mut verdict);
+        verdict
+    }
+
+    fn tally(&self, metric: Metric) -> u64 {
+        self.overall(metric).get().unwrap_or(0.0) as u64
+    }
+
+    /// Such records count in no lag, so sending them there looks like a cure.
+    fn add_unread_topics(&self, verdict: &mut Verdict) {
+        let (setup, observations) = (&self.scenario.setup, &self.observations);
+        let mut produced = vec![0; setup.topics.len()];
+        for (partition, series) in observations.partitions.iter().zip(&observations.all.produced) {
+            produced[partition.topic] += series.last();
+        }
+        for (id, topic) in setup.topics.iter().enumerate() {
+            let is_read = setup.groups.iter().any(|group| group.topics.contains(&id));
+            if produced[id] > 0 && !is_read && !setup.groups.is_empty() {
+                let sent = records_were(produced[id]);
+                let words = format!("{sent} sent to topic {}, which no group reads.", topic.name);
+                verdict.add(Tone::Strained, words);
+            }
+        }
+    }
+
+    fn add_shed_load(&self, verdict: &mut Verdict) {
+        let shed = self.shed_load();
+        let Some(words) = shed.words() else { return };
+        let offered = self.observations.all.offered.last().max(1);
+        let share = format::percent(self.shed() as f64 / offered as f64);
+        verdict.tone = verdict.tone.max(Tone::Strained);
+        verdict.details.push(format!("{words}: {share} of all that was offered."));
+        let Some(release) = shed.release else { return };
+        verdict.details.extend(match (release.forecast, release.without_traffic) {
+            (Forecast::After(time), _) => Some(format!(
+                "Forecast: releasing the deferred records takes another {}.",
+                long_duration(time),
+            )),
+            (Forecast::Never, Some(time)) => Some(format!(
+                "At these rates the throttle never catches up; what it holds would take {} to release if the traffic stopped.",
+                long_duration(time),
+            )),
+            (Forecast::Never, None) => Some("The throttle releases none of what it holds.".into()),
+            (Forecast::Unknown, _) => None,
+        });
+    }
+
+    fn add_group_life(&self, details: &mut Vec<String>) {
+        let (rebalances, stall) = (self.tally(Metric::Rebalances), self.overall(Metric::StallTime));
+        let stall = stall.get().filter(|&time| time > 0.0).map(long_duration);
+        let rebalanced = format!("{} completed", counted(rebalances, "rebalance"));
+        details.extend(match (rebalances, stall) {
+            (0, None) => None,
+            (0, Some(stall)) => {
+                Some(format!("Records waited up to {stall} with no working owner."))
+            }
+            (_, None) => Some(format!("{rebalanced}.")),
+            (_, Some(stall)) => Some(format!(
+                "{rebalanced}, and records waited up to {stall} with no working owner."
+            )),
+        });
+        let incidents = |kind: IncidentKind| {
+            let all = self.observations.groups.iter().flat_map(|group| &group.incidents);
+            Some(all.filter(|one| one.kind == kind).count() as u64).filter(|&times| times > 0)
+        };
+        details.extend(incidents(IncidentKind::PollOverrun).map(|times| {
+            let times = counted(times, "time");
+            format!("A consumer overran max.poll.interval.ms and was put out of its group {times}.")
+        }));
+        details.extend(incidents(IncidentKind::Missed).map(|times| {
+            format!("A crash or pause found no running consumer to hit {}.", counted(times, "time"))
+        }));
+        let (idle, all) = (self.tally(Metric::IdleConsumers), self.tally(Metric::Consumers));
+        if idle > 0 {
+            let verb = if idle == 1 { "has" } else { "have" };
+            details.push(format!(
+                "{idle} of {} {verb} no partition at the end.",
+                counted(all, "consumer")
+            ));
+        }
+    }
+
+    fn add_migrations(&self, details: &mut Vec<String>) {
+        if let split @ 1.. = self.tally(Metric::SplitOrders) {
+            details.push(format!(
+                "{} had records waiting on two routes at once.",
+                counted(split, "order")
+            ));
+        }
+        if let waiting @ 1.. = self.tally(Metric::MergeBuffer) {
+            details
+                .push(format!("{} still waiting in the merger at the end.", records_were(waiting)));
+        }
+        details.extend(self.observations.retirements.iter().map(
+            |(event, retired)| match retired {
+                Some(at) => {
+                    format!("The topic that {event} leaves can be retired {}.", moment(*at))
+                }
+                None => format!("The topic that {event} leaves is still in use at the end."),
+            },
+        ));
+    }
+
+    fn add_correctness(&self, verdict: &mut Verdict) {
+        let harms = [
+            (Metric::Lost, Tone::Failing, "lost and will never be handled"),
+            (
+                Metric::OrderViolations,
+                Tone::Failing,
+                "overtaken by a later record, against the required order",
+            ),
+            (
+                Metric::RefusedEffects,
+                Tone::Failing,
+                "refused by the versioned sink and never applied",
+            ),
+            (Metric::StaleEffects, Tone::Strained, "applied on top of a later record's effect"),
+        ];
+        let mut found: Vec<(Tone, String)> = Vec::new();
+        for (metric, tone, fate) in harms {
+            if let records @ 1.. = self.tally(metric) {
+                found.push((tone, format!("{} {fate}.", records_were(records))));
+            }
+        }
+        found.extend(self.repeats().map(|words| (Tone::Strained, words)));
+        if let gaps @ 1.. = self.tally(Metric::MergeGaps) {
+            found
+                .push((Tone::Strained, format!("The merger gave up on {}.", counted(gaps, "gap"))));
+        }
+        if found.is_empty() {
+            verdict.details.push("Nothing was reordered, repeated or lost.".into());
+        }
+        found.into_iter().for_each(|(tone, words)| verdict.add(tone, words));
+    }
+
+    fn repeats(&self) -> Option<String> {
+        let (handlings, effects) =
+            (self.tally(Metric::Duplicates), self.tally(Metric::DuplicateEffects));
+        let replayed = format!("{} handled again", records_were(handlings));
+        Some(match (handlings, effects) {
+            (0, 0) => return None,
+            (0, _) => format!(
+                "The sink applied {} from groups that share it.",
+                counted(effects, "repeated effect")
+            ),
+            (_, 0) => format!("{replayed}, and the sink applied none of them twice."),
+            _ => {
+                format!("{replayed}, and the sink applied {}.", counted(effects, "repeated effect"))
+            }
+        })
+    }
+}
+
+fn moment(time: Nanos) -> String {
+    match time {
+        0 => "at the start".into(),
+        _ => format!("after {}", long_duration(seconds(time))),
+    }
+}
