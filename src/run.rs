@@ -36,6 +36,19 @@ pub fn run_with(
     Ok(RunResult::new(scenario, observations))
 }
 
+/// Like [`run`], and tells `watch` of each further share of the run that is done. The shares add up
+/// to 1, also if it stops early.
+pub fn run_in_shares(scenario: Scenario, watch: impl Fn(f64)) -> Result<RunResult, Error> {
+    let (duration, mut done) = (scenario.duration as f64, 0.0);
+    let result = run_with(scenario, |progress| {
+        let reached = progress.now() as f64 / duration;
+        watch(reached - std::mem::replace(&mut done, reached));
+        ControlFlow::Continue(())
+    });
+    watch(1.0 - done);
+    result
+}
+
 fn advice(error: &SimError) -> String {
     match *error {
         SimError::OutOfMemory { at, backlog, limit } => format!(

@@ -6,11 +6,12 @@ use skewsim::model::Scenario;
 use skewsim::scenario::{self, Overrides};
 
 use super::console;
+use super::shell::{path_word, shell_command};
 
 /// One scenario, with overrides.
 #[derive(clap::Args)]
 pub struct ScenarioArgs {
-    /// The scenario file
+    /// The scenario file, or a built-in scenario's name
     #[arg(required_unless_present = "example")]
     file: Option<PathBuf>,
     /// A built-in scenario instead of a file; `skewsim example` lists them
@@ -24,7 +25,7 @@ impl ScenarioArgs {
     pub fn source(&self) -> Source {
         match &self.example {
             Some(name) => Source::Example(name.clone()),
-            None => Source::File(self.file.clone().expect("clap requires a file or an example")),
+            None => Source::named(self.file.as_ref().expect("clap requires a file or an example")),
         }
     }
 
@@ -65,10 +66,23 @@ pub enum Source {
 }
 
 impl Source {
+    /// A bare word that names no file is a built-in scenario.
+    pub fn named(path: &Path) -> Self {
+        let word = path.to_str().filter(|word| !word.contains(['.', '/', '\\']) && !path.is_file());
+        word.map_or_else(|| Self::File(path.into()), |name| Self::Example(name.into()))
+    }
+
     pub fn load(&self, overrides: &Overrides) -> Result<Scenario, scenario::Error> {
         match self {
             Self::File(path) => scenario::load(path, overrides),
-            Self::Example(name) => scenario::example(name, overrides),
+            Self::Example(name) => {
+                if Path::new(name).with_extension("toml").is_file() {
+                    console::note(&format!(
+                        "{name} means a built-in scenario; yours is {name}.toml"
+                    ));
+                }
+                scenario::example(name, overrides)
+            }
         }
     }
 
@@ -88,28 +102,5 @@ impl Source {
             Self::Example(name) => words.extend(["--example".into(), name.clone()]),
         }
         shell_command(words, overrides)
-    }
-}
-
-/// `skewsim` with these words and overrides, for a POSIX shell.
-pub fn shell_command(mut words: Vec<String>, overrides: &Overrides) -> String {
-    words.extend(overrides.set.iter().flat_map(|set| ["--set".into(), set.clone()]));
-    words.extend(overrides.seed.iter().flat_map(|seed| ["--seed".into(), seed.to_string()]));
-    words.iter().fold("skewsim".into(), |command, word| command + " " + &shell_word(word))
-}
-
-/// A path that cannot be taken for an option.
-pub fn path_word(path: &Path) -> String {
-    let path = path.display().to_string();
-    if path.starts_with('-') { format!("./{path}") } else { path }
-}
-
-/// Quoted for a POSIX shell where it needs to be.
-pub fn shell_word(word: &str) -> String {
-    let plain = |character: char| character.is_alphanumeric() || "-_./=:,+%@".contains(character);
-    if !word.is_empty() && word.chars().all(plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
     }
 }

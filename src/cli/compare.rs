@@ -10,14 +10,15 @@ use skewsim::model::Scenario;
 use skewsim::report::chart::{Chart, comparison_charts};
 use skewsim::report::comparison as report;
 use skewsim::report::html::comparison_page;
-use skewsim::report::json::Saved;
+use skewsim::report::saved::Saved;
 use skewsim::scenario::{self, Overrides};
 use skewsim::units::{format, parse, seconds};
 
-use super::args::{OverrideArgs, Source, path_word, shell_command};
+use super::args::{OverrideArgs, Source};
 use super::files::Contents;
 use super::output::{self, OutputArgs};
 use super::progress::Progress;
+use super::shell::{path_word, shell_command};
 use super::{Status, console, files};
 
 #[derive(clap::Args)]
@@ -96,13 +97,11 @@ fn command(args: &Args) -> String {
     shell_command(words, &args.overrides.get())
 }
 
-/// A bare word that names no file is a built-in scenario.
 fn source(path: &Path) -> anyhow::Result<Source> {
     if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) {
         bail!("{0} looks like a saved result; give it as --baseline {0}", path.display());
     }
-    let word = path.to_str().filter(|word| !word.contains(['.', '/', '\\']) && !path.is_file());
-    Ok(word.map_or_else(|| Source::File(path.into()), |name| Source::Example(name.into())))
+    Ok(Source::named(path))
 }
 
 /// Stems, or whole paths where two stems are alike.

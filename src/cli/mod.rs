@@ -16,6 +16,7 @@ mod quiz;
 mod run;
 mod schema;
 mod serve;
+mod shell;
 mod sweep;
 mod test;
 

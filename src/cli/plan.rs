@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use skewsim::report::plan as report;
+use skewsim::report::{plan, ranking};
 use skewsim::search::{self, Grid, PlanOptions, Setting};
 
 use super::Status;
@@ -41,21 +41,17 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
         overrides.set.extend(settings.iter().map(Setting::to_string));
         args.scenario.source().command("run", &overrides)
     };
-    let progress = Progress::of_shares();
+    let progress = Progress::new(1);
     let watch = |share| progress.add(share);
     let (found, document, json) = if args.vary.is_empty() {
-        let ranking = search::remedies(&scenario, &watch)?;
-        let document = report::ranking_document(&scenario.title, &ranking, &replay);
-        (ranking.best().is_some(), document, report::ranking_json(&ranking))
+        let ranked = search::remedies(&scenario, &watch)?;
+        let document = ranking::document(&scenario.title, &ranked, &replay);
+        (ranked.best().is_some(), document, ranking::json(&ranked))
     } else {
         let options =
             PlanOptions { seeds: args.seeds as usize, consumers_down: args.consumers_down };
-        let plan = search::plan(&scenario, grid, options, &watch)?;
-        (
-            plan.best.is_some(),
-            report::document(&scenario.title, &plan, &replay),
-            report::json(&plan),
-        )
+        let tried = search::plan(&scenario, grid, options, &watch)?;
+        (tried.best.is_some(), plan::document(&scenario.title, &tried, &replay), plan::json(&tried))
     };
     drop(progress);
 

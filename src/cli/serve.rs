@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use skewsim::scenario::{self, Overrides};
 
+use super::args::Source;
 use super::{Status, console};
 use crate::serve::Playground;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A scenario to start with; the playground never writes to it
+    /// A scenario file or a built-in scenario's name, to start with; the playground never writes to it
     file: Option<PathBuf>,
     /// The port on 127.0.0.1 [default: any free one]
     #[arg(long, value_name = "N")]
@@ -34,7 +35,7 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
 
 /// The file as it is, or with the files that it names written into it, since the page has no disk.
 fn standalone_text(path: &Path) -> Result<String, scenario::Error> {
-    let whole = scenario::load(path, &Overrides::default())?;
+    let whole = Source::named(path).load(&Overrides::default())?;
     let is_whole = |text: &String| {
         let alone = scenario::parse(text, &Overrides::default());
         // Without a title of its own, a scenario is called after its file.

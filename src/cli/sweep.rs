@@ -39,7 +39,7 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
     let folder = args.output.folder(&name)?;
     let sweep = if args.merge.is_empty() {
         let grid = Grid::parse(&args.vary)?;
-        let (scenario, progress) = (args.scenario.load()?, Progress::of_shares());
+        let (scenario, progress) = (args.scenario.load()?, Progress::new(1));
         let watch = |share| progress.add(share);
         search::sweep(&scenario, grid, args.seeds as usize, args.shard, &watch)?
     } else {

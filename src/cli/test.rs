@@ -127,9 +127,10 @@ fn hold(
     progress: &Progress,
 ) -> anyhow::Result<Vec<Held>> {
     let runs = (0..seeds as usize).into_par_iter().with_max_len(1).map(|step| {
-        let seed = scenario.seed.wrapping_add(step as u64);
+        let scenario = scenario.reseeded(step);
+        let seed = scenario.seed;
         let overrides = Overrides { seed: Some(seed), ..overrides.clone() };
-        let result = (progress.run(Scenario { seed, ..scenario.clone() }))
+        let result = (progress.run(scenario))
             .with_context(|| format!("{} with seed {seed}", path.display()))?;
         Ok(Held::from_run(&result, &Source::File(path.into()).command("run", &overrides)))
     });

@@ -1,11 +1,9 @@
-//! A result as JSON, and back as the baseline of a comparison. It holds no wall-clock value.
+//! A result as JSON. It holds no wall-clock value.
 
-use indexmap::IndexMap;
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{tables, trace};
-use crate::metrics::{Absent, Alternative, CheckOutcome, Column, Forecast, Measurement, RunResult};
+use crate::metrics::{CheckOutcome, Column, Forecast, Measurement, RunResult};
 use crate::model::{Bounds, Metric, Unit};
 use crate::units::seconds;
 
@@ -204,86 +202,5 @@ fn traces(result: &RunResult) -> Value {
 fn extend(object: &mut Value, more: Value) {
     if let (Value::Object(object), Value::Object(more)) = (object, more) {
         object.extend(more);
-    }
-}
-
-/// A result that `run` wrote earlier.
-#[derive(Deserialize)]
-pub struct Saved {
-    pub seed: u64,
-    title: String,
-    checks: IndexMap<String, SavedCheck>,
-    summary: IndexMap<String, Option<f64>>,
-    lower_bounds: Vec<String>,
-    forecasts: Map<String, Value>,
-    tenants: Vec<SavedTenant>,
-}
-
-#[derive(Deserialize)]
-struct SavedCheck {
-    passed: bool,
-}
-
-#[derive(Deserialize)]
-struct SavedTenant {
-    offered: u64,
-}
-
-impl Saved {
-    /// In seconds.
-    pub fn duration(&self) -> f64 {
-        self.summary["duration"].unwrap_or_default()
-    }
-
-    /// The error says what is wrong with the text.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let wrong = |cause: String| format!("it is not a result of `skewsim run --json`: {cause}");
-        let document: Value =
-            serde_json::from_str(text).map_err(|error| wrong(error.to_string()))?;
-        match document["format"].as_u64() {
-            Some(format) if format == u64::from(FORMAT) => {}
-            Some(format) => {
-                return Err(format!(
-                    "it has format {format}, and this version reads format {FORMAT}"
-                ));
-            }
-            None => return Err(wrong("`format` is missing, or not a whole number".into())),
-        }
-        let saved: Self =
-            serde_path_to_error::deserialize(document).map_err(|error| wrong(error.to_string()))?;
-        // A figure that went missing would otherwise let any value pass.
-        let needed = Column::ALL.map(Column::name).into_iter().chain(["duration", "offered"]);
-        for name in needed {
-            let may_be_absent = matches!(name, "drain_time" | "latency_p99");
-            if !saved.summary.get(name).is_some_and(|value| value.is_some() || may_be_absent) {
-                return Err(wrong(format!("its summary has no `{name}`")));
-            }
-        }
-        Ok(saved)
-    }
-
-    pub fn alternative(&self, label: String) -> Alternative {
-        let figure = |column: Column| {
-            let name = column.name();
-            let absent = match self.forecasts.get(name) {
-                None => Absent::NotSaved,
-                Some(forecast) if forecast == "never" => Absent::NotDrained(Forecast::Never),
-                Some(time) => {
-                    Absent::NotDrained(time.as_f64().map_or(Forecast::Unknown, Forecast::After))
-                }
-            };
-            Measurement {
-                lower_bound: self.lower_bounds.iter().any(|marked| marked == name),
-                ..Measurement::new(column.unit(), self.summary[name].ok_or(absent))
-            }
-        };
-        Alternative {
-            label,
-            title: self.title.clone(),
-            figures: Column::ALL.map(figure).into(),
-            checks: self.checks.iter().map(|(name, check)| (name.clone(), check.passed)).collect(),
-            duration: self.duration(),
-            offered: self.tenants.iter().map(|tenant| tenant.offered).collect(),
-        }
     }
 }

@@ -1,12 +1,11 @@
-//! What a plan found, and the standard remedies in rank order.
+//! What a plan found.
 
 use serde_json::{Map, Value, json};
 
 use super::document::{Align, Block, Document, Table};
-use super::{checks, comparison, json};
+use super::{checks, json};
 use crate::explain::Limit;
-use crate::metrics::Column;
-use crate::search::{Outcome, Plan, Ranking, Remedy, Setting, Trial};
+use crate::search::{Outcome, Plan, Setting, Trial};
 use crate::units::format::{self, counted};
 use crate::units::seconds;
 
@@ -79,7 +78,7 @@ pub fn json(plan: &Plan) -> Value {
     }))
 }
 
-fn settings(settings: &[Setting]) -> Value {
+pub(super) fn settings(settings: &[Setting]) -> Value {
     Map::from_iter(settings.iter().map(|one| (one.path.clone(), json!(one.typed())))).into()
 }
 
@@ -90,7 +89,7 @@ fn conditions(plan: &Plan) -> String {
         text += &format!(" with {} down", counted(down.into(), "consumer"));
     }
     if seeds > 1 {
-        text += &format!("  on each of {seeds} seeds");
+        text += &format!(" on each of {seeds} seeds");
     }
     text
 }
@@ -101,7 +100,7 @@ fn point_name(plan: &Plan, point: usize) -> String {
     pairs.map(|(name, value)| format!("{name} = {value}")).collect::<Vec<_>>().join(", ")
 }
 
-fn the_limit(limit: &Limit) -> String {
+pub(super) fn the_limit(limit: &Limit) -> String {
     format!("The limit: {}.", limit.text)
 }
 
@@ -169,104 +168,4 @@ fn trials(plan: &Plan) -> Table {
         table.rows.push(row);
     }
     table
-}
-
-const REMEDY_FIGURES: [Column; 7] = [
-    Column::PeakLag,
-    Column::DrainTime,
-    Column::LatencyP99,
-    Column::OrderViolations,
-    Column::Lost,
-    Column::Shed,
-    Column::ConsumersUsed,
-];
-
-pub fn ranking_document(title: &str, ranking: &Ranking, replay: Replay) -> Document {
-    let mut document = Document::default();
-    document.push(Block::Title(title.into()));
-    let best = ranking.best();
-    document.push(Block::Lead(match best {
-        None => NO_REMEDY.into(),
-        Some(best) if best.settings.is_empty() => "It needs no remedy.".into(),
-        Some(best) => format!("Best: {}.", best.figures.label),
-    }));
-    let catch = best.map(|best| best.catch.to_owned()).filter(|catch| !catch.is_empty());
-    let limit = ranking.limit.iter().map(|limit| format!("As it is, {}.", limit.text));
-    document.push(Block::List(catch.into_iter().chain(limit).collect()));
-
-    let columns = [("", Align::Right), ("Remedy", Align::Left), ("Outcome", Align::Left)];
-    let figures = REMEDY_FIGURES.map(|column| (column.heading(), Align::Right));
-    let mut table = Table::new(columns.into_iter().chain(figures));
-    for (rank, remedy) in (1..).zip(&ranking.remedies) {
-        let mut row = vec![format::count(rank), remedy.figures.label.clone(), outcome(remedy)];
-        row.extend(REMEDY_FIGURES.map(|column| comparison::figure(&remedy.figures, column)));
-        table.rows.push(row);
-    }
-    table.drop_if_blank(Column::Lost.heading());
-    document.section("Each remedy, in place from the start", table);
-
-    let working = (1..)
-        .zip(&ranking.remedies)
-        .filter(|(_, remedy)| remedy.works() && !remedy.settings.is_empty());
-    for (rank, remedy) in working.take(3) {
-        document.push(Block::Heading(format!("{rank}. {}", remedy.figures.label)));
-        document.push(Block::List(vec![remedy.catch.into()]));
-        document.push(Block::Command(replay(&remedy.settings)));
-    }
-    let untried: Vec<_> =
-        ranking.untried.iter().map(|(name, why)| format!("{name}: {why}.")).collect();
-    if !untried.is_empty() {
-        document.blocks.extend([Block::Heading("Not tried".into()), Block::List(untried)]);
-    }
-    document
-}
-
-const NO_REMEDY: &str = "No standard remedy keeps up and passes the checks.";
-
-pub fn ranking_json(ranking: &Ranking) -> Value {
-    let remedy = |remedy: &Remedy| {
-        let figures = Column::ALL
-            .map(|column| (column.name().into(), json::measurement(remedy.figures.figure(column))));
-        json!({
-            "name": remedy.figures.label,
-            "set": settings(&remedy.settings),
-            "works": remedy.works(),
-            "keeps_up": remedy.keeps_up,
-            "failed_checks": comparison::failed_checks(&remedy.figures),
-            "figures": Map::from_iter(figures),
-            "catch": remedy.catch,
-        })
-    };
-    let reason = [NO_REMEDY.into()].into_iter().chain(ranking.limit.iter().map(the_limit));
-    let untried = ranking.untried.iter().map(|(name, why)| json!({ "name": name, "reason": why }));
-    json::envelope(json!({
-        "best": ranking.best().map(|best| settings(&best.settings)),
-        "reason": ranking.best().is_none().then(|| reason.collect::<Vec<_>>().join(" ")),
-        "limit": ranking.limit,
-        "goals": ranking.goals,
-        "remedies": ranking.remedies.iter().map(remedy).collect::<Value>(),
-        "untried": untried.collect::<Value>(),
-    }))
-}
-
-fn outcome(remedy: &Remedy) -> String {
-    match comparison::failed_checks(&remedy.figures) {
-        _ if !remedy.keeps_up => "stays behind".into(),
-        failed if failed.is_empty() => {
-            let harms = [
-                (Column::Lost, "loses"),
-                (Column::OrderViolations, "reorders"),
-                (Column::Shed, "sheds"),
-            ];
-            let harm =
-                harms.iter().find(|(column, _)| remedy.figures.figure(*column).get() > Some(0.0));
-            let works = if remedy.figures.figure(Column::DrainTime).get().is_some() {
-                "keeps up"
-            } else {
-                "catches up"
-            };
-            harm.map_or(works.into(), |(_, verb)| format!("{works}, but {verb}"))
-        }
-        failed => format!("fails {}", failed.join(", ")),
-    }
 }

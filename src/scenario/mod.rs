@@ -17,8 +17,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 pub use config::mentions_secret;
-pub use document::to_toml;
 use document::{Node, Source};
+pub use document::{key_text, to_toml};
 use error::Problems;
 pub use error::{Error, Problem};
 pub use examples::{Example, examples, find_example};

@@ -19,8 +19,7 @@ pub struct Setting {
 impl Setting {
     /// The path is made of these keys, quoted where they need it.
     pub(super) fn new(keys: &[&str], value: impl ToString) -> Setting {
-        let keys: Vec<String> =
-            keys.iter().map(|&key| toml_edit::Key::new(key).to_string()).collect();
+        let keys: Vec<String> = keys.iter().copied().map(scenario::key_text).collect();
         Setting { path: keys.join("."), value: value.to_string() }
     }
 

@@ -40,8 +40,3 @@ fn varied(scenario: &Scenario, settings: &[Setting]) -> Result<Scenario, scenari
     scenario::check_run_size(&varied)?;
     Ok(varied)
 }
-
-/// The scenario with the seed `step` after its own.
-fn reseeded(scenario: &Scenario, step: usize) -> Scenario {
-    Scenario { seed: scenario.seed.wrapping_add(step as u64), ..scenario.clone() }
-}

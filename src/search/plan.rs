@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 
 use super::attempt::{Outcome, attempt, first_line, hopeless};
-use super::{Error, Grid, Setting, Watch, reseeded, varied};
+use super::{Error, Grid, Setting, Watch, varied};
 use crate::explain::{self, Limit};
 use crate::metrics::RunResult;
 use crate::model::{Action, Scenario};
@@ -125,7 +125,7 @@ pub(super) fn first_passing(
             return Err(outcome.into());
         }
         let mut run = |seed| {
-            attempt(&reseeded(&scenario, seed), |share| {
+            attempt(&scenario.reseeded(seed), |share| {
                 *done += share / seeds as f64;
                 watch(share / (seeds * count) as f64);
                 if is_needed(index) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

@@ -1,6 +1,5 @@
 //! A run for every point of a grid and every seed, whole or in shards.
 
-use std::ops::ControlFlow;
 use std::str::FromStr;
 
 use indexmap::IndexMap;
@@ -8,10 +7,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::first_line;
-use super::{Error, Grid, Watch, reseeded, varied};
+use super::{Error, Grid, Watch, varied};
 use crate::metrics::{Column, Measurement};
 use crate::model::{Bounds, Check, Metric, Scenario, Unit};
-use crate::run_with;
+use crate::run_in_shares;
 use crate::units::format;
 
 /// Part `number` of `count`, from 1: every `count`th run, so that the parts take about as long.
@@ -156,7 +155,7 @@ fn run(
     watch: Watch,
 ) -> Result<SweepRun, Error> {
     let settings = grid.settings(index / seeds);
-    let scenario = reseeded(&varied(base, &settings)?, index % seeds);
+    let scenario = varied(base, &settings)?.reseeded(index % seeds);
     let mut run = SweepRun {
         index,
         values: settings
@@ -169,7 +168,7 @@ fn run(
         figures: IndexMap::new(),
         error: None,
     };
-    match run_watched(scenario, watch) {
+    match run_in_shares(scenario, watch) {
         Err(error) => run.error = Some(first_line(&error)),
         Ok(result) => {
             run.passed = result.passed();
@@ -186,21 +185,6 @@ fn run(
     Ok(run)
 }
 
-/// A whole run, of which `watch` hears each further share.
-pub(super) fn run_watched(
-    scenario: Scenario,
-    watch: Watch,
-) -> Result<crate::RunResult, crate::Error> {
-    let (duration, mut done) = (scenario.duration as f64, 0.0);
-    let result = run_with(scenario, |progress| {
-        let reached = progress.now() as f64 / duration;
-        watch(reached - std::mem::replace(&mut done, reached));
-        ControlFlow::Continue(())
-    });
-    watch(1.0 - done);
-    result
-}
-
 impl Reading {
     fn of(measurement: &Measurement) -> Reading {
         let value = measurement.get();
@@ -212,7 +196,7 @@ impl Reading {
 impl CheckSpec {
     /// `None` only in a result that someone has edited.
     pub fn known_metric(&self) -> Option<Metric> {
-        Metric::ALL.iter().copied().find(|metric| metric.name() == self.metric)
+        Metric::named(&self.metric)
     }
 
     pub fn unit(&self) -> Unit {

@@ -74,6 +74,14 @@ fn json_is_repeatable_and_writes_no_file() {
 }
 
 #[test]
+fn a_bare_name_is_a_built_in_scenario() {
+    let sandbox = Sandbox::with(&[("textbook.toml", HOT), ("mine", HOT)]);
+    sandbox.run("explain textbook").exits(0).prints("27,600,000").tells("yours is textbook.toml");
+    sandbox.run("explain mine").exits(0).prints("A hot key");
+    sandbox.run("run texbook").exits(2).tells("did you mean \"textbook\"");
+}
+
+#[test]
 fn bad_input_exits_2_and_writes_nothing() {
     let sandbox = Sandbox::with(&[("bad.toml", &HOT.replace("consumers", "consumres"))]);
     sandbox.run("run bad.toml").exits(2).tells("bad.toml:14").tells("consumers");

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Error;
 use super::curve::Curve;
 use super::reading::{Diagnosis, GroupReading, PartitionReading, Status};
-use crate::scenario::{self, Overrides};
+use crate::scenario::{self, Overrides, key_text};
 use crate::sim;
 use crate::units::{format, seconds};
 
@@ -126,7 +126,7 @@ fn replay(
     Ok(Some(replay))
 }
 
-/// TOML under construction. Users' text goes in only through [`key`] and [`quoted`], and never
+/// TOML under construction. Users' text goes in only through [`key_text`] and [`quoted`], and never
 /// into a comment.
 #[derive(Default)]
 struct File(String);
@@ -143,7 +143,7 @@ impl File {
     fn table(&mut self, path: &[&str]) {
         self.line(format!(
             "\n[{}]",
-            path.iter().map(|name| key(name)).collect::<Vec<_>>().join(".")
+            path.iter().map(|name| key_text(name)).collect::<Vec<_>>().join(".")
         ));
     }
 
@@ -165,10 +165,6 @@ fn name_or<'a>(name: &'a str, otherwise: &'a str) -> &'a str {
     if name.is_empty() { otherwise } else { name }
 }
 
-fn key(name: &str) -> String {
-    toml_edit::Key::new(name).to_string()
-}
-
 fn quoted(text: &str) -> String {
     toml::Value::from(format::one_line(text)).to_string()
 }
@@ -184,6 +180,6 @@ fn list(items: impl IntoIterator<Item = String>) -> String {
 
 fn inline_table(entries: impl IntoIterator<Item = (String, String)>) -> String {
     let entries: Vec<String> =
-        entries.into_iter().map(|(name, value)| format!("{} = {value}", key(&name))).collect();
+        entries.into_iter().map(|(name, value)| format!("{} = {value}", key_text(&name))).collect();
     format!("{{ {} }}", entries.join(", "))
 }

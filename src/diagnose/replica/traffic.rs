@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{File, figure, inline_table, key, list, name_or, quoted};
+use super::{File, figure, inline_table, list, name_or, quoted};
 use crate::diagnose::hash_fit::client_name;
 use crate::diagnose::keys::KeyReading;
 use crate::diagnose::reading::{Diagnosis, PartitionReading};
 use crate::kafka::partition_for;
 use crate::model::ProducerClient;
+use crate::scenario::key_text;
 
 /// The real keys written out. Stand-ins carry the rest.
 const MOST_KEYS: usize = 200;
@@ -106,7 +107,7 @@ fn real_keys(
         file.comment(comment);
         rates
             .iter()
-            .for_each(|(name, rate)| file.line(format!("{} = {}", key(name), figure(*rate))));
+            .for_each(|(name, rate)| file.line(format!("{} = {}", key_text(name), figure(*rate))));
     }
 }
 

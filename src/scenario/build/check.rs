@@ -27,7 +27,7 @@ fn read(name: &str, item: &Item, context: &Context, scenario: &Scenario) -> Opti
     }
 
     let word = item.get("metric").choice();
-    let metric = *Metric::ALL.iter().find(|metric| metric.name() == word)?;
+    let metric = Metric::named(word)?;
     let (taken, others): (Vec<_>, Vec<_>) =
         scopes::KEYS.into_iter().partition(|(_, bit)| metric.scopes() & bit != 0);
     for (key, _) in others {

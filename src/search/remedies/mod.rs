@@ -7,11 +7,11 @@ use rayon::prelude::*;
 use self::catalogue::{Recipe, Rung, recipes};
 use super::attempt::first_line;
 use super::plan::first_passing;
-use super::sweep::run_watched;
 use super::{Error, Setting, Watch, varied};
 use crate::explain::{Limit, explain};
 use crate::metrics::{Alternative, Column, Course, Forecast, RunResult};
 use crate::model::{Bounds, Check, Metric, Scenario};
+use crate::run_in_shares;
 use crate::units::seconds;
 
 /// How many sizes of one remedy are run in search of one that meets the goals.
@@ -156,7 +156,7 @@ fn try_recipe(base: &Scenario, recipe: &Recipe, watch: Watch) -> Result<Remedy, 
     let fallback = fallback.map(|(rung, scenario, ..)| (rung, scenario));
     let (rung, scenario) = enough.into_iter().next().or(fallback).ok_or(refusal)?;
     let result =
-        run_watched(scenario, &|share| watch(share / 2.0)).map_err(|error| first_line(&error))?;
+        run_in_shares(scenario, |share| watch(share / 2.0)).map_err(|error| first_line(&error))?;
     Ok(remedy(recipe, rung, &result))
 }
 
