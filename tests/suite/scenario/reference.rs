@@ -36,25 +36,22 @@ fn the_page_names_every_key() {
 }
 
 #[test]
-fn the_page_gives_each_metric_its_scopes() {
+fn the_metrics_page_gives_each_metric_its_scopes() {
     let letters = [
-        (scopes::GROUP, 'G'),
-        (scopes::PARTITION, 'P'),
-        (scopes::TENANT, 'T'),
-        (scopes::CONSUMER, 'C'),
+        (scopes::GROUP, 'g'),
+        (scopes::PARTITION, 'p'),
+        (scopes::TENANT, 't'),
+        (scopes::CONSUMER, 'c'),
     ];
-    let (_, table) = PAGE.split_once("| Metric |").unwrap();
+    let (_, table) = include_str!("../../../docs/metrics.md").split_once("| Metric |").unwrap();
     for metric in Metric::ALL {
-        let mut rows = table.lines().map(|row| Vec::from_iter(row.split(" | ")));
-        let row = rows.find(|cells| cells[0].contains(&format!("`{}`", metric.name())));
+        let mut rows = table.lines().map(|row| Vec::from_iter(row.split('|').skip(1)));
+        let row = rows.find(|cells| {
+            cells.first().is_some_and(|it| it.contains(&format!("`{}`", metric.name())))
+        });
         let taken = letters.iter().filter(|(bit, _)| metric.scopes() & bit != 0);
         let expected: String = taken.map(|&(_, letter)| letter).collect();
-        assert_eq!(
-            row.map(|cells| cells[1].replace("none", "")),
-            Some(expected),
-            "{}",
-            metric.name()
-        );
+        assert_eq!(row.map(|cells| cells[1].replace(' ', "")), Some(expected), "{}", metric.name());
     }
 }
 
