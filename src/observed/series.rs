@@ -2,25 +2,33 @@
 
 /// Stores nothing past its last change, so the many series that stay at zero cost nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Series(Vec<u64>);
+pub struct Series {
+    values: Vec<u64>,
+    /// Kept apart, so that a sample need not fetch the end of every series from memory.
+    last: u64,
+}
 
 impl Series {
     /// The value at sample `index`.
     pub fn at(&self, index: usize) -> u64 {
-        self.0.get(index).copied().unwrap_or_else(|| self.last())
+        self.values.get(index).copied().unwrap_or(self.last)
     }
 
     /// The value at the end of the run.
     pub fn last(&self) -> u64 {
-        self.0.last().copied().unwrap_or(0)
+        self.last
     }
 
     /// Sets the value from sample `index` on. Samples are recorded in rising order.
+    #[inline]
     pub fn record(&mut self, index: usize, value: u64) {
-        let last = self.last();
-        if value != last {
-            self.0.resize(index, last);
-            self.0.push(value);
+        if value != self.last {
+            if self.values.capacity() == 0 {
+                self.values.reserve(64);
+            }
+            self.values.resize(index, self.last);
+            self.values.push(value);
+            self.last = value;
         }
     }
 }
