@@ -28,7 +28,6 @@ mod group;
 mod meter;
 mod pace;
 mod produce;
-mod repeats;
 mod store;
 
 use std::ops::ControlFlow;

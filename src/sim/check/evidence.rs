@@ -28,6 +28,11 @@ impl Evidence {
         Self { violation: None, duplicate: None, loss: None, handled }
     }
 
+    /// Whether the lane's first handlings may yet be of use.
+    pub fn remembers(&self, lane: usize) -> bool {
+        self.handled[lane].is_some()
+    }
+
     #[inline]
     pub fn remember(&mut self, lane: usize, offset: u64, consumer: u32, at: Nanos, watermark: u64) {
         let Some(handled) = &mut self.handled[lane] else { return };

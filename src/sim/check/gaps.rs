@@ -3,90 +3,89 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
+use super::Sample;
 use crate::sim::consume::Handling;
-use crate::sim::store::PAGE;
+use crate::sim::store::{LiveOrders, Pages};
 use crate::units::Nanos;
+
+/// So many of an order's places may take two bytes each.
+const EARLY: u64 = 16;
 
 #[derive(Clone)]
 pub struct Overtaking {
-    pub at: Nanos,
+    pub sample: Sample,
     /// Kept only while it could become evidence.
     pub by: Option<Box<Handling>>,
 }
 
-#[derive(Default)]
 pub struct Gaps {
-    /// Those among a value's first 256 places, one by one. There may be millions, and a small map
-    /// for each page of values stays in cache while that page is being read.
-    early: Vec<FxHashMap<u32, Overtaking>>,
+    /// For each of the first places: by which sample each order's record there was jumped, or
+    /// zero. A random salt leaves millions.
+    early: Vec<Pages<Sample>>,
     /// The others may be very wide, and go by value and the place of the record that jumped them.
-    late: BTreeMap<(u64, u64), Gap>,
-    count: usize,
-    count_after_sweep: usize,
+    listed: BTreeMap<(u64, u64), Gap>,
+    listed_after_sweep: usize,
 }
 
 struct Gap {
     from: u64,
     missing: u64,
+    opened: Nanos,
     overtaking: Overtaking,
 }
 
-/// The page, and the key within it, of an early place.
-fn early_key(value: u64, seq: u64) -> Option<(usize, u32)> {
-    (seq < 256).then_some(((value / PAGE) as usize, ((value % PAGE) << 8 | seq) as u32))
-}
-
 impl Gaps {
-    pub fn open(&mut self, value: u64, mut places: Range<u64>, overtaking: Overtaking) {
-        while let Some((page, key)) = early_key(value, places.start).filter(|_| !places.is_empty())
-        {
-            self.early.resize_with(self.early.len().max(page + 1), FxHashMap::default);
-            self.early[page].insert(key, overtaking.clone());
-            (places.start, self.count) = (places.start + 1, self.count + 1);
-        }
-        if !places.is_empty() {
-            let gap = Gap { from: places.start, missing: places.end - places.start, overtaking };
-            self.late.insert((value, places.end), gap);
-            self.count += 1;
+    pub fn new(of_orders: bool) -> Self {
+        let early = (0..if of_orders { EARLY } else { 0 }).map(|_| Pages::default()).collect();
+        Self { early, listed: BTreeMap::new(), listed_after_sweep: 0 }
+    }
+
+    #[inline]
+    pub fn open(&mut self, value: u64, places: Range<u64>, now: Nanos, overtaking: Overtaking) {
+        match self.early.get_mut(places.start as usize..places.end as usize) {
+            Some(early) if overtaking.by.is_none() => {
+                early.iter_mut().for_each(|place| *place.at(value) = overtaking.sample)
+            }
+            _ => {
+                let (from, missing) = (places.start, places.end - places.start);
+                let gap = Gap { from, missing, opened: now, overtaking };
+                self.listed.insert((value, places.end), gap);
+            }
         }
     }
 
+    #[inline]
     pub fn fill(&mut self, value: u64, seq: u64) -> Option<Overtaking> {
-        if let Some((page, key)) = early_key(value, seq) {
-            let page = self.early.get_mut(page)?;
-            let overtaking = page.remove(&key)?;
-            if page.len() < page.capacity() / 8 {
-                page.shrink_to_fit();
-            }
-            self.count -= 1;
-            return Some(overtaking);
+        match self.early.get(seq as usize).map_or(0, |place| place.get(value)) {
+            0 => self.fill_listed(value, seq),
+            sample => Some(Overtaking { sample, by: None }),
         }
-        let above = self.late.range_mut((value, seq + 1)..).next();
+    }
+
+    fn fill_listed(&mut self, value: u64, seq: u64) -> Option<Overtaking> {
+        let above = self.listed.range_mut((value, seq + 1)..).next();
         let (&key, gap) = above.filter(|(key, gap)| key.0 == value && gap.from <= seq)?;
         gap.missing -= 1;
         if gap.missing > 0 {
             return Some(gap.overtaking.clone());
         }
-        self.count -= 1;
-        self.late.remove(&key).map(|gap| gap.overtaking)
+        self.listed.remove(&key).map(|gap| gap.overtaking)
     }
 
     /// Forgets the gaps that lost records left, given when the oldest waiting record was created.
     pub fn sweep(&mut self, oldest_waiting: Nanos) {
-        if self.count > 2 * self.count_after_sweep + 1024 + self.early.len() {
-            for page in &mut self.early {
-                page.retain(|_, overtaking| overtaking.at >= oldest_waiting);
-                page.shrink_to_fit();
-            }
-            self.late.retain(|_, gap| gap.overtaking.at >= oldest_waiting);
-            self.count = self.late.len() + self.early.iter().map(FxHashMap::len).sum::<usize>();
-            self.count_after_sweep = self.count;
+        if self.listed.len() > 2 * self.listed_after_sweep + 1024 {
+            self.listed.retain(|_, gap| gap.opened >= oldest_waiting);
+            self.listed_after_sweep = self.listed.len();
         }
     }
 
+    pub fn keep_only(&mut self, live: &LiveOrders) {
+        self.early.iter_mut().for_each(|place| place.keep_only(live));
+    }
+
     pub fn bytes(&self) -> usize {
-        self.count * 2 * size_of::<((u64, u64), Gap)>()
+        let early: usize = self.early.iter().map(Pages::bytes).sum();
+        early + self.listed.len() * 2 * size_of::<((u64, u64), Gap)>()
     }
 }

@@ -1,6 +1,9 @@
 //! A buffer after the handlers that puts each value's records back in sequence.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashMap;
 
 use crate::model;
 use crate::sim::consume::Handling;
@@ -9,7 +12,7 @@ use crate::units::Nanos;
 pub struct Merger {
     limits: model::Merger,
     /// By value and place.
-    waiting: BTreeMap<(u64, u64), Handling>,
+    waiting: FxHashMap<(u64, u64), Handling>,
     /// Oldest first, if there is a limit. Some have left already.
     arrivals: VecDeque<(Nanos, (u64, u64))>,
     /// One past the highest value that it has ever held.
@@ -23,7 +26,7 @@ impl Merger {
     pub fn new(limits: model::Merger) -> Self {
         Self {
             limits,
-            waiting: BTreeMap::new(),
+            waiting: FxHashMap::default(),
             arrivals: VecDeque::new(),
             values_end: 0,
             peak: 0,
@@ -51,11 +54,10 @@ impl Merger {
         Some((since + self.limits.timeout?, place)).filter(|&(at, _)| at <= now)
     }
 
-    /// Takes the value's first waiting record, if its place is at most `up_to`.
+    /// Takes the value's first waiting record among `places`.
     #[inline]
-    pub fn take(&mut self, value: u64, up_to: u64) -> Option<(u64, Handling)> {
-        let (&place, _) = self.waiting.range((value, 0)..=(value, up_to)).next()?;
-        self.waiting.remove(&place).map(|handling| (place.1, handling))
+    pub fn take(&mut self, value: u64, mut places: RangeInclusive<u64>) -> Option<(u64, Handling)> {
+        places.find_map(|place| Some((place, self.waiting.remove(&(value, place))?)))
     }
 
     pub fn held(&self) -> u64 {
@@ -67,6 +69,7 @@ impl Merger {
     }
 
     pub fn bytes(&self) -> usize {
-        self.waiting.len() * 2 * size_of::<((u64, u64), Handling)>() + self.arrivals.capacity() * 24
+        self.waiting.capacity() * 8 / 7 * size_of::<((u64, u64), Handling)>()
+            + self.arrivals.capacity() * 24
     }
 }

@@ -28,6 +28,9 @@ use crate::model::{GroupId, OrderedBy, Setup, Sink};
 use crate::observed::Cause;
 use crate::units::Nanos;
 
+/// The index of the first sample that includes a time. The reader's limits keep it within 16 bits.
+pub type Sample = u16;
+
 /// A fact about the record of the handling that comes with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Finding {
@@ -37,9 +40,7 @@ pub enum Finding {
     Duplicate,
     Retry,
     DeadLetter,
-    Overtaken {
-        at: Nanos,
-    },
+    Overtaken(Sample),
     DuplicateEffect,
     StaleEffect,
     RefusedEffect,
@@ -47,6 +48,8 @@ pub enum Finding {
 
 pub trait Findings {
     fn note(&mut self, finding: Finding, about: &Handling);
+    /// For a time in the block under way.
+    fn sample_at(&self, time: Nanos) -> Sample;
 }
 
 pub struct Checker<'a> {
@@ -210,12 +213,14 @@ impl<'a> Checker<'a> {
     pub fn judge_unhandled(&mut self, record: &Handling, findings: &mut impl Findings) {
         let sequences = &mut self.groups[self.catalog.lanes[record.lane as usize].0].sequences;
         if let Some((value, seq)) = self.catalog.sequence_of(&record.entry, sequences.by)
-            && let Some(overtaking) = sequences.overtaking(value, seq, record.at)
+            && seq < sequences.next(value)
         {
+            let overtaking = sequences.overtaking(value, seq, findings.sample_at(record.at));
             self.overtaken(record, false, overtaking, findings);
         }
     }
 
+    #[inline(always)]
     fn overtaken(
         &mut self,
         late: &Handling,
@@ -223,7 +228,7 @@ impl<'a> Checker<'a> {
         how: Overtaking,
         findings: &mut impl Findings,
     ) {
-        findings.note(Finding::Overtaken { at: how.at }, late);
+        findings.note(Finding::Overtaken(how.sample), late);
         if let Some(by) = how.by {
             self.evidence.violation(late, handled, &by, self.catalog);
         }
@@ -246,10 +251,10 @@ impl<'a> Checker<'a> {
             if first && seq > next {
                 let wanted = self.evidence.could_be_first_violation(handling.at);
                 let by = wanted.then(|| Box::new(*handling));
-                sequences.open_gap(value, next..seq, Overtaking { at: handling.at, by });
+                let sample = findings.sample_at(handling.at);
+                sequences.open_gap(value, next..seq, handling.at, Overtaking { sample, by });
             } else if first && behind {
-                let overtaking =
-                    sequences.overtaking(value, seq, handling.at).expect("it is behind");
+                let overtaking = sequences.overtaking(value, seq, findings.sample_at(handling.at));
                 self.overtaken(handling, true, overtaking, findings);
             }
         }
@@ -321,7 +326,7 @@ impl<'a> Checker<'a> {
         while let GroupBook { sequences, merger: Some(merger), .. } = &mut self.groups[group]
             && value < merger.values_end
             && let next = sequences.next(value)
-            && let Some((place, handling)) = merger.take(value, seq.max(next))
+            && let Some((place, handling)) = merger.take(value, next..=seq.max(next))
         {
             merger.gaps += u64::from(place > next);
             self.deliver(group, &Handling { at, ..handling }, true, findings);

@@ -1,5 +1,8 @@
 //! How far each order, or each tenant, has come in its sequence, and the gaps left on the way.
 
+use std::ops::Range;
+
+use super::Sample;
 use super::gaps::{Gaps, Overtaking};
 use crate::model::OrderedBy;
 use crate::sim::store::{LiveOrders, Pages, Record};
@@ -22,7 +25,7 @@ impl Sequences {
     pub fn new(by: OrderedBy, long_orders: bool) -> Self {
         let short = by == OrderedBy::Order && !long_orders;
         let next = if short { Next::Short(Pages::default()) } else { Next::Long(Pages::default()) };
-        Self { by, next, gaps: Gaps::default(), has_had_gaps: false }
+        Self { by, next, gaps: Gaps::new(by == OrderedBy::Order), has_had_gaps: false }
     }
 
     #[inline]
@@ -80,19 +83,20 @@ impl Sequences {
         }
     }
 
-    pub fn open_gap(&mut self, value: u64, places: std::ops::Range<u64>, overtaking: Overtaking) {
-        self.gaps.open(value, places, overtaking);
+    #[inline]
+    pub fn open_gap(&mut self, value: u64, places: Range<u64>, now: Nanos, how: Overtaking) {
+        self.gaps.open(value, places, now, how);
         self.has_had_gaps = true;
     }
 
-    /// For a record on its first turn: how it was overtaken, if it was.
+    /// How a record that is behind on its first turn was overtaken.
     #[inline]
-    pub fn overtaking(&mut self, value: u64, seq: u64, now: Nanos) -> Option<Overtaking> {
-        (seq < self.next(value))
-            .then(|| self.gaps.fill(value, seq).unwrap_or(Overtaking { at: now, by: None }))
+    pub fn overtaking(&mut self, value: u64, seq: u64, now: Sample) -> Overtaking {
+        self.gaps.fill(value, seq).unwrap_or(Overtaking { sample: now, by: None })
     }
 
     pub fn keep_only(&mut self, live: &LiveOrders) {
+        self.gaps.keep_only(live);
         match (&mut self.next, self.by) {
             (_, OrderedBy::Tenant) => {}
             (Next::Short(pages), _) => pages.keep_only(live),

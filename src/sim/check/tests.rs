@@ -13,6 +13,11 @@ impl Findings for Vec<(Finding, u64)> {
             self.push((finding, about.offset));
         }
     }
+
+    /// One every millisecond.
+    fn sample_at(&self, time: Nanos) -> Sample {
+        time.div_ceil(MS) as Sample
+    }
 }
 
 /// One order's record number `seq`, at that offset, handled by `lane`'s group at time `at`.
@@ -55,13 +60,13 @@ fn a_sound_history_has_no_faults() {
 #[test]
 fn a_swap_is_one_violation_dated_when_it_was_overtaken() {
     let (found, traces) = judge("", &in_turn(&[0, 2, 3, 1]), &[]);
-    assert_eq!(found, [(Finding::Overtaken { at: 20 * MS }, 1), (Finding::StaleEffect, 1)]);
+    assert_eq!(found, [(Finding::Overtaken(20), 1), (Finding::StaleEffect, 1)]);
     assert_eq!(traces, [TraceKind::OrderViolation]);
 }
 
 #[test]
 fn an_overtaken_record_counts_although_its_turn_never_comes() {
-    assert_eq!(judge("", &in_turn(&[1]), &[0, 2]).0, [(Finding::Overtaken { at: 10 * MS }, 0)]);
+    assert_eq!(judge("", &in_turn(&[1]), &[0, 2]).0, [(Finding::Overtaken(10), 0)]);
 }
 
 #[test]
@@ -83,7 +88,7 @@ fn a_replay_is_duplicates_and_no_violation() {
 #[test]
 fn a_versioned_sink_refuses_what_comes_late() {
     let (found, _) = judge("sink = 'versioned'", &in_turn(&[1, 0]), &[]);
-    assert_eq!(found, [(Finding::Overtaken { at: 10 * MS }, 0), (Finding::RefusedEffect, 0)]);
+    assert_eq!(found, [(Finding::Overtaken(10), 0), (Finding::RefusedEffect, 0)]);
 }
 
 #[test]
@@ -106,5 +111,5 @@ fn a_merger_restores_order_until_it_times_out() {
     let swapped = in_turn(&[2, 1, 0]);
     assert_eq!(judge("merger = true", &swapped, &[]).0, []);
     let (found, _) = judge("merger.timeout = '15ms'", &swapped, &[]);
-    assert_eq!(found, [(Finding::Overtaken { at: 25 * MS }, 0), (Finding::StaleEffect, 0)]);
+    assert_eq!(found, [(Finding::Overtaken(25), 0), (Finding::StaleEffect, 0)]);
 }

@@ -76,7 +76,7 @@ impl Batch {
                     break;
                 }
                 *clock = finish;
-                lane.finish_times.push(finish);
+                lane.finished.times.push(finish);
                 span.start += 1;
             }
             if span.start > first {

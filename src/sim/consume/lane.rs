@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::finished::Finished;
 use super::pool::Retry;
 use crate::model::OffsetReset;
 use crate::observed::{Cause, CauseKind};
@@ -42,9 +43,7 @@ pub struct Lane {
     pub(super) fetch_cursor: Cursor,
     pub cursor: Cursor,
 
-    /// The offsets that a plain poll loop finished in this block, and when it finished each.
-    pub finished: Vec<Range<u64>>,
-    pub finish_times: Vec<Nanos>,
+    pub finished: Finished,
 }
 
 impl Lane {
@@ -86,15 +85,12 @@ impl Lane {
         self.cause = Some(Cause { kind, at, consumer: self.owner, committed });
     }
 
-    /// Notes the offsets of the times last added to `finish_times`.
+    /// Notes the offsets of the times last added to `finished`.
     #[inline]
     pub(super) fn note_finished(&mut self, offsets: Range<u64>, last: Nanos) {
         self.done.insert_all(offsets.clone());
         self.last_finish = last;
-        match self.finished.last_mut() {
-            Some(before) if before.end == offsets.start => before.end = offsets.end,
-            _ => self.finished.push(offsets),
-        }
+        self.finished.add(offsets);
     }
 
     /// For a lane with an owner.

@@ -6,6 +6,7 @@ mod consumer;
 mod cruise;
 mod dispatch;
 mod fetch;
+mod finished;
 mod handler;
 mod lane;
 mod pacer;
@@ -42,6 +43,15 @@ pub struct Handling {
     pub lane: u32,
     pub consumer: u16,
     pub outcome: Outcome,
+}
+
+impl Handling {
+    /// A successful one.
+    #[inline]
+    pub fn new(lane: usize, offset: u64, entry: Entry, consumer: u32, at: Nanos) -> Self {
+        let (lane, consumer) = (lane as u32, consumer as u16);
+        Self { at, entry, offset, lane, consumer, outcome: Outcome::Handled }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -69,7 +69,7 @@ pub fn relay(
         let (lane, times) = (&mut world.lanes[leg.lane], &leg.times[..leg.fetches.len()]);
         if let Some(&last) = times.last() {
             let offsets = lane.fetched..lane.fetched + times.len() as u64;
-            lane.finish_times.extend_from_slice(times);
+            lane.finished.times.extend_from_slice(times);
             (lane.fetched, lane.position) = (offsets.end, offsets.end);
             lane.note_finished(offsets, last);
         }

@@ -39,12 +39,12 @@ pub fn sprint(
     }
 
     let free_at = free_at.max(lane.readable_from);
-    let earlier = lane.finish_times.len();
+    let earlier = lane.finished.times.len();
     let (mut finish, mut busy) = (free_at, 0);
     for (part, offset) in due.chunks(STRIDE).zip((first..).step_by(STRIDE)) {
-        let from = lane.finish_times.len();
-        lane.finish_times.resize(from + part.len(), 0);
-        let times = &mut lane.finish_times[from..];
+        let from = lane.finished.times.len();
+        lane.finished.times.resize(from + part.len(), 0);
+        let times = &mut lane.finished.times[from..];
         handler.fill(lane.chance, offset, part, world.catalog, times);
         for (time, record) in times.iter_mut().zip(part) {
             busy += *time;
@@ -57,7 +57,7 @@ pub fn sprint(
         }
     }
 
-    let mut times = &lane.finish_times[earlier..];
+    let mut times = &lane.finished.times[earlier..];
     while let Some((&finish, before)) = times.split_last() {
         let next = records.get(times.len()).map_or(until, |record| record.appended + delay);
         if finish < next.min(until) {
@@ -67,7 +67,7 @@ pub fn sprint(
         (times, busy) = (before, busy - (finish - start));
     }
     let (count, ended) = (times.len(), times.last().copied());
-    lane.finish_times.truncate(earlier + count);
+    lane.finished.times.truncate(earlier + count);
     let (ended, end) = (ended?, first + count as u64);
     (lane.fetched, lane.position) = (end, end);
     lane.note_finished(first..end, ended);

@@ -26,7 +26,7 @@ impl Engine<'_> {
                     continue;
                 }
                 consumer.advance(until, until, rules, world!(self));
-                self.books.take(&mut self.handlings, &self.lanes, mixing);
+                self.books.take(&mut self.handlings, &mut self.lanes, &self.logs, mixing);
                 if mixing == Mixing::None {
                     self.books.collect(
                         consumer.lanes().iter().copied(),
@@ -51,7 +51,7 @@ impl Engine<'_> {
                 (until.min(time.saturating_add(1)), &mut coupled[index]);
             consumer.advance(stop, until, rules, world!(self));
             if !self.handlings.is_empty() {
-                self.books.take(&mut self.handlings, &self.lanes, *mixing);
+                self.books.take(&mut self.handlings, &mut self.lanes, &self.logs, *mixing);
             }
             if stop == until {
                 PeekMut::pop(turn);

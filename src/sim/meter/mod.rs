@@ -15,7 +15,7 @@ use self::level::Level;
 pub use self::sample::State;
 use self::view::ViewMeter;
 use super::catalog::{Catalog, TenantId};
-use super::check::{Finding, Findings, Splits};
+use super::check::{Finding, Findings, Sample, Splits};
 use super::consume::Handling;
 use super::store::{Cursor, Log, Record};
 use crate::model::{Metric, Scenario, Scope, Which};
@@ -287,7 +287,13 @@ impl Findings for Meter<'_> {
             self.splits.settled(record, about.at);
         }
         for view in self.views.iter_mut().filter(|view| view.includes(record, self.catalog)) {
-            view.lanes[lane].note(finding, about.at, &self.schedule);
+            view.lanes[lane].note(finding, about.at);
         }
+    }
+
+    #[inline(always)]
+    fn sample_at(&self, time: Nanos) -> Sample {
+        let taken = self.observations.times.len();
+        (taken - usize::from(time <= self.schedule[taken - 1])) as Sample
     }
 }

@@ -1,6 +1,7 @@
 //! When samples are taken.
 
 use crate::model::{Metric, Scenario};
+use crate::sim::check::Sample;
 use crate::units::{Nanos, SECOND};
 
 /// Enough for a least-squares slope.
@@ -29,6 +30,7 @@ pub fn sample_times(scenario: &Scenario, series: usize) -> Vec<Nanos> {
     times.retain(|&time| time <= end);
     times.sort_unstable();
     times.dedup();
+    assert!(times.len() <= Sample::MAX.into(), "the reader limits events and checks");
     times
 }
 

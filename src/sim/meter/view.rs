@@ -112,9 +112,8 @@ impl ViewMeter {
 }
 
 impl LaneMeter {
-    /// `schedule` holds all sample times.
     #[inline(always)]
-    pub fn note(&mut self, finding: Finding, at: Nanos, schedule: &[Nanos]) {
+    pub fn note(&mut self, finding: Finding, at: Nanos) {
         match finding {
             Finding::Processed => {
                 self.processed += 1;
@@ -124,9 +123,11 @@ impl LaneMeter {
                 self.dead_letters += 1;
                 self.settled.push(at);
             }
-            Finding::Overtaken { at } => {
-                let sample = schedule.partition_point(|&time| time < at);
-                self.violations.resize(self.violations.len().max(sample + 1), 0);
+            Finding::Overtaken(sample) => {
+                let sample = usize::from(sample);
+                if self.violations.len() <= sample {
+                    self.violations.resize(sample + 1, 0);
+                }
                 self.violations[sample] += 1;
             }
             Finding::Duplicate => self.duplicates += 1,

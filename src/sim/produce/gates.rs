@@ -36,10 +36,11 @@ impl Gates {
         }
     }
 
-    /// Whether some gate could stop a record of these senders.
+    /// Whether a throttle could stop a record of these senders. A barrier stops only orders that
+    /// are watched for splits, and those always come this way.
     pub fn concern(&self, senders: &Senders) -> bool {
         let limits = |gate: &Gate| gate.tenant.is_none_or(|tenant| senders.may_include(tenant));
-        self.barrier.is_up() || self.throttles.iter().any(limits)
+        self.throttles.iter().any(limits)
     }
 
     #[inline(always)]

@@ -202,7 +202,6 @@ impl Source {
                 out.shedding.note(entry.record, out.catalog, |shed| shed.deferred -= 1);
                 out.append(entry, self.routing.place(&entry, None, out.catalog));
             }
-            self.find_direct_streams(out);
         }
         if self.gates.tidy() {
             self.find_direct_streams(out);
@@ -258,7 +257,6 @@ impl Source {
                     );
                 }
                 self.routing.switch(to, now, 0);
-                self.find_direct_streams(out);
             }
         }
     }

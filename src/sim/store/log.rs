@@ -42,6 +42,11 @@ impl Slice<'_> {
         let extra = self.extras.get(index).copied().unwrap_or_default();
         Entry { record: self.records[index], extra }
     }
+
+    pub fn part(&self, indices: Range<usize>) -> Self {
+        let extras = self.extras.get(indices.start..).unwrap_or_default();
+        Self { records: &self.records[indices], extras }
+    }
 }
 
 impl Log {

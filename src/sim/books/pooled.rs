@@ -1,0 +1,61 @@
+//! Enters what pools finished.
+
+use super::{Books, Mixing};
+use crate::sim::consume::{Handling, Lane, Outcome};
+use crate::sim::store::{Extra, Log};
+
+impl Books<'_> {
+    /// Takes what one consumer's pool finished.
+    #[inline]
+    pub fn take(
+        &mut self,
+        handlings: &mut Vec<Handling>,
+        lanes: &mut [Lane],
+        logs: &[Log],
+        mixing: Mixing,
+    ) {
+        if mixing != Mixing::None {
+            return self.interleaved.append(handlings);
+        }
+        let mut rest = &handlings[..];
+        while let Some(first) = rest.first() {
+            let lane = first.lane as usize;
+            let alike = |it: &&Handling| {
+                (it.lane, it.consumer, it.outcome, it.entry.extra)
+                    == (first.lane, first.consumer, Outcome::Handled, Extra::default())
+            };
+            // One worker leaves only its failures to its pool, among the runs of its poll loop.
+            self.collect_until(first.at, (lane, &mut lanes[lane]), logs, mixing);
+            let in_bulk = lanes[lane].finished.is_empty() && !self.meter.needs_each_record();
+            let count = if in_bulk { rest.iter().take(1024).take_while(alike).count() } else { 0 };
+            let counted = if count < 16 { 0 } else { self.count_pooled(&rest[..count]) };
+            let has_no_runs = |it: &&Handling| lanes[it.lane as usize].finished.is_empty();
+            let judged = match counted {
+                0 => rest.iter().take(16).take_while(has_no_runs).count().max(1),
+                _ => counted,
+            };
+            self.judge(&rest[counted..judged], lanes);
+            rest = &rest[judged..];
+        }
+        handlings.clear();
+    }
+
+    /// Takes the first handlings at the front of these, which one consumer did on one lane, in bulk.
+    fn count_pooled(&mut self, handlings: &[Handling]) -> usize {
+        let (lane, consumer) = (handlings[0].lane as usize, handlings[0].consumer.into());
+        let (records, times) = &mut self.gathered;
+        let count = handlings.iter().take_while(|handling| self.checker.settle(handling)).count();
+        records.clear();
+        records.extend(handlings[..count].iter().map(|handling| handling.entry.record));
+        times.clear();
+        times.extend(handlings[..count].iter().map(|handling| handling.at));
+        self.meter.processed_and_delivered(lane, consumer, records, times);
+        let mut next = self.checker.accept_in_sequence(lane, records, |_| true);
+        while next < count {
+            let handling = Handling { outcome: Outcome::Counted, ..handlings[next] };
+            self.checker.judge(&handling, &None, &mut self.meter);
+            next += 1 + self.checker.accept_in_sequence(lane, &records[next + 1..], |_| true);
+        }
+        count
+    }
+}
