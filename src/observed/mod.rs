@@ -134,8 +134,7 @@ pub struct ConsumerHistory {
     /// Cumulative microseconds, summed over its workers: spent handling, and on offer while it ran.
     pub busy_us: Series,
     pub available_us: Series,
-    /// Records polled and not finished, and their most since the sample before. For a plain poll
-    /// loop the most is exact only if a check asks for it, and otherwise the level at the sample.
+    /// Records polled and not finished, and their most since the sample before.
     pub in_flight: Series,
     pub peak_in_flight: Series,
     /// Nanoseconds since the oldest of them was polled.

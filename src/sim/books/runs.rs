@@ -3,7 +3,7 @@
 use super::{Books, Mixing};
 use crate::sim::check::{Finding, Findings};
 use crate::sim::consume::{Handling, Lane, Outcome};
-use crate::sim::store::{Log, Record, Slice};
+use crate::sim::store::{Log, Offsets, Record, Slice};
 use crate::units::Nanos;
 
 /// Fewer records are quicker to count one by one.
@@ -36,6 +36,13 @@ impl Run<'_> {
     }
 }
 
+/// The offset from which every handling is a first, and can be entered at once.
+fn first_fresh(settled: &Offsets, mixing: Mixing) -> u64 {
+    // A replay that fills a hole would be entered later than the records that followed it.
+    let in_turn = mixing == Mixing::None || settled.watermark() == settled.end();
+    if in_turn && mixing != Mixing::All { settled.end() } else { u64::MAX }
+}
+
 impl Books<'_> {
     /// Takes all that plain poll loops finished on these lanes.
     pub fn collect(
@@ -47,7 +54,7 @@ impl Books<'_> {
     ) {
         if mixing == Mixing::Orders {
             let busy = indices.clone().filter(|&index| !lanes[index].finished.is_empty());
-            let busy = busy.map(|index| (index, self.checker.settled[index].end()));
+            let busy = busy.map(|index| (index, first_fresh(&self.checker.settled[index], mixing)));
             self.crossings.find(busy, lanes, logs);
         }
         for index in indices {
@@ -65,9 +72,7 @@ impl Books<'_> {
         mixing: Mixing,
     ) {
         let Some(consumer) = lane.owner.filter(|_| !lane.finished.is_empty()) else { return };
-        // From there on every handling is a first.
-        let fresh =
-            if mixing == Mixing::All { u64::MAX } else { self.checker.settled[index].end() };
+        let fresh = first_fresh(&self.checker.settled[index], mixing);
         lane.finished.take_until(time, |offsets, mut finishes| {
             let split = fresh.clamp(offsets.start, offsets.end);
             for offsets in [offsets.start..split, split..offsets.end] {

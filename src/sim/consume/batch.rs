@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::failure::fails;
 use super::handler::Handler;
 use super::{Rules, Span, World};
 use crate::units::Nanos;
@@ -36,6 +37,8 @@ impl Batch {
 
     /// Starts records before `until` and finishes them up to it, moving `clock` to the last
     /// finish. Returns the handler time of those that it started.
+    ///
+    /// It stops at a record that fails, which stays under way until [`Batch::take_failed`].
     #[inline]
     pub fn run(
         &mut self,
@@ -71,7 +74,13 @@ impl Batch {
                     }
                     None => break,
                 };
-                if finish > until {
+                let (place, entry) =
+                    ((span.lane, span.start), || log.entry(span.start, &mut lane.cursor));
+                let failures = rules.config.failures.as_ref();
+                if finish > until
+                    || failures
+                        .is_some_and(|it| fails(it, place, lane.chance, world.catalog, entry))
+                {
                     self.running = Some(finish);
                     break;
                 }
@@ -88,6 +97,18 @@ impl Batch {
             self.spans.pop_front();
         }
         started
+    }
+
+    /// The record at which a run to `until` has stopped short, as a batch of its own.
+    #[inline]
+    pub fn take_failed(&mut self, until: Nanos) -> Option<Self> {
+        let running = Some(self.running.take_if(|finish| *finish <= until)?);
+        let rest = self.spans.pop_front().expect("one is under way");
+        if rest.start + 1 < rest.end {
+            self.spans.push_front(Span { start: rest.start + 1, ..rest });
+        }
+        let spans = [Span { end: rest.start + 1, ..rest }].into();
+        Some(Self { spans, running, busy_until: std::mem::take(&mut self.busy_until), overhead: 0 })
     }
 
     /// When it will be finished, unless something holds it up.

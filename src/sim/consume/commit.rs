@@ -16,6 +16,41 @@ pub struct Committer {
     pub refused: bool,
 }
 
+/// The commit timer's ticks from now on, for as long as each finds the consumer idle.
+pub struct Ticks {
+    next: Nanos,
+    interval: Nanos,
+    found_busy: bool,
+}
+
+impl Ticks {
+    /// The tick that follows the next `count`.
+    #[inline]
+    pub fn after(&self, count: u64) -> Nanos {
+        self.next.saturating_add(self.interval.saturating_mul(count))
+    }
+
+    /// Whether one comes during this work, which follows all that it was asked about before.
+    #[inline(always)]
+    pub fn falls_in(&mut self, start: Nanos, finish: Nanos) -> bool {
+        if self.next > finish {
+            return false;
+        }
+        self.next = self.first_from(start);
+        self.found_busy = self.next <= finish;
+        self.found_busy
+    }
+
+    pub fn found_busy(&self) -> Option<Nanos> {
+        self.found_busy.then_some(self.next)
+    }
+
+    #[inline]
+    fn first_from(&self, time: Nanos) -> Nanos {
+        self.next + time.saturating_sub(self.next).next_multiple_of(self.interval)
+    }
+}
+
 impl Committer {
     pub fn stopped() -> Self {
         Self { lanes: Vec::new(), due: Nanos::MAX, awaits_poll: false, refused: false }
@@ -43,6 +78,27 @@ impl Committer {
         self.due = next_tick(self.due, interval, idle_until.max(self.due));
     }
 
+    pub fn ticks(&self, rules: &Rules) -> Ticks {
+        Ticks { next: self.due, interval: Self::interval(rules).unwrap_or(1), found_busy: false }
+    }
+
+    /// Makes the commits that a short cut has skipped on its way to `now`, where it is idle.
+    pub fn catch_up(&mut self, now: Nanos, rules: &Rules, lanes: &mut [Lane]) {
+        if Self::interval(rules).is_none() {
+            return self.commit(now, rules, lanes);
+        }
+        let ticks = self.ticks(rules);
+        if self.due < now {
+            self.due = ticks.first_from(now);
+            let last_tick = self.due - ticks.interval;
+            self.commit_as_of(rules, lanes, |lane| {
+                let times = &lane.finished.times;
+                let (before, after) = times.split_at(times.partition_point(|&it| it <= last_tick));
+                (ticks.first_from(before.last().map_or(0, |&it| it)), after.len() as u64)
+            });
+        }
+    }
+
     #[inline]
     pub fn watch(&mut self, index: usize, lane: &mut Lane) {
         if !lane.uncommitted {
@@ -64,23 +120,35 @@ impl Committer {
 
     #[inline]
     pub fn commit(&mut self, now: Nanos, rules: &Rules, lanes: &mut [Lane]) {
+        self.commit_as_of(rules, lanes, |_| (now, 0));
+    }
+
+    /// `when` gives a lane's time of commit, and how many records it has finished since.
+    #[inline(always)]
+    fn commit_as_of(
+        &mut self,
+        rules: &Rules,
+        lanes: &mut [Lane],
+        when: impl Fn(&Lane) -> (Nanos, u64),
+    ) {
         if self.refused {
             return;
         }
         self.lanes.retain(|&index| {
             let lane = &mut lanes[index];
+            let (now, since) = when(lane);
             let offset = match rules.commit {
                 Commit::Watermark { .. } => lane.done.watermark(),
                 Commit::HighestDone { .. } => lane.done.end(),
                 Commit::Auto { .. } | Commit::AfterBatch | Commit::BeforeBatch => lane.position,
-            };
+            } - since;
             if Self::is_continuous(rules) {
                 lane.committed_at = lane.last_finish;
             } else if lane.committed != Some(offset) {
                 lane.committed_at = now;
             }
             lane.committed = Some(offset);
-            lane.uncommitted = lane.done.watermark() < lane.position;
+            lane.uncommitted = since > 0 || lane.done.watermark() < lane.position;
             lane.uncommitted
         });
     }

@@ -4,12 +4,12 @@
 //! has data. librdkafka keeps fetching into one queue until that is full. Both are worked out at
 //! the next poll, since nothing else looks at the buffer.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::VecDeque;
 
+use super::awaited::Awaited;
 use super::{Lane, Span, World};
 use crate::kafka::sort_as_java_map;
-use crate::model::Fetch;
+use crate::model::{Fetch, Prefetch};
 use crate::sim::pace::next_tick;
 use crate::sim::store::Log;
 use crate::units::Nanos;
@@ -17,8 +17,7 @@ use crate::units::Nanos;
 #[derive(Default)]
 pub struct Fetcher {
     pub lanes: Vec<usize>,
-    /// Lanes with records left to fetch, by when the first of them can be.
-    awaited: BinaryHeap<Reverse<(Nanos, usize)>>,
+    awaited: Awaited,
     buffer: VecDeque<Span>,
     /// The buffered chunks of paused lanes.
     parked: Vec<Span>,
@@ -41,7 +40,7 @@ impl Fetcher {
     pub fn keep_own(&mut self, consumer: u32, config: &Fetch, world: &mut World) {
         let own = |lane: usize| world.lanes[lane].owner == Some(consumer);
         self.lanes.retain(|&lane| own(lane));
-        self.awaited.retain(|&Reverse((_, lane))| own(lane));
+        self.awaited.retain(own);
         self.buffer.retain(|span| own(span.lane));
         self.parked.retain(|span| own(span.lane));
         self.recount(config, world);
@@ -57,11 +56,10 @@ impl Fetcher {
     #[inline]
     fn await_next(&mut self, index: usize, config: &Fetch, world: &mut World) {
         let lane = &mut world.lanes[index];
-        let log = &world.logs[lane.partition];
-        if lane.fetched < log.end() && !lane.awaited && !lane.paused {
-            let appended = log.entry(lane.fetched, &mut lane.fetch_cursor).record.appended;
-            let ready = (appended + config.delivery_delay).max(lane.readable_from);
-            self.awaited.push(Reverse((ready, index)));
+        if !(lane.awaited || lane.paused)
+            && let Some(ready) = ready_at(lane.fetched, lane, &world.logs[lane.partition], config)
+        {
+            self.awaited.add(ready, index);
             lane.awaited = true;
         }
     }
@@ -81,7 +79,7 @@ impl Fetcher {
 
     /// To be called when a lane's fetch offset or pause has changed.
     pub fn reconsider(&mut self, index: usize, config: &Fetch, world: &mut World) {
-        self.awaited.retain(|&Reverse((_, lane))| lane != index);
+        self.awaited.retain(|lane| lane != index);
         world.lanes[index].awaited = false;
         self.await_next(index, config, world);
     }
@@ -94,8 +92,7 @@ impl Fetcher {
     /// The lane that has records left to fetch, if it is the only one.
     #[inline]
     pub fn only_lane(&self) -> Option<usize> {
-        let &[Reverse((_, lane))] = self.awaited.as_slice() else { return None };
-        Some(lane)
+        self.awaited.only_lane()
     }
 
     /// The time from which a poll finds records.
@@ -106,19 +103,77 @@ impl Fetcher {
 
     #[inline]
     fn answered_at(&self) -> Nanos {
-        self.awaited.peek().map_or(Nanos::MAX, |&Reverse((time, _))| time.max(self.asked_at))
+        self.awaited.first().0.max(self.asked_at)
     }
 
     /// Hands at most `room` records to `take`. A lane pauses `window` offsets past its lowest
     /// unfinished one.
-    #[inline]
+    #[inline(always)]
     pub fn poll(
+        &mut self,
+        now: Nanos,
+        (room, window): (u64, Option<u64>),
+        config: &Fetch,
+        world: &mut World,
+        mut take: impl FnMut(Span, &mut World),
+    ) {
+        if window.is_none()
+            && let Some(span) = self.pass_straight_on(now, room, config, world)
+        {
+            return take(span, world);
+        }
+        self.drain_buffer(now, (room, window), config, world);
+        self.polled.drain(..).for_each(|span| take(span, world));
+    }
+
+    /// The commonest poll needs no buffer: one lane answers, and there is room for all that it has.
+    #[inline(always)]
+    fn pass_straight_on(
+        &mut self,
+        now: Nanos,
+        room: u64,
+        config: &Fetch,
+        world: &mut World,
+    ) -> Option<Span> {
+        let (time, index) = (self.answered_at(), self.awaited.first().1);
+        // librdkafka would fetch again as more arrive, so what it has by now must all go.
+        let last_fetch = if config.prefetch.is_some() { now } else { time };
+        if !self.buffer.is_empty() || time > now || self.awaited.second_time() <= last_fetch {
+            return None;
+        }
+        let limit = config.total_bytes.min(config.partition_bytes);
+        let (span, bytes) = chunk(index, time - config.delivery_delay, limit, world);
+        let lane = &mut world.lanes[index];
+        let next = ready_at(span.end, lane, &world.logs[lane.partition], config);
+        let count = span.end - span.start;
+        let goes_on = |full: Prefetch| {
+            next.is_some_and(|it| it <= now) || count >= full.records || bytes >= full.bytes
+        };
+        if count > room || config.prefetch.is_some_and(goes_on) {
+            return None;
+        }
+        (lane.fetched, lane.position, lane.awaited) = (span.end, span.end, next.is_some());
+        match next {
+            Some(next) => self.awaited.put_off_first(next),
+            None => self.awaited.remove_first(),
+        }
+        if config.prefetch.is_some() {
+            self.asked_at = time;
+        } else {
+            self.asked_at = now;
+            self.move_to_back(lane);
+        }
+        Some(span)
+    }
+
+    /// Leaves a poll's records in `polled`.
+    #[inline(never)]
+    fn drain_buffer(
         &mut self,
         now: Nanos,
         (mut room, window): (u64, Option<u64>),
         config: &Fetch,
         world: &mut World,
-        mut take: impl FnMut(Span, &mut World),
     ) {
         self.catch_up(now, config, world);
         while let Some(&Span { lane: index, start, end }) = self.buffer.front().filter(|_| room > 0)
@@ -150,7 +205,6 @@ impl Fetcher {
             let hash = |span: &Span| world.catalog.map_hashes[world.lanes[span.lane].partition];
             sort_as_java_map(&mut self.polled, hash);
         }
-        self.polled.drain(..).for_each(|span| take(span, world));
     }
 
     /// Receives the answers that came by `now`.
@@ -177,9 +231,9 @@ impl Fetcher {
     #[inline]
     fn receive(&mut self, time: Nanos, config: &Fetch, world: &mut World) {
         self.answering.clear();
-        while let Some(&Reverse((_, lane))) = self.awaited.peek().filter(|it| it.0.0 <= time) {
-            self.awaited.pop();
-            self.answering.push(lane);
+        while self.awaited.first().0 <= time {
+            self.answering.push(self.awaited.first().1);
+            self.awaited.remove_first();
         }
         if self.answering.len() > 1 {
             self.answering.sort_unstable_by_key(|&lane| world.lanes[lane].turn);
@@ -242,9 +296,16 @@ impl Fetcher {
     }
 }
 
+/// When the lane's record at `offset` can be fetched, if it has been appended.
+#[inline(always)]
+fn ready_at(offset: u64, lane: &mut Lane, log: &Log, config: &Fetch) -> Option<Nanos> {
+    let record = (offset < log.end()).then(|| log.entry(offset, &mut lane.fetch_cursor).record)?;
+    Some((record.appended + config.delivery_delay).max(lane.readable_from))
+}
+
 /// A lane's next records that were appended by `time` and fit `limit` bytes, with their size. The
 /// first is sent even if it does not fit.
-#[inline]
+#[inline(always)]
 fn chunk(index: usize, time: Nanos, limit: u64, world: &mut World) -> (Span, u64) {
     let lane = &mut world.lanes[index];
     let (log, start): (&Log, _) = (&world.logs[lane.partition], lane.fetched);
@@ -256,6 +317,13 @@ fn chunk(index: usize, time: Nanos, limit: u64, world: &mut World) -> (Span, u64
         let end = log.first_after(time, start + 1..most, &mut lane.fetch_cursor);
         return (Span { lane: index, start, end }, (end - start) * size);
     }
+    chunk_of_mixed_sizes(index, time, limit, world)
+}
+
+#[inline(never)]
+fn chunk_of_mixed_sizes(index: usize, time: Nanos, limit: u64, world: &mut World) -> (Span, u64) {
+    let lane = &mut world.lanes[index];
+    let (log, start): (&Log, _) = (&world.logs[lane.partition], lane.fetched);
     let (mut end, mut bytes) = (start, 0);
     while end < log.end() {
         let record = log.entry(end, &mut lane.fetch_cursor).record;

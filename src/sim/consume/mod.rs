@@ -1,24 +1,25 @@
 //! Consumers fetch, handle and commit, each running on its own through a block.
 
+mod awaited;
 mod batch;
 mod commit;
 mod consumer;
-mod cruise;
-mod dispatch;
+mod failure;
 mod fetch;
 mod finished;
 mod handler;
 mod lane;
+mod member;
 mod pacer;
 mod pool;
-mod relay;
 mod rules;
-mod sprint;
+mod shortcut;
 
 pub use consumer::Consumer;
 pub use lane::Lane;
 pub use pacer::Pacers;
 pub use rules::Rules;
+pub use shortcut::Scratch;
 
 use super::catalog::Catalog;
 use super::store::{Entry, Log};
@@ -32,6 +33,7 @@ pub struct World<'a> {
     pub pacers: &'a mut Pacers,
     /// What pools finished. A plain poll loop leaves only its times, in the [`Lane`].
     pub handlings: &'a mut Vec<Handling>,
+    pub scratch: &'a mut Scratch,
 }
 
 /// The end of one attempt at one record.

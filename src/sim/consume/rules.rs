@@ -8,10 +8,12 @@ pub struct Rules {
     pub dispatch: Dispatch,
     /// Whether polling waits for handling.
     pub lockstep: bool,
-    /// Whether each record is simply handled once, one after another.
-    pub plain: bool,
+    /// Whether one worker handles each poll's records one after another.
+    pub serial: bool,
     /// Whether its consumers compete for a downstream or a broker.
     pub coupled: bool,
+    /// Whether one worker's polls change nothing but the order of its records.
+    pub sprints: bool,
     /// Whether a pool with room starts a record as it arrives, whatever else goes on.
     pub cruises: bool,
     /// The most records that one poll takes.
@@ -26,16 +28,19 @@ impl Rules {
         let coupled = config.downstream.is_some() || brokers.any(|it| it.fetch_limit.is_some());
         let serial = config.pool.workers == 1;
         let room = if serial { u32::MAX } else { config.pool.max_in_flight };
+        let commit = match config.sink {
+            Sink::Transactional => Commit::Watermark { interval: 0 },
+            _ => config.commit,
+        };
+        let polls_matter = config.handler.batch_time > 0 || commit == Commit::BeforeBatch;
         Self {
             config: config.clone(),
-            commit: match config.sink {
-                Sink::Transactional => Commit::Watermark { interval: 0 },
-                _ => config.commit,
-            },
+            commit,
             // One worker takes records in order whatever the mode.
             dispatch: if never_pooled { Dispatch::Unordered } else { config.pool.dispatch },
             lockstep: serial || config.commit == Commit::AfterBatch,
-            plain: serial && config.failures.is_none(),
+            serial,
+            sprints: serial && !(coupled || polls_matter),
             coupled,
             cruises: !(serial || coupled)
                 && config.failures.is_none()

@@ -1,10 +1,7 @@
 //! Runs every consumer through a block, and hands their work to the books.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
-
 use super::Engine;
+use super::turns::Turns;
 use crate::sim::books::Mixing;
 use crate::sim::consume::World;
 use crate::units::Nanos;
@@ -14,7 +11,10 @@ impl Engine<'_> {
         let (mut coupled, mut uncollected) = (Vec::new(), Vec::new());
         for (id, group) in self.groups.iter_mut().enumerate() {
             let (rules, processes) = (&group.fleet.rules, &mut group.fleet.processes);
-            let overlap = processes.iter().any(|process| process.consumer.overlaps(rules));
+            let mixes = self.mixing[id] != Mixing::None;
+            let overlap = processes.iter().map(|process| &process.consumer).any(|consumer| {
+                consumer.overlaps(rules) || mixes && consumer.uses_both_loops(rules)
+            });
             let mixing = if overlap { Mixing::All } else { self.mixing[id] };
             let on_offer = u128::from(until - self.now) * u128::from(rules.config.pool.workers);
             for process in processes {
@@ -41,23 +41,20 @@ impl Engine<'_> {
             }
         }
         // Consumers that compete for something take turns, an instant at a time.
-        let turn_of = |time: Nanos, index: usize| Reverse(u128::from(time) << 64 | index as u128);
-        let first_turns =
-            coupled.iter().enumerate().map(|(index, it)| turn_of(it.0.next_start(it.1), index));
-        let mut turns: BinaryHeap<_> = first_turns.collect();
-        while let Some(mut turn) = turns.peek_mut() {
-            let (time, index) = ((turn.0 >> 64) as Nanos, turn.0 as u64 as usize);
-            let (stop, (consumer, rules, mixing)) =
-                (until.min(time.saturating_add(1)), &mut coupled[index]);
-            consumer.advance(stop, until, rules, world!(self));
-            if !self.handlings.is_empty() {
-                self.books.take(&mut self.handlings, &mut self.lanes, &self.logs, *mixing);
+        let within_block = |time: Nanos| time.min(until - 1);
+        let mut turns = Turns::new(coupled.iter().map(|it| within_block(it.0.next_start(it.1))));
+        let world = world!(self);
+        while let Some((time, index)) = turns.next() {
+            let (consumer, rules, mixing) = &mut coupled[index];
+            consumer.advance(time + 1, until, rules, world);
+            if !world.handlings.is_empty() {
+                self.books.take(world.handlings, world.lanes, world.logs, *mixing);
             }
-            if stop == until {
-                PeekMut::pop(turn);
-            } else {
-                *turn = turn_of(consumer.next_start(rules), index);
-            }
+            let done = time + 1 == until;
+            turns.set(
+                index,
+                if done { Nanos::MAX } else { within_block(consumer.next_start(rules)) },
+            );
         }
         for (lanes, mixing) in uncollected {
             self.books.collect(lanes, &mut self.lanes, &self.logs, mixing);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::SimError;
 use super::books::{Books, Mixing};
 use super::catalog::Catalog;
-use super::consume::{Handling, Lane, Pacers};
+use super::consume::{Handling, Lane, Pacers, Scratch};
 use super::group::Group;
 use super::meter::State;
 use super::produce::{self, Outlet, Shedding, Source};
@@ -33,6 +33,7 @@ pub struct Engine<'a> {
     lanes: Vec<Lane>,
     pacers: Pacers,
     handlings: Vec<Handling>,
+    scratch: Scratch,
     /// For each group, while no work outlives its ownership.
     mixing: Vec<Mixing>,
     books: Books<'a>,
@@ -52,6 +53,7 @@ macro_rules! world {
             lanes: &mut $engine.lanes,
             pacers: &mut $engine.pacers,
             handlings: &mut $engine.handlings,
+            scratch: &mut $engine.scratch,
         }
     };
 }
@@ -87,6 +89,7 @@ mod consuming;
 mod control;
 mod memory;
 mod start;
+mod turns;
 
 impl Engine<'_> {
     /// Runs one block.

@@ -6,7 +6,7 @@ use crate::sim::books::{Books, Mixing};
 use crate::sim::catalog::Catalog;
 use crate::sim::chance::Chance;
 use crate::sim::check::{Checker, has_long_orders};
-use crate::sim::consume::{Lane, Pacers, World};
+use crate::sim::consume::{Lane, Pacers, Scratch, World};
 use crate::sim::group::Group;
 use crate::sim::meter::Meter;
 use crate::sim::produce::{OrderIds, Shed, Shedding, Source};
@@ -76,6 +76,7 @@ impl<'a> Engine<'a> {
             lanes: catalog.lanes.iter().map(lane).collect(),
             pacers: Pacers::default(),
             handlings: Vec::new(),
+            scratch: Scratch::default(),
             mixing: (0..setup.groups.len()).map(mixing).collect(),
             books: Books::new(catalog, checker, meter),
             block_records,

@@ -17,7 +17,6 @@ pub struct Fleet {
     pub incidents: Vec<Incident>,
     /// Whether a reading position has moved since losses were last reckoned.
     pub disturbed: bool,
-    counts_polls: bool,
 }
 
 pub struct Process {
@@ -48,7 +47,7 @@ struct Attendance {
 }
 
 impl Fleet {
-    pub fn new(rules: Rules, lanes: Range<usize>, counts_polls: bool) -> Self {
+    pub fn new(rules: Rules, lanes: Range<usize>) -> Self {
         Self {
             rules,
             processes: Vec::new(),
@@ -56,13 +55,12 @@ impl Fleet {
             lanes,
             incidents: Vec::new(),
             disturbed: false,
-            counts_polls,
         }
     }
 
     pub fn grow_to(&mut self, count: u32, catalog: &Catalog) {
         for number in self.processes.len() as u32..count {
-            let consumer = Consumer::new(number, self.counts_polls, &self.rules, catalog);
+            let consumer = Consumer::new(number, &self.rules, catalog);
             let process = Process {
                 consumer,
                 running: false,

@@ -17,7 +17,7 @@ use self::fleet::Intent;
 use super::chance::{Chance, Exponential};
 use super::consume::{Rules, World};
 use crate::kafka::Scaler;
-use crate::model::{Action, GroupId, Metric, OffsetReset, Scenario, Setup, TopicPartition, Victim};
+use crate::model::{Action, GroupId, OffsetReset, Scenario, Setup, TopicPartition, Victim};
 use crate::observed::{CauseKind, IncidentKind};
 use crate::units::Nanos;
 
@@ -51,11 +51,10 @@ impl Group {
     pub fn new(scenario: &Scenario, id: GroupId, chance: Chance, world: &mut World) -> Self {
         let config = &scenario.setup.groups[id];
         let chance = chance.named("groups").named(&config.name);
-        let counts_polls = scenario.checks.iter().any(|it| it.query.metric == Metric::PeakInFlight);
         let lanes = world.catalog.lanes_of_group[id].clone();
         let mut group = Self {
             id,
-            fleet: Fleet::new(Rules::new(scenario, id, config), lanes, counts_polls),
+            fleet: Fleet::new(Rules::new(scenario, id, config), lanes),
             coordinator: Coordinator::new(id, &scenario.setup, chance.named("members").generator()),
             wanted: config.consumers,
             agenda: BTreeMap::new(),
@@ -111,7 +110,7 @@ impl Group {
         if *config != old.groups[self.id] {
             let rules = Rules::new(scenario, self.id, config);
             for process in &mut self.fleet.processes {
-                process.consumer.reconfigure(now, &self.fleet.rules, &rules, world.catalog);
+                process.consumer.reconfigure(now, &self.fleet.rules, &rules, world);
             }
             self.fleet.rules = rules;
         }

@@ -96,9 +96,14 @@ impl Log {
         Slice { records: &records[from..to], extras: extras.get(from..).unwrap_or_default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn entry(&self, offset: u64, cursor: &mut Cursor) -> Entry {
-        self.read(offset..offset + 1, cursor).entry(0)
+        match offset.checked_sub(self.tail_offset) {
+            Some(index) => {
+                Slice { records: &self.tail, extras: &self.extras }.entry(index as usize)
+            }
+            None => self.read(offset..offset + 1, cursor).entry(0),
+        }
     }
 
     /// Calls `visit` with the first offset and the records of each stretch of `offsets`.
@@ -129,8 +134,20 @@ impl Log {
     }
 
     /// The first of `offsets` that was appended after `time`, or their end.
-    #[inline]
-    pub fn first_after(&self, time: Nanos, mut offsets: Range<u64>, cursor: &mut Cursor) -> u64 {
+    #[inline(always)]
+    pub fn first_after(&self, time: Nanos, offsets: Range<u64>, cursor: &mut Cursor) -> u64 {
+        // A reader that keeps up finds the answer among the first few, and with no branch.
+        let near = self.tail_from(offsets.start).and_then(|it| it.records.first_chunk::<4>());
+        match near.filter(|near| near[3].appended > time) {
+            Some(near) => {
+                let count: u64 = near[..3].iter().map(|it| u64::from(it.appended <= time)).sum();
+                offsets.end.min(offsets.start + count)
+            }
+            None => self.search_after(time, offsets, cursor),
+        }
+    }
+
+    fn search_after(&self, time: Nanos, mut offsets: Range<u64>, cursor: &mut Cursor) -> u64 {
         while offsets.start < offsets.end.min(self.tail_offset) {
             let (first, chunk) = self.chunk_at(offsets.start);
             if chunk.times.last > time {
@@ -142,10 +159,7 @@ impl Log {
             return offsets.end;
         }
         let records = self.read(offsets.clone(), cursor).records;
-        // A reader that keeps up finds the answer among the first few.
-        let near = records.iter().take(8).position(|record| record.appended > time);
-        let index = near.unwrap_or_else(|| records.partition_point(|it| it.appended <= time));
-        offsets.start + index as u64
+        offsets.start + records.partition_point(|it| it.appended <= time) as u64
     }
 
     /// The times of the [`CHUNK`] records at the front of `offsets`, if they are sealed together

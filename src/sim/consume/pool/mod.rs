@@ -1,16 +1,22 @@
 //! Records in the hands of a consumer's workers: the general case, with several workers, failures,
 //! and work that outlives the ownership of its partition.
 
+mod dispatch;
+mod interruptions;
+mod job;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
+use self::dispatch::{Dispatcher, Exclusion, Ticket, Timer};
+pub use self::job::Retry;
+use self::job::{Job, State};
 use super::batch::Batch;
-use super::dispatch::{Dispatcher, Exclusion, Ticket, Timer};
+use super::failure::backoff;
 use super::handler::Handler;
 use super::{Handling, Lane, Outcome, Rules, Span, World};
-use crate::model::{Dispatch, Failures, OrderedBy, RetryVia, Sink};
+use crate::model::{Dispatch, OrderedBy, RetryVia, Sink};
 use crate::sim::catalog::Catalog;
-use crate::sim::chance::Chance;
 use crate::sim::store::Entry;
 use crate::units::Nanos;
 
@@ -32,46 +38,6 @@ pub struct Pool {
     /// No attempt starts sooner, while the cost per batch is paid.
     pub held_until: Nanos,
     has_retried: bool,
-}
-
-/// A record in a retry topic.
-#[derive(Clone, Copy)]
-pub struct Retry {
-    pub entry: Entry,
-    pub offset: u64,
-    attempt: u32,
-    due: Nanos,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Job {
-    entry: Entry,
-    offset: u64,
-    lane: usize,
-    ticket: Ticket,
-    exclusion: Exclusion,
-    chance: Chance,
-    polled_at: Nanos,
-    /// The end of its attempt, without any wait for a broker.
-    busy_until: Nanos,
-    /// From 0.
-    attempt: u32,
-    state: State,
-    from_retry_topic: bool,
-    orphan: bool,
-    /// To be dropped if its attempt fails.
-    abandoned: bool,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum State {
-    #[default]
-    Vacant,
-    Waiting,
-    Running,
-    BackingOff {
-        with_worker: bool,
-    },
 }
 
 impl Pool {
@@ -189,12 +155,7 @@ impl Pool {
         self.retries.insert((retry.due, self.tickets), (lane, retry));
     }
 
-    /// Takes over a lane's retry topic.
-    pub fn inherit(&mut self, index: usize, lane: &mut Lane) {
-        lane.retries.drain(..).for_each(|retry| self.queue_retry(index, retry));
-    }
-
-    /// Takes over a plain loop's batch, which cannot outlive its partitions.
+    /// Takes over one worker's batch, which can neither fail nor outlive its partitions.
     pub fn adopt(&mut self, batch: Batch, polled_at: Nanos, rules: &Rules, world: &mut World) {
         batch.spans.into_iter().for_each(|span| self.accept(span, polled_at, rules, world));
         if let Some(finish) = batch.running {
@@ -329,65 +290,6 @@ impl Pool {
         })
     }
 
-    // ---- Interruptions
-
-    /// Orphans the jobs of lanes that are no longer this consumer's, and leaves each lane its retry
-    /// topic. Unless `carry_on`, those that have not started are dropped.
-    pub fn let_go(&mut self, consumer: u32, carry_on: bool, now: Nanos, lanes: &mut [Lane]) {
-        let retries = std::mem::take(&mut self.retries);
-        for (key, (lane, retry)) in retries {
-            if lanes[lane].owner == Some(consumer) {
-                self.retries.insert(key, (lane, retry));
-            } else {
-                lanes[lane].retries.push(retry);
-            }
-        }
-        for (slot, job) in self.jobs.iter_mut().enumerate() {
-            if job.state == State::Vacant || job.orphan || lanes[job.lane].owner == Some(consumer) {
-                continue;
-            }
-            if job.from_retry_topic {
-                lanes[job.lane].retries.push(job.as_retry(now));
-            }
-            if carry_on || job.state == State::Running {
-                (job.orphan, job.abandoned) = (true, !carry_on);
-                self.orphans += 1;
-            } else {
-                job.state = State::Vacant;
-                self.vacant.push(slot);
-            }
-        }
-        self.line_up_again();
-    }
-
-    fn line_up_again(&mut self) {
-        self.timers
-            .retain(|Reverse(timer)| self.jobs[timer.ticket().slot()].state != State::Vacant);
-        (self.dispatcher, self.workers_taken) = Default::default();
-        self.starting.clear();
-        let mut jobs: Vec<&Job> = self.jobs.iter().filter(|it| it.state != State::Vacant).collect();
-        jobs.sort_unstable_by_key(|job| (job.state == State::Waiting, job.ticket));
-        for job in jobs {
-            if job.state == State::Waiting {
-                self.dispatcher.add(job.ticket, job.exclusion);
-            } else {
-                self.dispatcher.add_started(job.ticket, job.exclusion);
-                self.workers_taken +=
-                    u32::from(job.state != State::BackingOff { with_worker: false });
-            }
-        }
-    }
-
-    /// Puts off everything under way. Returns the worker time that this adds.
-    pub fn delay(&mut self, by: Nanos, now: Nanos) -> u128 {
-        let timers =
-            self.timers.iter().map(|Reverse(it)| Reverse(Timer::new(it.time() + by, it.ticket())));
-        self.timers = timers.collect();
-        let busy =
-            self.jobs.iter_mut().filter(|it| it.state == State::Running && it.busy_until > now);
-        busy.map(|job| job.busy_until += by).count() as u128 * u128::from(by)
-    }
-
     // ---- Taking stock
 
     fn held(&self) -> impl Iterator<Item = &Job> {
@@ -436,38 +338,4 @@ impl Pool {
         size_of_val(&self.jobs[..])
             + self.retries.len() * 2 * size_of::<(Nanos, u64, usize, Retry)>()
     }
-}
-
-impl Job {
-    #[inline]
-    fn attempt_chance(&self) -> Chance {
-        if self.attempt == 0 {
-            self.chance
-        } else {
-            self.chance.numbered(u64::from(self.attempt) + 8)
-        }
-    }
-
-    #[inline]
-    fn time(&self, handler: &Handler, catalog: &Catalog) -> Nanos {
-        handler.time(self.attempt_chance(), self.offset, catalog, || self.entry.record)
-    }
-
-    fn fails(&self, failures: &Failures, catalog: &Catalog) -> bool {
-        // Poison is in the record, so every group and every replay finds it.
-        let poison =
-            || catalog.poison.numbered(self.entry.record.order()).unit(self.entry.order_seq());
-        self.attempt_chance().numbered(2).unit(self.offset) < failures.rate
-            || failures.poison > 0.0 && poison() < failures.poison
-            || failures.poison_offsets.contains(&(catalog.place_of(self.lane), self.offset))
-    }
-
-    fn as_retry(&self, due: Nanos) -> Retry {
-        Retry { entry: self.entry, offset: self.offset, attempt: self.attempt, due }
-    }
-}
-
-fn backoff(failures: &Failures, attempt: u32) -> Nanos {
-    let wait = failures.backoff as f64 * libm::pow(failures.backoff_factor, attempt.into());
-    (wait as Nanos).min(failures.max_backoff).clamp(1, 1 << 60)
 }

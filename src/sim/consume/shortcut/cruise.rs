@@ -1,10 +1,11 @@
-//! A short cut for a pool that has room for every record of one partition as it arrives.
+//! A pool that has room for every record of one partition as it arrives.
 //!
 //! Each poll would return just the new record, so fetching can be left out.
 
-use super::handler::Handler;
-use super::pool::Pool;
-use super::{Rules, World};
+use super::due_before;
+use crate::sim::consume::handler::Handler;
+use crate::sim::consume::pool::Pool;
+use crate::sim::consume::{Rules, World};
 use crate::units::Nanos;
 
 const STRIDE: usize = 128;
@@ -30,8 +31,8 @@ pub fn cruise(
     let (lane, delay) = (&world.lanes[index], rules.config.fetch.delivery_delay);
     let (chance, mut offset) = (lane.chance, lane.fetched);
     let Some(slice) = world.logs[lane.partition].tail_from(offset) else { return done };
-    let due = slice.records.partition_point(|record| record.appended + delay < until);
-    'records: for (part, first) in slice.records[..due].chunks(STRIDE).zip((0..).step_by(STRIDE)) {
+    let due = due_before(until, slice.records, delay);
+    'records: for (part, first) in due.chunks(STRIDE).zip((0..).step_by(STRIDE)) {
         handler.fill(chance, offset, part, world.catalog, &mut times[..part.len()]);
         for (at, (record, &time)) in part.iter().zip(&times).enumerate() {
             let arrival = record.appended + delay;

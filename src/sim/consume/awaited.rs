@@ -1,0 +1,69 @@
+//! A consumer's lanes that have records left to fetch, by when the first of them can be.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::units::Nanos;
+
+const NONE: (Nanos, usize) = (Nanos::MAX, usize::MAX);
+
+pub struct Awaited {
+    /// Kept out of the heap, which a consumer of one partition then never touches.
+    first: (Nanos, usize),
+    others: BinaryHeap<Reverse<(Nanos, usize)>>,
+}
+
+impl Default for Awaited {
+    fn default() -> Self {
+        Self { first: NONE, others: BinaryHeap::new() }
+    }
+}
+
+impl Awaited {
+    /// `Nanos::MAX` if there is none.
+    #[inline]
+    pub fn first(&self) -> (Nanos, usize) {
+        self.first
+    }
+
+    #[inline]
+    pub fn second_time(&self) -> Nanos {
+        self.others.peek().map_or(Nanos::MAX, |second| second.0.0)
+    }
+
+    #[inline]
+    pub fn only_lane(&self) -> Option<usize> {
+        (self.first != NONE && self.others.is_empty()).then_some(self.first.1)
+    }
+
+    #[inline]
+    pub fn add(&mut self, time: Nanos, lane: usize) {
+        if self.first.0 == Nanos::MAX {
+            self.first = (time, lane);
+        } else {
+            self.others.push(Reverse(self.first.max((time, lane))));
+            self.first = self.first.min((time, lane));
+        }
+    }
+
+    /// Gives the first lane a new time.
+    #[inline(always)]
+    pub fn put_off_first(&mut self, time: Nanos) {
+        self.first.0 = time;
+        if let Some(mut second) = self.others.peek_mut().filter(|second| second.0 < self.first) {
+            std::mem::swap(&mut second.0, &mut self.first);
+        }
+    }
+
+    #[inline]
+    pub fn remove_first(&mut self) {
+        self.first = self.others.pop().map_or(NONE, |next| next.0);
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(usize) -> bool) {
+        self.others.retain(|other| keep(other.0.1));
+        if self.first != NONE && !keep(self.first.1) {
+            self.remove_first();
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Which attempts fail, and how long the next one waits.
+
+use crate::model::Failures;
+use crate::sim::catalog::Catalog;
+use crate::sim::chance::Chance;
+use crate::sim::store::Entry;
+use crate::units::Nanos;
+
+/// `chance` is the attempt's own. `entry` is called only if records can be poison.
+#[inline(always)]
+pub fn fails(
+    failures: &Failures,
+    (lane, offset): (usize, u64),
+    chance: Chance,
+    catalog: &Catalog,
+    entry: impl FnOnce() -> Entry,
+) -> bool {
+    // Poison is in the record, so every group and every replay finds it.
+    let poison = |it: Entry| catalog.poison.numbered(it.record.order()).unit(it.order_seq());
+    let listed = &failures.poison_offsets;
+    chance.numbered(2).unit(offset) < failures.rate
+        || failures.poison > 0.0 && poison(entry()) < failures.poison
+        || !listed.is_empty() && listed.contains(&(catalog.place_of(lane), offset))
+}
+
+pub fn backoff(failures: &Failures, attempt: u32) -> Nanos {
+    let wait = failures.backoff as f64 * libm::pow(failures.backoff_factor, attempt.into());
+    (wait as Nanos).min(failures.max_backoff).clamp(1, 1 << 60)
+}

@@ -1,0 +1,73 @@
+//! What a rebalance or a pause does to a pool.
+
+use std::cmp::Reverse;
+
+use super::Pool;
+use super::dispatch::Timer;
+use super::job::{Job, State};
+use crate::sim::consume::Lane;
+use crate::units::Nanos;
+
+impl Pool {
+    /// Takes over a lane's retry topic.
+    pub fn inherit(&mut self, index: usize, lane: &mut Lane) {
+        lane.retries.drain(..).for_each(|retry| self.queue_retry(index, retry));
+    }
+
+    /// Orphans the jobs of lanes that are no longer this consumer's, and leaves each lane its retry
+    /// topic. Unless `carry_on`, those that have not started are dropped.
+    pub fn let_go(&mut self, consumer: u32, carry_on: bool, now: Nanos, lanes: &mut [Lane]) {
+        let retries = std::mem::take(&mut self.retries);
+        for (key, (lane, retry)) in retries {
+            if lanes[lane].owner == Some(consumer) {
+                self.retries.insert(key, (lane, retry));
+            } else {
+                lanes[lane].retries.push(retry);
+            }
+        }
+        for (slot, job) in self.jobs.iter_mut().enumerate() {
+            if job.state == State::Vacant || job.orphan || lanes[job.lane].owner == Some(consumer) {
+                continue;
+            }
+            if job.from_retry_topic {
+                lanes[job.lane].retries.push(job.as_retry(now));
+            }
+            if carry_on || job.state == State::Running {
+                (job.orphan, job.abandoned) = (true, !carry_on);
+                self.orphans += 1;
+            } else {
+                job.state = State::Vacant;
+                self.vacant.push(slot);
+            }
+        }
+        self.line_up_again();
+    }
+
+    fn line_up_again(&mut self) {
+        self.timers
+            .retain(|Reverse(timer)| self.jobs[timer.ticket().slot()].state != State::Vacant);
+        (self.dispatcher, self.workers_taken) = Default::default();
+        self.starting.clear();
+        let mut jobs: Vec<&Job> = self.jobs.iter().filter(|it| it.state != State::Vacant).collect();
+        jobs.sort_unstable_by_key(|job| (job.state == State::Waiting, job.ticket));
+        for job in jobs {
+            if job.state == State::Waiting {
+                self.dispatcher.add(job.ticket, job.exclusion);
+            } else {
+                self.dispatcher.add_started(job.ticket, job.exclusion);
+                self.workers_taken +=
+                    u32::from(job.state != State::BackingOff { with_worker: false });
+            }
+        }
+    }
+
+    /// Puts off everything under way. Returns the worker time that this adds.
+    pub fn delay(&mut self, by: Nanos, now: Nanos) -> u128 {
+        let timers =
+            self.timers.iter().map(|Reverse(it)| Reverse(Timer::new(it.time() + by, it.ticket())));
+        self.timers = timers.collect();
+        let busy =
+            self.jobs.iter_mut().filter(|it| it.state == State::Running && it.busy_until > now);
+        busy.map(|job| job.busy_until += by).count() as u128 * u128::from(by)
+    }
+}

@@ -1,0 +1,75 @@
+//! One record in a pool's hands.
+
+use super::dispatch::{Exclusion, Ticket};
+use crate::model::Failures;
+use crate::sim::catalog::Catalog;
+use crate::sim::chance::Chance;
+use crate::sim::consume::failure::fails;
+use crate::sim::consume::handler::Handler;
+use crate::sim::store::Entry;
+use crate::units::Nanos;
+
+/// A record in a retry topic.
+#[derive(Clone, Copy)]
+pub struct Retry {
+    pub entry: Entry,
+    pub offset: u64,
+    pub(super) attempt: u32,
+    pub(super) due: Nanos,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Job {
+    pub(super) entry: Entry,
+    pub(super) offset: u64,
+    pub(super) lane: usize,
+    pub(super) ticket: Ticket,
+    pub(super) exclusion: Exclusion,
+    pub(super) chance: Chance,
+    pub(super) polled_at: Nanos,
+    /// The end of its attempt, without any wait for a broker.
+    pub(super) busy_until: Nanos,
+    /// From 0.
+    pub(super) attempt: u32,
+    pub(super) state: State,
+    pub(super) from_retry_topic: bool,
+    pub(super) orphan: bool,
+    /// To be dropped if its attempt fails.
+    pub(super) abandoned: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum State {
+    #[default]
+    Vacant,
+    Waiting,
+    Running,
+    BackingOff {
+        with_worker: bool,
+    },
+}
+
+impl Job {
+    #[inline]
+    fn attempt_chance(&self) -> Chance {
+        if self.attempt == 0 {
+            self.chance
+        } else {
+            self.chance.numbered(u64::from(self.attempt) + 8)
+        }
+    }
+
+    #[inline]
+    pub(super) fn time(&self, handler: &Handler, catalog: &Catalog) -> Nanos {
+        handler.time(self.attempt_chance(), self.offset, catalog, || self.entry.record)
+    }
+
+    #[inline]
+    pub(super) fn fails(&self, failures: &Failures, catalog: &Catalog) -> bool {
+        fails(failures, (self.lane, self.offset), self.attempt_chance(), catalog, || self.entry)
+    }
+
+    pub(super) fn as_retry(&self, due: Nanos) -> Retry {
+        Retry { entry: self.entry, offset: self.offset, attempt: self.attempt, due }
+    }
+}

@@ -1,0 +1,149 @@
+//! One worker of a Java consumer that keeps up with a few partitions.
+//!
+//! A poll hands over its records in the order of their partitions in a hash map. That order does
+//! not change when the poll ends, so one pass finds the polls and a second shares out their time.
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use super::polls::Polls;
+use super::{Horizon, Stretch, due_before};
+use crate::kafka::sort_as_java_map;
+use crate::model::Fetch;
+use crate::sim::consume::World;
+use crate::sim::consume::handler::Handler;
+use crate::units::Nanos;
+
+const RANK_BITS: u32 = 4;
+
+#[derive(Default)]
+pub struct Relay {
+    /// Each lane's part of `times` and `polls`, by its rank in the hash map.
+    legs: Vec<Range<usize>>,
+    /// Each record's handler time, and the number of its poll, from 1.
+    times: Vec<Nanos>,
+    polls: Vec<u32>,
+    /// In time order, each above its lane's rank.
+    arrivals: Vec<u64>,
+    /// How far each poll has come.
+    clocks: Vec<Nanos>,
+}
+
+impl Relay {
+    /// With more, the hash map grows and its order depends on how many partitions a poll holds.
+    pub const MAX_LANES: usize = 12;
+
+    /// Handles the records of `lanes` from `clock` up to the horizon. Also counts the lanes that
+    /// it read, which it puts first, in the order that their fetches have left them in.
+    pub(super) fn run(
+        lanes: &mut [usize],
+        (clock, asked_at): (Nanos, Nanos),
+        horizon: &mut Horizon,
+        (handler, fetch): (&Handler, &Fetch),
+        world: &mut World,
+    ) -> Option<(Stretch, usize)> {
+        rank(lanes, world)?;
+        line_up(lanes, horizon.until, (handler, fetch), world)?;
+        let (relay, room) = (&mut world.scratch.relay, Polls::room(fetch, world.catalog));
+        let (last_poll, largest_poll, ended) =
+            relay.find_polls((clock, asked_at), horizon, room)?;
+
+        let Self { legs, times, polls, clocks, .. } = relay;
+        let mut busy = 0;
+        for (leg, &index) in legs.iter_mut().zip(&*lanes) {
+            leg.end = leg.start + polls[leg.clone()].partition_point(|&poll| poll <= last_poll);
+            let lane = &mut world.lanes[index];
+            let records = times[leg.clone()].iter().zip(&polls[leg.clone()]);
+            lane.finished.times.extend(records.map(|(&time, &poll)| {
+                busy += time;
+                clocks[poll as usize] += time;
+                clocks[poll as usize]
+            }));
+            if let Some(&poll) = polls[leg.clone()].last() {
+                let offsets = lane.fetched..lane.fetched + leg.len() as u64;
+                (lane.fetched, lane.position) = (offsets.end, offsets.end);
+                lane.note_finished(offsets, clocks[poll as usize]);
+            }
+        }
+
+        // Each fetch moved its lanes to the back, and kept their order among themselves.
+        let mut read: Vec<_> =
+            legs.iter().zip(&*lanes).filter(|it| it.0.end > it.0.start).collect();
+        read.sort_by(|a, b| {
+            let [ours, theirs] =
+                [a, b].map(|it| polls[it.0.clone()].chunk_by(u32::eq).rev().map(|run| run[0]));
+            ours.cmp(theirs).then_with(|| world.lanes[*a.1].turn.cmp(&world.lanes[*b.1].turn))
+        });
+        let read: Vec<usize> = read.into_iter().map(|it| *it.1).collect();
+        lanes[..read.len()].copy_from_slice(&read);
+        Some((Stretch { ended, busy, largest_poll }, read.len()))
+    }
+
+    /// Returns the last poll before the horizon that leaves the worker idle, the size of the
+    /// largest up to there, and when it ends.
+    fn find_polls(
+        &mut self,
+        (clock, asked_at): (Nanos, Nanos),
+        Horizon { until, ticks }: &mut Horizon,
+        room: u32,
+    ) -> Option<(u32, u32, Nanos)> {
+        let mut next = [0; 1 << RANK_BITS];
+        next.iter_mut().zip(&self.legs).for_each(|(next, leg)| *next = leg.start);
+        self.polls.clear();
+        self.polls.resize(self.times.len(), u32::MAX);
+        self.clocks.resize(self.times.len() + 1, 0);
+        let (mut polls, mut now) = (Polls::after(asked_at), clock.max(asked_at));
+        let (mut number, mut largest, mut idle) = (0, 0, (0, 0, now));
+        for &arrival in &self.arrivals {
+            let (time, at) = (arrival >> RANK_BITS, &mut next[arrival as usize % (1 << RANK_BITS)]);
+            idle = select_unpredictable(now < time, (number, largest, now), idle);
+            let start = now.max(time);
+            number += u32::from(polls.add(time, start));
+            (largest, now) = (largest.max(polls.size), start + self.times[*at]);
+            (self.polls[*at], self.clocks[number as usize]) = (number, polls.began);
+            *at += 1;
+            if largest > room || now >= *until || ticks.falls_in(start, now) {
+                return (idle.0 > 0).then_some(idle);
+            }
+        }
+        (number > 0).then_some((number, largest, now))
+    }
+}
+
+/// Puts the lanes in hash-map order, unless two share a bucket: those keep the order of their
+/// fetch, which is left to the poll loop.
+fn rank(lanes: &mut [usize], world: &World) -> Option<()> {
+    let mut reversed = [0; Relay::MAX_LANES];
+    let reversed = &mut reversed[..lanes.len()];
+    reversed.copy_from_slice(lanes);
+    reversed.reverse();
+    for lanes in [&mut *lanes, &mut *reversed] {
+        sort_as_java_map(lanes, |&lane| world.catalog.map_hashes[world.lanes[lane].partition]);
+    }
+    (lanes == reversed).then_some(())
+}
+
+/// Gathers the records that arrive before `until`, unless some are packed.
+fn line_up(
+    lanes: &[usize],
+    until: Nanos,
+    (handler, fetch): (&Handler, &Fetch),
+    world: &mut World,
+) -> Option<()> {
+    let Relay { legs, times, arrivals, .. } = &mut world.scratch.relay;
+    legs.clear();
+    times.clear();
+    arrivals.clear();
+    for (&index, rank) in lanes.iter().zip(0..) {
+        let (lane, delay) = (&world.lanes[index], fetch.delivery_delay);
+        let records = world.logs[lane.partition].tail_from(lane.fetched)?.records;
+        let (due, first) = (due_before(until, records, delay), times.len());
+        times.resize(first + due.len(), 0);
+        handler.fill(lane.chance, lane.fetched, due, world.catalog, &mut times[first..]);
+        let ready = due.iter().map(|record| (record.appended + delay).max(lane.readable_from));
+        arrivals.extend(ready.map(|time| time << RANK_BITS | rank));
+        legs.push(first..times.len());
+    }
+    arrivals.sort();
+    Some(())
+}
