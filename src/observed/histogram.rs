@@ -1,6 +1,6 @@
 //! Latencies, to within 1%.
 
-use std::ops::RangeInclusive;
+use std::ops::{AddAssign, RangeInclusive};
 
 use crate::units::Nanos;
 
@@ -9,18 +9,15 @@ const BUCKET_SHIFT: u32 = 52 - 6;
 
 /// Covers only the range that it has seen, since there is one for every partition.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Histogram {
+pub struct Histogram<Count = u64> {
     first_bucket: usize,
-    counts: Vec<u64>,
+    counts: Vec<Count>,
     sum: u128,
     max: Nanos,
     unfinished: u64,
 }
 
-impl Histogram {
-    /// So many latencies of the longest run add up within 64 bits.
-    pub const RUN: usize = 256;
-
+impl<Count: Copy + Default + AddAssign + From<u16>> Histogram<Count> {
     /// The leading bits of a float are a logarithmic bucket number.
     #[inline(always)]
     fn bucket(latency: Nanos) -> usize {
@@ -31,7 +28,7 @@ impl Histogram {
     pub fn record(&mut self, latency: Nanos) {
         let bucket = Self::bucket(latency);
         self.cover(bucket);
-        self.counts[bucket - self.first_bucket] += 1;
+        self.counts[bucket - self.first_bucket] += 1.into();
         self.sum += u128::from(latency);
         self.max = self.max.max(latency);
     }
@@ -39,7 +36,7 @@ impl Histogram {
     /// Records from one to [`Histogram::RUN`] latencies, in loops that become vector code.
     #[inline(always)]
     pub fn record_run(&mut self, latencies: impl ExactSizeIterator<Item = Nanos>) {
-        let mut buckets = [0u32; Self::RUN];
+        let mut buckets = [0u32; Histogram::RUN];
         let buckets = &mut buckets[..latencies.len()];
         let (mut sum, mut min, mut max) = (0, Nanos::MAX, 0);
         for (bucket, latency) in buckets.iter_mut().zip(latencies) {
@@ -49,13 +46,13 @@ impl Histogram {
         self.cover(Self::bucket(min));
         self.cover(Self::bucket(max));
         let (first, counts) = (self.first_bucket, &mut self.counts[..]);
-        buckets.iter().for_each(|&bucket| counts[bucket as usize - first] += 1);
+        buckets.iter().for_each(|&bucket| counts[bucket as usize - first] += 1.into());
         self.sum += u128::from(sum);
         self.max = self.max.max(max);
     }
 
     /// Records `count` latencies with this range and sum, if one bucket holds them all.
-    pub fn record_alike(&mut self, range: RangeInclusive<Nanos>, count: u64, sum: u128) -> bool {
+    pub fn record_alike(&mut self, range: RangeInclusive<Nanos>, count: Count, sum: u128) -> bool {
         let bucket = Self::bucket(*range.end());
         let alike = bucket == Self::bucket(*range.start());
         if alike {
@@ -85,20 +82,32 @@ impl Histogram {
         if self.counts.is_empty() {
             self.first_bucket = first;
         } else if first < self.first_bucket {
-            self.counts.splice(..0, std::iter::repeat_n(0, self.first_bucket - first));
+            self.counts.splice(..0, std::iter::repeat_n(Count::default(), self.first_bucket - first));
             self.first_bucket = first;
         }
-        self.counts.resize(self.counts.len().max(end - self.first_bucket), 0);
+        self.counts.resize(self.counts.len().max(end - self.first_bucket), Count::default());
     }
 
-    pub fn merge(&mut self, other: &Self) {
-        if other.counts.is_empty() {
-            return;
-        }
-        self.cover(other.first_bucket);
-        self.cover(other.first_bucket + other.counts.len() - 1);
-        let ours = &mut self.counts[other.first_bucket - self.first_bucket..];
-        ours.iter_mut().zip(&other.counts).for_each(|(ours, theirs)| *ours += theirs);
+    /// Forgets its values, and keeps its room.
+    pub fn clear(&mut self) {
+        self.counts.fill(Count::default());
+        (self.sum, self.max, self.unfinished) = (0, 0, 0);
+    }
+}
+
+impl Histogram {
+    /// So many latencies of the longest run add up within 64 bits.
+    pub const RUN: usize = 256;
+
+    pub fn merge<Count: Copy + Into<u64>>(&mut self, other: &Histogram<Count>) {
+        let is_used = |doubling: &[Count]| doubling.iter().fold(0, |all, &it| all | it.into()) != 0;
+        let Some(unused) = other.counts.chunks(64).position(is_used) else { return };
+        let (first, last) = (other.first_bucket + 64 * unused, Self::bucket(other.max));
+        self.cover(first);
+        self.cover(last);
+        let ours = &mut self.counts[first - self.first_bucket..=last - self.first_bucket];
+        let theirs = &other.counts[64 * unused..];
+        ours.iter_mut().zip(theirs).for_each(|(ours, &theirs)| *ours += theirs.into());
         self.sum += other.sum;
         self.max = self.max.max(other.max);
         self.unfinished += other.unfinished;

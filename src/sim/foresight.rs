@@ -2,8 +2,8 @@
 
 use super::chance::Exponential;
 use crate::model::{
-    Action, Excess, Group, GroupId, Key, KeyPart, OrderedBy, ProducerId, Route, SaltBy, Scenario,
-    Service,
+    Action, Excess, Group, GroupId, Key, KeyPart, OrderedBy, ProducerId, RetryVia, Route, SaltBy, Scenario,
+    Service, Setup,
 };
 
 fn changes_route(scenario: &Scenario, producer: ProducerId) -> bool {
@@ -51,9 +51,10 @@ pub fn may_replay(scenario: &Scenario, id: GroupId) -> bool {
         Action::Throttle(_) | Action::Unthrottle | Action::Migrate(_) => false,
         _ => true,
     });
-    let groups = || scenario.setups().map(|(_, setup)| &setup.groups[id]);
-    let longest_batch = groups().map(longest_batch).fold(0.0, f64::max);
     let group = &first.groups[id];
+    let call = group.downstream.map_or(0.0, |downstream| longest_call(scenario, downstream));
+    let batches = scenario.setups().map(|(_, setup)| longest_batch(&setup.groups[id], call));
+    let longest_batch = batches.fold(0.0, f64::max);
     disturbed
         || longest_batch >= group.membership.max_poll_interval as f64
         || group.pauses.is_some()
@@ -62,8 +63,23 @@ pub fn may_replay(scenario: &Scenario, id: GroupId) -> bool {
         || !first.brokers.is_empty()
 }
 
+/// No call to the downstream takes longer, in nanoseconds: at worst every worker is ahead in line.
+fn longest_call(scenario: &Scenario, downstream: usize) -> f64 {
+    let workers = |group: &Group| match group.random_crashes.is_some() || group.autoscaler.is_some() {
+        true => f64::INFINITY,
+        false => f64::from(group.consumers) * f64::from(group.pool.workers),
+    };
+    let users = |setup: &Setup| -> f64 {
+        setup.groups.iter().filter(|it| it.downstream == Some(downstream)).map(workers).sum()
+    };
+    let setups = || scenario.setups().map(|(_, setup)| &**setup);
+    let slowest = setups().map(|it| it.downstreams[downstream].capacity).fold(f64::MAX, f64::min);
+    // Those who are leaving may still be in line, beside those who have come.
+    setups().map(users).sum::<f64>() * (1e9 / slowest + 1.0)
+}
+
 /// No poll's records take longer, in nanoseconds.
-fn longest_batch(group: &Group) -> f64 {
+fn longest_batch(group: &Group, longest_call: f64) -> f64 {
     let handler = &group.handler;
     let tail = match handler.service {
         Service::Fixed => 1.0,
@@ -71,9 +87,10 @@ fn longest_batch(group: &Group) -> f64 {
         _ => f64::INFINITY,
     };
     let even = handler.tenant_costs.is_empty() && handler.slow_consumers.is_empty();
-    if !even || handler.stalls.is_some() || group.failures.is_some() || group.downstream.is_some() {
+    let waits = group.failures.as_ref().is_some_and(|it| it.via == RetryVia::InPlace);
+    if !even || handler.stalls.is_some() || waits {
         return f64::INFINITY;
     }
     let records = group.fetch.max_poll_records.max(group.pool.max_in_flight);
-    f64::from(records) * (handler.mean_ns * tail + 1.0) + handler.batch_time as f64
+    f64::from(records) * longest_call.max(handler.mean_ns * tail + 1.0) + handler.batch_time as f64
 }

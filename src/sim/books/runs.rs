@@ -62,6 +62,14 @@ impl Books<'_> {
         }
     }
 
+    /// Likewise for one consumer's lanes, where nobody else works on their orders.
+    pub fn end_lanes(&mut self, indices: &[usize], lanes: &mut [Lane], logs: &[Log]) {
+        for &index in indices {
+            self.collect_until(Nanos::MAX, (index, &mut lanes[index]), logs, Mixing::None);
+            self.meter.end_lane(index, &logs[lanes[index].partition]);
+        }
+    }
+
     /// Takes what a plain poll loop finished on one lane by `time`.
     #[inline]
     pub(super) fn collect_until(

@@ -3,8 +3,24 @@
 use super::Engine;
 use super::turns::Turns;
 use crate::sim::books::Mixing;
-use crate::sim::consume::World;
+use crate::sim::consume::{Lane, World};
+use crate::sim::meter::Meter;
 use crate::units::Nanos;
+
+/// Buffers that go from consumer to consumer, and so stay in cache.
+#[derive(Default)]
+pub struct Spare(Vec<[Vec<Nanos>; 2]>);
+
+impl Spare {
+    /// Lends them to these lanes, or takes them back.
+    fn trade(&mut self, indices: &[usize], lanes: &mut [Lane], meter: &mut Meter) {
+        self.0.resize(self.0.len().max(indices.len()), Default::default());
+        for (&index, [finished, settled]) in indices.iter().zip(&mut self.0) {
+            std::mem::swap(finished, &mut lanes[index].finished.times);
+            std::mem::swap(settled, meter.settled_times(index));
+        }
+    }
+}
 
 impl Engine<'_> {
     pub(super) fn consume(&mut self, until: Nanos) {
@@ -25,15 +41,14 @@ impl Engine<'_> {
                     coupled.push((consumer, rules, mixing));
                     continue;
                 }
+                if mixing == Mixing::None {
+                    self.spare.trade(consumer.lanes(), &mut self.lanes, &mut self.books.meter);
+                }
                 consumer.advance(until, until, rules, world!(self));
                 self.books.take(&mut self.handlings, &mut self.lanes, &self.logs, mixing);
                 if mixing == Mixing::None {
-                    self.books.collect(
-                        consumer.lanes().iter().copied(),
-                        &mut self.lanes,
-                        &self.logs,
-                        mixing,
-                    );
+                    self.books.end_lanes(consumer.lanes(), &mut self.lanes, &self.logs);
+                    self.spare.trade(consumer.lanes(), &mut self.lanes, &mut self.books.meter);
                 }
             }
             if mixing != Mixing::None || rules.coupled {

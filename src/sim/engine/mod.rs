@@ -34,6 +34,7 @@ pub struct Engine<'a> {
     pacers: Pacers,
     handlings: Vec<Handling>,
     scratch: Scratch,
+    spare: consuming::Spare,
     /// For each group, while no work outlives its ownership.
     mixing: Vec<Mixing>,
     books: Books<'a>,

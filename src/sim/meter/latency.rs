@@ -13,12 +13,14 @@ use crate::sim::catalog::{Catalog, TenantId};
 use crate::sim::store::{CHUNK, Entry, Record, Times};
 use crate::units::Nanos;
 
+/// Well within what a lane's current histogram can count.
+const LONGEST_RUN: usize = 8192;
+
 #[derive(Clone)]
 pub struct Latencies<'a> {
     catalog: &'a Catalog,
     cuts: Vec<Nanos>,
-    /// For each lane: the creation times that it is at, and their latencies.
-    current: Vec<(Range<Nanos>, Histogram)>,
+    current: Vec<Current>,
     by_lane: Vec<Histogram>,
     period: Nanos,
     by_group_and_period: Vec<Vec<Histogram>>,
@@ -27,6 +29,15 @@ pub struct Latencies<'a> {
     narrow_probes: Vec<Window>,
     /// Whether values are now the ages of unfinished records.
     ended: bool,
+}
+
+/// The creation times that a lane is at, and its latest latencies among them.
+#[derive(Clone, Default)]
+struct Current {
+    created: Range<Nanos>,
+    /// Small counts, so that thousands of these stay in cache.
+    histogram: Histogram<u16>,
+    count: u16,
 }
 
 #[derive(Clone)]
@@ -88,8 +99,9 @@ impl<'a> Latencies<'a> {
             histogram.record(at - created);
             histogram.mark_unfinished(ended.into());
         };
-        if self.move_up_to(lane, created) {
-            self.current[lane].1.record(at - created);
+        if let Some(current) = self.current_for(lane, created, 1) {
+            current.histogram.record(at - created);
+            current.count += 1;
         } else {
             self.each_histogram(lane, created, add);
         }
@@ -106,11 +118,19 @@ impl<'a> Latencies<'a> {
     /// Records as they were created, with the time at which each was finished.
     #[inline]
     pub fn record_all(&mut self, lane: usize, records: &[Record], finishes: &[Nanos]) {
-        let (created, histogram) = &mut self.current[lane];
-        if records.len() < 8 || !add_to_histogram(records, finishes, created.clone(), histogram) {
+        if records.len() < 8 {
             for (&record, &finish) in records.iter().zip(finishes) {
                 self.record(lane, &Entry { record, ..Entry::default() }, None, finish);
             }
+        } else if records.len() <= LONGEST_RUN
+            && let Some(current) = self.current_for(lane, records[0].appended, records.len())
+            && add_to_histogram(records, finishes, current.created.clone(), &mut current.histogram)
+        {
+            current.count += records.len() as u16;
+        } else {
+            let half = records.len() / 2;
+            self.record_all(lane, &records[..half], &finishes[..half]);
+            self.record_all(lane, &records[half..], &finishes[half..]);
         }
     }
 
@@ -118,29 +138,32 @@ impl<'a> Latencies<'a> {
     pub fn record_chunk(&mut self, lane: usize, times: Times, end: Nanos) -> bool {
         let (ages, sum) =
             (end - times.last..=end - times.first, CHUNK as u128 * u128::from(end) - times.sum);
-        self.move_up_to(lane, times.first)
-            && times.last < self.current[lane].0.end
-            && self.current[lane].1.record_alike(ages, CHUNK as u64, sum)
+        let Some(current) = self.current_for(lane, times.first, CHUNK) else { return false };
+        let alike = times.last < current.created.end
+            && current.histogram.record_alike(ages, CHUNK as u16, sum);
+        current.count += if alike { CHUNK as u16 } else { 0 };
+        alike
     }
 
-    /// Returns whether the lane's current histogram is now the one for `created`.
+    /// The lane's current histogram with room for `more`, unless it has moved past `created`.
     #[inline]
-    fn move_up_to(&mut self, lane: usize, created: Nanos) -> bool {
-        if created >= self.current[lane].0.end {
+    fn current_for(&mut self, lane: usize, created: Nanos, more: usize) -> Option<&mut Current> {
+        let current = &self.current[lane];
+        if created >= current.created.end || usize::from(current.count) + more > u16::MAX.into() {
             self.flush(lane);
             let next = self.cuts.partition_point(|&cut| cut <= created);
-            self.current[lane].0 = self.cuts[next - 1]..self.cuts[next];
+            self.current[lane].created = self.cuts[next - 1]..self.cuts[next];
         }
-        created >= self.current[lane].0.start
+        Some(&mut self.current[lane]).filter(|current| created >= current.created.start)
     }
 
     #[cold]
     fn flush(&mut self, lane: usize) {
-        let (created, mut histogram) = std::mem::take(&mut self.current[lane]);
-        if self.ended {
-            histogram.mark_unfinished(histogram.count());
-        }
+        let Current { created, mut histogram, count } = std::mem::take(&mut self.current[lane]);
+        histogram.mark_unfinished(if self.ended { count.into() } else { 0 });
         self.each_histogram(lane, created.start, |it| it.merge(&histogram));
+        histogram.clear();
+        self.current[lane].histogram = histogram;
     }
 
     fn each_histogram(
@@ -183,7 +206,7 @@ vectorised! {
         records: &[Record],
         finishes: &[Nanos],
         created: Range<Nanos>,
-        histogram: &mut Histogram,
+        histogram: &mut Histogram<u16>,
     ) -> bool {
         let since_start = records.iter().map(|record| record.appended.wrapping_sub(created.start));
         if since_start.fold(0, Nanos::max) >= created.end - created.start {

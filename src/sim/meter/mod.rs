@@ -1,5 +1,6 @@
 //! Turns what happens into running counts, and those into samples.
 
+mod lag;
 mod latency;
 mod level;
 mod sample;
@@ -10,6 +11,7 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 
+use self::lag::SummedLag;
 use self::latency::Latencies;
 use self::level::Level;
 pub use self::sample::State;
@@ -18,7 +20,7 @@ use super::catalog::{Catalog, TenantId};
 use super::check::{Finding, Findings, Sample, Splits};
 use super::consume::Handling;
 use super::store::{Cursor, Log, Record};
-use crate::model::{Metric, Scenario, Scope, Which};
+use crate::model::{Scenario, Scope, Which};
 use crate::observed::Observations;
 use crate::units::Nanos;
 
@@ -35,26 +37,16 @@ pub struct Meter<'a> {
     pub splits: Splits,
     /// For each partition: the offset that metering has reached, and the bytes before it.
     appended: Vec<(u64, u64)>,
-    /// For each lane.
+    /// For each lane: the offset up to which its lag has been followed.
+    followed: Vec<u64>,
     last_settled: Vec<Nanos>,
+    settled_in_block: u64,
     /// For each lane: this block's single deliveries, which are quicker to count together.
     delivered: Vec<(Vec<Record>, Vec<Nanos>)>,
     /// By group and consumer: records processed, and duplicates.
     by_consumer: Vec<Vec<[u64; 2]>>,
     /// By group and stream: records delivered, and the sum of their latencies.
     by_stream: Vec<Vec<(u64, u128)>>,
-}
-
-/// The lag over several lanes, for a check on its peak.
-struct SummedLag {
-    check: usize,
-    view: usize,
-    in_scope: Vec<bool>,
-    window: Range<Nanos>,
-    level: Level,
-    arrivals: Vec<Nanos>,
-    settled: Vec<Nanos>,
-    peak: u64,
 }
 
 /// Whether each lane is within a scope's group, topic and partition number.
@@ -86,32 +78,10 @@ impl<'a> Meter<'a> {
                 lane.level = Level::starting_at(backlog, ceiling);
             }
         }
-        let mut summed_lags = Vec::new();
-        for (check, query) in scenario.checks.iter().map(|check| &check.query).enumerate() {
-            let scope = &query.scope;
-            if query.metric == Metric::PeakLag
-                && matches!(scope.partition, None | Some(Which::Number(_)))
-            {
-                let view = scope
-                    .tenant
-                    .as_ref()
-                    .and_then(|it| tenants.get_index_of(it))
-                    .map_or(0, |it| it + 1);
-                let in_scope: Vec<bool> = lanes_in_scope(scope, catalog).collect();
-                let lanes =
-                    views[view].lanes.iter().zip(&in_scope).filter(|(_, in_scope)| **in_scope);
-                summed_lags.push(SummedLag {
-                    check,
-                    view,
-                    level: Level::starting_at(lanes.map(|(lane, _)| lane.level.lag).sum(), 0),
-                    in_scope,
-                    window: query.from.unwrap_or(0)..query.to.unwrap_or(scenario.duration),
-                    arrivals: Vec::new(),
-                    settled: Vec::new(),
-                    peak: 0,
-                });
-            }
-        }
+        let view_of = |scope: &Scope| {
+            scope.tenant.as_ref().and_then(|it| tenants.get_index_of(it)).map_or(0, |it| it + 1)
+        };
+        let summed_lags = SummedLag::for_checks(scenario, catalog, &views, view_of);
         let groups = scenario.setup.groups.len();
         Self {
             scenario,
@@ -123,6 +93,8 @@ impl<'a> Meter<'a> {
             summed_lags,
             splits: Splits::default(),
             appended: logs.iter().map(|log| (log.end(), 0)).collect(),
+            followed: catalog.lanes.iter().map(|lane| logs[lane.1].end()).collect(),
+            settled_in_block: 0,
             last_settled: vec![0; catalog.lanes.len()],
             delivered: vec![Default::default(); catalog.lanes.len()],
             by_consumer: vec![Vec::new(); groups],
@@ -201,65 +173,6 @@ impl<'a> Meter<'a> {
         self.last_settled[lane] = now;
     }
 
-    /// Sets the block's appends against what it settled. Returns how many records that was.
-    pub fn end_block(&mut self, logs: &[Log]) -> u64 {
-        for (lane, (records, finishes)) in
-            self.delivered.iter_mut().enumerate().filter(|it| !it.1.0.is_empty())
-        {
-            self.latencies.record_all(lane, records, finishes);
-            latency::add_by_stream(
-                records,
-                finishes,
-                &mut self.by_stream[self.catalog.lanes[lane].0],
-            );
-            records.clear();
-            finishes.clear();
-        }
-        let (mut filtered, mut settled) = (Vec::new(), 0);
-        for (partition, (log, (seen, bytes))) in logs.iter().zip(&mut self.appended).enumerate() {
-            let all = log.tail_from(*seen).expect("new records are not sealed yet").records;
-            *bytes += self.catalog.bytes_in(log, *seen..log.end(), &mut Cursor::default());
-            *seen = log.end();
-            for (index, view) in self.views.iter_mut().enumerate() {
-                let mut records = all;
-                if view.tenant.is_some() {
-                    filtered.clear();
-                    filtered.extend(all.iter().filter(|&&it| view.includes(it, self.catalog)));
-                    records = &filtered;
-                }
-                view.produced[partition].0 += records.len() as u64;
-                for &lane in &self.catalog.lanes_of_partition[partition] {
-                    let meter = &mut view.lanes[lane];
-                    if records.is_empty() && meter.settled.is_empty() {
-                        continue;
-                    }
-                    level::follow_records(&mut meter.level, records, &meter.settled);
-                    for sum in self
-                        .summed_lags
-                        .iter_mut()
-                        .filter(|it| it.view == index && it.in_scope[lane])
-                    {
-                        sum.arrivals.extend(records.iter().map(|record| record.appended));
-                        sum.settled.extend(&meter.settled);
-                    }
-                    if let (0, Some(&last)) = (index, meter.settled.last()) {
-                        self.last_settled[lane] = last;
-                        settled += meter.settled.len() as u64;
-                    }
-                    meter.settled.clear();
-                }
-            }
-        }
-        for SummedLag { level, arrivals, settled, .. } in &mut self.summed_lags {
-            arrivals.sort();
-            settled.sort();
-            level.follow(arrivals, |&time| time, settled);
-            arrivals.clear();
-            settled.clear();
-        }
-        self.splits.end_block();
-        settled
-    }
 }
 
 impl Findings for Meter<'_> {

@@ -45,6 +45,13 @@ impl ViewMeter {
         self.tenant.is_none() || self.tenant == catalog.tenant_of(record)
     }
 
+    pub fn count(&self, records: &[Record], catalog: &Catalog) -> u64 {
+        match self.tenant {
+            None => records.len() as u64,
+            Some(_) => records.iter().filter(|&&it| self.includes(it, catalog)).count() as u64,
+        }
+    }
+
     /// The view's first record in the lane that is still to be processed.
     pub fn oldest(
         &mut self,

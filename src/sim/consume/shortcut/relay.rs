@@ -67,16 +67,17 @@ impl Relay {
         }
 
         // Each fetch moved its lanes to the back, and kept their order among themselves.
-        let mut read: Vec<_> =
-            legs.iter().zip(&*lanes).filter(|it| it.0.end > it.0.start).collect();
-        read.sort_by(|a, b| {
-            let [ours, theirs] =
-                [a, b].map(|it| polls[it.0.clone()].chunk_by(u32::eq).rev().map(|run| run[0]));
-            ours.cmp(theirs).then_with(|| world.lanes[*a.1].turn.cmp(&world.lanes[*b.1].turn))
+        let mut read: [usize; Self::MAX_LANES] = std::array::from_fn(|rank| rank);
+        let fetches = |rank: usize| polls[legs[rank].clone()].chunk_by(u32::eq).rev().map(|it| it[0]);
+        let place = |rank: usize| world.lanes[lanes[rank]].turn;
+        read[..lanes.len()].sort_by(|&a, &b| {
+            let unread = legs[a].is_empty().cmp(&legs[b].is_empty());
+            unread.then_with(|| fetches(a).cmp(fetches(b))).then_with(|| place(a).cmp(&place(b)))
         });
-        let read: Vec<usize> = read.into_iter().map(|it| *it.1).collect();
-        lanes[..read.len()].copy_from_slice(&read);
-        Some((Stretch { ended, busy, largest_poll }, read.len()))
+        let read = read.map(|rank| lanes.get(rank).copied().unwrap_or_default());
+        lanes.copy_from_slice(&read[..lanes.len()]);
+        let count = legs.iter().filter(|leg| leg.end > leg.start).count();
+        Some((Stretch { ended, busy, largest_poll }, count))
     }
 
     /// Returns the last poll before the horizon that leaves the worker idle, the size of the
