@@ -82,7 +82,8 @@ impl<Count: Copy + Default + AddAssign + From<u16>> Histogram<Count> {
         if self.counts.is_empty() {
             self.first_bucket = first;
         } else if first < self.first_bucket {
-            self.counts.splice(..0, std::iter::repeat_n(Count::default(), self.first_bucket - first));
+            self.counts
+                .splice(..0, std::iter::repeat_n(Count::default(), self.first_bucket - first));
             self.first_bucket = first;
         }
         self.counts.resize(self.counts.len().max(end - self.first_bucket), Count::default());

@@ -2,8 +2,8 @@
 
 use super::chance::Exponential;
 use crate::model::{
-    Action, Excess, Group, GroupId, Key, KeyPart, OrderedBy, ProducerId, RetryVia, Route, SaltBy, Scenario,
-    Service, Setup,
+    Action, Excess, Group, GroupId, Key, KeyPart, OrderedBy, ProducerId, RetryVia, Route, SaltBy,
+    Scenario, Service, Setup,
 };
 
 fn changes_route(scenario: &Scenario, producer: ProducerId) -> bool {
@@ -65,7 +65,8 @@ pub fn may_replay(scenario: &Scenario, id: GroupId) -> bool {
 
 /// No call to the downstream takes longer, in nanoseconds: at worst every worker is ahead in line.
 fn longest_call(scenario: &Scenario, downstream: usize) -> f64 {
-    let workers = |group: &Group| match group.random_crashes.is_some() || group.autoscaler.is_some() {
+    let workers = |group: &Group| match group.random_crashes.is_some() || group.autoscaler.is_some()
+    {
         true => f64::INFINITY,
         false => f64::from(group.consumers) * f64::from(group.pool.workers),
     };

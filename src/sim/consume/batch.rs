@@ -4,12 +4,14 @@ use std::collections::VecDeque;
 
 use super::failure::fails;
 use super::handler::Handler;
-use super::{Rules, Span, World};
+use super::{Lane, Rules, Span, World};
 use crate::units::Nanos;
 
 #[derive(Default)]
 pub struct Batch {
-    pub(super) spans: VecDeque<Span>,
+    /// It begins with the record under way, if there is one. Empty only if the batch is.
+    first: Span,
+    later: VecDeque<Span>,
     /// When the record under way will be finished.
     pub running: Option<Nanos>,
     /// The same, without any wait for a broker.
@@ -21,25 +23,33 @@ pub struct Batch {
 impl Batch {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.spans.is_empty()
+        self.first.start == self.first.end
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, span: Span) {
+        if self.is_empty() { self.first = span } else { self.later.push_back(span) }
+    }
+
+    pub(super) fn spans(&self) -> impl Iterator<Item = &Span> {
+        [&self.first].into_iter().filter(|_| !self.is_empty()).chain(&self.later)
     }
 
     /// Whether it has a record that is yet to start.
     #[inline]
     pub fn has_more(&self) -> bool {
-        let first = self.spans.front().map_or(0, |span| span.end - span.start);
-        self.spans.len() > 1 || first > self.running.is_some().into()
+        !self.later.is_empty() | (self.first.end - self.first.start > self.running.is_some().into())
     }
 
     pub fn records(&self) -> u64 {
-        self.spans.iter().map(|span| span.end - span.start).sum()
+        self.spans().map(|span| span.end - span.start).sum()
     }
 
     /// Starts records before `until` and finishes them up to it, moving `clock` to the last
     /// finish. Returns the handler time of those that it started.
     ///
     /// It stops at a record that fails, which stays under way until [`Batch::take_failed`].
-    #[inline]
+    #[inline(always)]
     pub fn run(
         &mut self,
         clock: &mut Nanos,
@@ -47,39 +57,34 @@ impl Batch {
         (rules, handler): (&Rules, &Handler),
         world: &mut World,
     ) -> Nanos {
-        let mut started = 0;
-        while let Some(span) = self.spans.front_mut() {
+        let (mut started, span, catalog) = (0, &mut self.first, world.catalog);
+        loop {
             let lane = &mut world.lanes[span.lane];
             let (log, first) = (&world.logs[lane.partition], span.start);
             while span.start < span.end {
                 let finish = match self.running.take() {
                     Some(finish) => finish,
                     None if *clock < until => {
-                        let time = handler.time_on(lane, span.start, log, world.catalog)
+                        let time = handler.time_on(lane, span.start, log, catalog)
                             + std::mem::take(&mut self.overhead);
                         let mut finish = *clock + time;
                         self.busy_until = finish;
                         if rules.coupled {
-                            let record = log.entry(span.start, &mut lane.cursor).record;
-                            (self.busy_until, finish) = world.pacers.hold_up(
-                                *clock..finish,
-                                lane,
-                                record,
-                                rules,
-                                world.catalog,
-                            );
+                            let record =
+                                |lane: &mut Lane| log.entry(span.start, &mut lane.cursor).record;
+                            (self.busy_until, finish) =
+                                world.pacers.hold_up(*clock..finish, lane, record, rules, catalog);
                         }
                         started += self.busy_until - *clock;
                         finish
                     }
                     None => break,
                 };
-                let (place, entry) =
-                    ((span.lane, span.start), || log.entry(span.start, &mut lane.cursor));
+                let place = (span.lane, span.start);
+                let entry = || log.entry(span.start, &mut lane.cursor);
                 let failures = rules.config.failures.as_ref();
                 if finish > until
-                    || failures
-                        .is_some_and(|it| fails(it, place, lane.chance, world.catalog, entry))
+                    || failures.is_some_and(|it| fails(it, place, lane.chance, catalog, entry))
                 {
                     self.running = Some(finish);
                     break;
@@ -91,30 +96,34 @@ impl Batch {
             if span.start > first {
                 lane.note_finished(first..span.start, *clock);
             }
-            if span.start < span.end {
-                break;
+            match self.later.pop_front_if(|_| span.start == span.end) {
+                Some(next) => *span = next,
+                None => return started,
             }
-            self.spans.pop_front();
         }
-        started
     }
 
     /// The record at which a run to `until` has stopped short, as a batch of its own.
     #[inline]
     pub fn take_failed(&mut self, until: Nanos) -> Option<Self> {
         let running = Some(self.running.take_if(|finish| *finish <= until)?);
-        let rest = self.spans.pop_front().expect("one is under way");
-        if rest.start + 1 < rest.end {
-            self.spans.push_front(Span { start: rest.start + 1, ..rest });
+        let first = Span { end: self.first.start + 1, ..self.first };
+        self.first.start += 1;
+        if self.is_empty() {
+            self.first = self.later.pop_front().unwrap_or_default();
         }
-        let spans = [Span { end: rest.start + 1, ..rest }].into();
-        Some(Self { spans, running, busy_until: std::mem::take(&mut self.busy_until), overhead: 0 })
+        Some(Self {
+            first,
+            running,
+            busy_until: std::mem::take(&mut self.busy_until),
+            ..Self::default()
+        })
     }
 
     /// When it will be finished, unless something holds it up.
     pub fn ends_at(&self, clock: Nanos, handler: &Handler, world: &mut World) -> Nanos {
         let mut end = self.running.unwrap_or(clock + self.overhead);
-        let records = self.spans.iter().flat_map(|it| (it.start..it.end).map(|at| (it.lane, at)));
+        let records = self.spans().flat_map(|it| (it.start..it.end).map(|at| (it.lane, at)));
         for (lane, offset) in records.skip(self.running.is_some().into()) {
             let lane = &mut world.lanes[lane];
             let record = || world.logs[lane.partition].entry(offset, &mut lane.cursor).record;

@@ -3,6 +3,8 @@
 //! A block from `t0` to `t1` holds the polls and starts in `[t0, t1)` and the completions in
 //! `(t0, t1]`, so cutting it in two changes nothing.
 
+use std::hint::select_unpredictable;
+
 use super::batch::Batch;
 use super::commit::Committer;
 use super::fetch::Fetcher;
@@ -91,7 +93,7 @@ impl Consumer {
             let free_at = self.batch.running.unwrap_or(self.clock);
             let goes_on = self.batch.has_more() | rules.config.failures.is_some();
             let polls = self.fetcher.ready_at().min(self.pool.next_retry());
-            return free_at.max(if goes_on { 0 } else { polls });
+            return free_at.max(select_unpredictable(goes_on, 0, polls));
         }
         let polls = self.next_poll(rules).min(self.pool.can_start_at(rules));
         let mut freed = self.pool.next_timer();
@@ -216,15 +218,15 @@ impl Consumer {
         }
         let window = config.pool.max_uncommitted.filter(|_| !rules.serial);
         let mut in_flight = self.pool.in_flight();
-        self.fetcher.poll(now, (room, window), &config.fetch, world, |span, world| {
+        for &span in self.fetcher.poll(now, (room, window), &config.fetch, world) {
             in_flight += span.end - span.start;
             self.committer.watch(span.lane, &mut world.lanes[span.lane]);
             if rules.serial {
-                self.batch.spans.push_back(span);
+                self.batch.add(span);
             } else {
                 self.pool.accept(span, now, rules, world);
             }
-        });
+        }
         self.last_poll = now;
         if rules.commit == Commit::BeforeBatch {
             self.committer.commit(now, rules, world.lanes);

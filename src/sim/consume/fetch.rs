@@ -27,7 +27,9 @@ pub struct Fetcher {
     pub asked_at: Nanos,
     turns: u64,
     answering: Vec<usize>,
+    /// What the last poll returned.
     polled: Vec<Span>,
+    passed_on: Span,
 }
 
 impl Fetcher {
@@ -48,6 +50,9 @@ impl Fetcher {
 
     /// Takes note of the records that the last block appended.
     pub fn look(&mut self, config: &Fetch, world: &mut World) {
+        for lane in self.lanes.iter().map(|&index| &world.lanes[index]) {
+            world.logs[lane.partition].warm_up(lane.fetched);
+        }
         for at in 0..self.lanes.len() {
             self.await_next(self.lanes[at], config, world);
         }
@@ -106,7 +111,7 @@ impl Fetcher {
         self.awaited.first().0.max(self.asked_at)
     }
 
-    /// Hands at most `room` records to `take`. A lane pauses `window` offsets past its lowest
+    /// Returns at most `room` records. A lane pauses `window` offsets past its lowest
     /// unfinished one.
     #[inline(always)]
     pub fn poll(
@@ -115,15 +120,15 @@ impl Fetcher {
         (room, window): (u64, Option<u64>),
         config: &Fetch,
         world: &mut World,
-        mut take: impl FnMut(Span, &mut World),
-    ) {
+    ) -> &[Span] {
         if window.is_none()
             && let Some(span) = self.pass_straight_on(now, room, config, world)
         {
-            return take(span, world);
+            self.passed_on = span;
+            return std::slice::from_ref(&self.passed_on);
         }
         self.drain_buffer(now, (room, window), config, world);
-        self.polled.drain(..).for_each(|span| take(span, world));
+        &self.polled
     }
 
     /// The commonest poll needs no buffer: one lane answers, and there is room for all that it has.
@@ -175,6 +180,7 @@ impl Fetcher {
         config: &Fetch,
         world: &mut World,
     ) {
+        self.polled.clear();
         self.catch_up(now, config, world);
         while let Some(&Span { lane: index, start, end }) = self.buffer.front().filter(|_| room > 0)
         {

@@ -188,7 +188,7 @@ impl Consumer {
 
     /// The lane and offsets of all that it has fetched and will still try to handle.
     pub fn holdings(&self) -> impl Iterator<Item = (usize, Range<u64>)> {
-        let spans = self.fetcher.spans().chain(&self.batch.spans);
+        let spans = self.fetcher.spans().chain(self.batch.spans());
         let pooled = self.pool.records().map(|(lane, offset, _)| (lane, offset..offset + 1));
         spans.map(|span| (span.lane, span.start..span.end)).chain(pooled)
     }

@@ -68,7 +68,7 @@ pub enum Outcome {
 }
 
 /// Consecutive offsets of one lane.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Span {
     lane: usize,
     start: u64,

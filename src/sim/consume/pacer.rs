@@ -63,27 +63,34 @@ impl Pacers {
 
     /// For an attempt that would take `alone`: when its worker is done with any downstream, and
     /// when its broker has delivered it too.
-    #[inline]
+    #[inline(always)]
     pub fn hold_up(
         &mut self,
         alone: Range<Nanos>,
         lane: &mut Lane,
-        record: Record,
+        record: impl FnOnce(&mut Lane) -> Record,
         rules: &Rules,
         catalog: &Catalog,
     ) -> (Nanos, Nanos) {
         let call = rules.config.downstream.map(|it| self.downstreams[it].serve(alone.start, 1));
         let busy_until = alone.end.max(call.unwrap_or(0));
-        (busy_until, busy_until.max(self.deliver(lane, record, alone.start, catalog)))
+        let Some(broker) = self.leaders[lane.partition] else { return (busy_until, busy_until) };
+        let bytes = catalog.bytes_of(record(lane));
+        (busy_until, busy_until.max(self.deliver((broker, lane), bytes, alone.start, catalog)))
     }
 
     /// When the lane's broker has delivered a record that is asked for at `now`.
     ///
     /// Consumers fetch by bytes, so every turn is of one size, that of the largest record.
     #[inline]
-    fn deliver(&mut self, lane: &mut Lane, record: Record, now: Nanos, catalog: &Catalog) -> Nanos {
-        let Some(broker) = self.leaders[lane.partition] else { return now };
-        let (bytes, mut delivered) = (catalog.bytes_of(record), now);
+    fn deliver(
+        &mut self,
+        (broker, lane): (usize, &mut Lane),
+        bytes: u64,
+        now: Nanos,
+        catalog: &Catalog,
+    ) -> Nanos {
+        let mut delivered = now;
         if lane.bytes_in_hand < bytes {
             lane.bytes_in_hand += catalog.largest_record;
             delivered = self.brokers[broker].serve(now, catalog.largest_record);

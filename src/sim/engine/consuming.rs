@@ -57,7 +57,8 @@ impl Engine<'_> {
         }
         // Consumers that compete for something take turns, an instant at a time.
         let within_block = |time: Nanos| time.min(until - 1);
-        let mut turns = Turns::new(coupled.iter().map(|it| within_block(it.0.next_start(it.1))));
+        let mut turns =
+            Turns::new(self.now, coupled.iter().map(|it| within_block(it.0.next_start(it.1))));
         let world = world!(self);
         while let Some((time, index)) = turns.next() {
             let (consumer, rules, mixing) = &mut coupled[index];
@@ -65,11 +66,7 @@ impl Engine<'_> {
             if !world.handlings.is_empty() {
                 self.books.take(world.handlings, world.lanes, world.logs, *mixing);
             }
-            let done = time + 1 == until;
-            turns.set(
-                index,
-                if done { Nanos::MAX } else { within_block(consumer.next_start(rules)) },
-            );
+            turns.set(index, (time + 1 < until).then(|| within_block(consumer.next_start(rules))));
         }
         for (lanes, mixing) in uncollected {
             self.books.collect(lanes, &mut self.lanes, &self.logs, mixing);

@@ -1,6 +1,7 @@
 //! What happens at an instant, and when the next such instant is.
 
 use super::Engine;
+use super::turns::Turns;
 use crate::model::{Action, Excess, Step};
 use crate::sim::consume::World;
 use crate::sim::produce::{Outlet, Source};
@@ -117,6 +118,9 @@ impl<'a> Engine<'a> {
         let rate: f64 = self.sources.iter().map(|source| source.rate(now)).sum();
         let span = ((self.block_records as f64 * 1e9 / rate) as Nanos).clamp(1, self.longest_block);
         let mut end = self.books.meter.next_sample().min(now + span);
+        if self.groups.iter().any(|group| group.fleet.rules.coupled) {
+            end = end.min(now + Turns::LONGEST);
+        }
         end = self.sources.iter().filter_map(Source::next_deadline).fold(end, Nanos::min);
         end = self.cleaners.iter().map(|cleaner| cleaner.next_check).fold(end, Nanos::min);
         for group in &mut self.groups {

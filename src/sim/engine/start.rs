@@ -77,7 +77,7 @@ impl<'a> Engine<'a> {
             pacers: Pacers::default(),
             handlings: Vec::new(),
             scratch: Scratch::default(),
-spare: Default::default(),
+            spare: Default::default(),
             mixing: (0..setup.groups.len()).map(mixing).collect(),
             books: Books::new(catalog, checker, meter),
             block_records,

@@ -172,7 +172,6 @@ impl<'a> Meter<'a> {
         }
         self.last_settled[lane] = now;
     }
-
 }
 
 impl Findings for Meter<'_> {

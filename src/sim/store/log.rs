@@ -80,6 +80,14 @@ impl Log {
         })
     }
 
+    /// Reads the next records in a loop so short that the cache misses overlap.
+    #[inline]
+    pub fn warm_up(&self, offset: u64) {
+        let records = self.tail_from(offset).map_or(&[][..], |slice| slice.records);
+        let lines = records[..records.len().min(CHUNK)].iter().step_by(4);
+        std::hint::black_box(lines.fold(0, |all, record| all ^ record.appended));
+    }
+
     /// The first records of `offsets`: at least one, if there are any.
     #[inline]
     pub fn read<'a>(&'a self, offsets: Range<u64>, cursor: &'a mut Cursor) -> Slice<'a> {

@@ -157,7 +157,7 @@ impl Pool {
 
     /// Takes over one worker's batch, which can neither fail nor outlive its partitions.
     pub fn adopt(&mut self, batch: Batch, polled_at: Nanos, rules: &Rules, world: &mut World) {
-        batch.spans.into_iter().for_each(|span| self.accept(span, polled_at, rules, world));
+        batch.spans().for_each(|&span| self.accept(span, polled_at, rules, world));
         if let Some(finish) = batch.running {
             let ticket = self.dispatcher.next().expect("the running record came first");
             self.dispatcher.try_lock(ticket, self.jobs[ticket.slot()].exclusion);
@@ -200,7 +200,7 @@ impl Pool {
             if rules.coupled {
                 let (lane, record) = (&mut world.lanes[job.lane], job.entry.record);
                 (busy_until, finish) =
-                    world.pacers.hold_up(now..finish, lane, record, rules, world.catalog);
+                    world.pacers.hold_up(now..finish, lane, |_| record, rules, world.catalog);
             }
             busy += u128::from(busy_until - now);
             self.run(ticket, busy_until, finish);

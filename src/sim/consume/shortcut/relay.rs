@@ -25,6 +25,7 @@ pub struct Relay {
     polls: Vec<u32>,
     /// In time order, each above its lane's rank.
     arrivals: Vec<u64>,
+    spare: Vec<u64>,
     /// How far each poll has come.
     clocks: Vec<Nanos>,
 }
@@ -68,7 +69,8 @@ impl Relay {
 
         // Each fetch moved its lanes to the back, and kept their order among themselves.
         let mut read: [usize; Self::MAX_LANES] = std::array::from_fn(|rank| rank);
-        let fetches = |rank: usize| polls[legs[rank].clone()].chunk_by(u32::eq).rev().map(|it| it[0]);
+        let fetches =
+            |rank: usize| polls[legs[rank].clone()].chunk_by(u32::eq).rev().map(|it| it[0]);
         let place = |rank: usize| world.lanes[lanes[rank]].turn;
         read[..lanes.len()].sort_by(|&a, &b| {
             let unread = legs[a].is_empty().cmp(&legs[b].is_empty());
@@ -131,7 +133,7 @@ fn line_up(
     (handler, fetch): (&Handler, &Fetch),
     world: &mut World,
 ) -> Option<()> {
-    let Relay { legs, times, arrivals, .. } = &mut world.scratch.relay;
+    let Relay { legs, times, arrivals, spare, .. } = &mut world.scratch.relay;
     legs.clear();
     times.clear();
     arrivals.clear();
@@ -145,6 +147,37 @@ fn line_up(
         arrivals.extend(ready.map(|time| time << RANK_BITS | rank));
         legs.push(first..times.len());
     }
-    arrivals.sort();
+    merge(arrivals, legs, spare);
     Some(())
+}
+
+/// Merges sorted legs pair by pair. A general sort takes three times as long over so few.
+fn merge(values: &mut Vec<u64>, legs: &[Range<usize>], spare: &mut Vec<u64>) {
+    spare.resize(values.len(), 0);
+    let mut width = 1;
+    while width < legs.len() {
+        for pair in legs.chunks(2 * width) {
+            let (start, end) = (pair[0].start, pair[pair.len() - 1].end);
+            let middle = pair.get(width).map_or(end, |leg| leg.start);
+            merge_two(&values[start..middle], &values[middle..end], &mut spare[start..end]);
+        }
+        std::mem::swap(values, spare);
+        width *= 2;
+    }
+}
+
+/// From both ends at once, since each step must wait for the one before.
+#[inline]
+fn merge_two(left: &[u64], right: &[u64], out: &mut [u64]) {
+    let low = |values: &[u64], at: usize| values.get(at).copied().unwrap_or(u64::MAX);
+    let high = |values: &[u64], end: usize| values.get(end.wrapping_sub(1)).copied();
+    let (mut starts, mut ends, count) = ((0, 0), (left.len(), right.len()), out.len());
+    for at in 0..count.div_ceil(2) {
+        let (a, b) = (low(left, starts.0), low(right, starts.1));
+        (out[at], starts) =
+            (a.min(b), (starts.0 + usize::from(a < b), starts.1 + usize::from(a >= b)));
+        let (a, b) = (high(left, ends.0), high(right, ends.1));
+        out[count - 1 - at] = a.max(b).unwrap_or_default();
+        ends = (ends.0 - usize::from(a > b), ends.1 - usize::from(a <= b));
+    }
 }
