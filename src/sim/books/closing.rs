@@ -29,7 +29,7 @@ impl Books<'_> {
                     }
                     let slice = log.read(hole.clone(), &mut cursor);
                     if in_bulk
-                        && slice.extras.is_empty()
+                        && !slice.has_waited()
                         && (in_order || self.checker.none_overtaken(index, slice.records))
                     {
                         ends.resize(slice.records.len(), end);

@@ -4,10 +4,12 @@ mod closing;
 mod crossings;
 mod pooled;
 mod runs;
+mod sorting;
 
 use std::ops::Range;
 
 use self::crossings::Crossings;
+use self::sorting::sort_by_time;
 use super::catalog::Catalog;
 use super::check::Checker;
 use super::consume::{Handling, Lane};
@@ -25,6 +27,7 @@ pub struct Books<'a> {
     /// Handlings that cannot be judged until every consumer has finished the block.
     interleaved: Vec<Handling>,
     crossings: Crossings,
+    left: Vec<Handling>,
     gathered: (Vec<Record>, Vec<Nanos>),
 }
 
@@ -41,8 +44,31 @@ pub enum Mixing {
 
 impl<'a> Books<'a> {
     pub fn new(catalog: &'a Catalog, checker: Checker<'a>, meter: Meter<'a>) -> Self {
-        let (interleaved, crossings, gathered) = Default::default();
-        Self { catalog, checker, meter, interleaved, crossings, gathered }
+        let (interleaved, crossings, left, gathered) = Default::default();
+        Self { catalog, checker, meter, interleaved, crossings, left, gathered }
+    }
+
+    /// Judges one lane's first handlings that are in time order and already counted.
+    #[inline]
+    fn judge_counted(
+        &mut self,
+        records: (usize, &[Record]),
+        handling: impl Fn(usize) -> Handling,
+        mixing: Mixing,
+    ) {
+        let Self { checker, meter, crossings, left, .. } = self;
+        let stays = |record| mixing == Mixing::Orders && crossings.stays_on_its_lane(record);
+        match mixing {
+            Mixing::None => checker.judge_counted(records, handling, |_| true, meter, left),
+            _ => checker.judge_counted(records, handling, stays, meter, left),
+        }
+        for handling in left.drain(..) {
+            if mixing == Mixing::None || stays(handling.entry.record) {
+                checker.judge(&handling, &None, meter);
+            } else {
+                self.interleaved.push(handling);
+            }
+        }
     }
 
     /// Judges handlings that are in time order.
@@ -57,20 +83,7 @@ impl<'a> Books<'a> {
 
     pub fn judge_interleaved(&mut self, lanes: &[Lane]) {
         let mut handlings = std::mem::take(&mut self.interleaved);
-        // At one instant the older record goes first, so that a tie is no violation.
-        handlings.sort_unstable_by(|a, b| {
-            let rank = |it: &Handling| {
-                (
-                    it.entry.created(),
-                    it.entry.tenant_seq(),
-                    it.entry.order_seq(),
-                    it.lane,
-                    it.offset,
-                    it.consumer,
-                )
-            };
-            a.at.cmp(&b.at).then_with(|| rank(a).cmp(&rank(b)))
-        });
+        sort_by_time(&mut handlings, &mut self.left);
         self.judge(&handlings, lanes);
         handlings.clear();
         self.interleaved = handlings;

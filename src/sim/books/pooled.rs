@@ -43,19 +43,15 @@ impl Books<'_> {
     /// Takes the first handlings at the front of these, which one consumer did on one lane, in bulk.
     fn count_pooled(&mut self, handlings: &[Handling]) -> usize {
         let (lane, consumer) = (handlings[0].lane as usize, handlings[0].consumer.into());
-        let (records, times) = &mut self.gathered;
+        let (mut records, mut times) = std::mem::take(&mut self.gathered);
         let count = handlings.iter().take_while(|handling| self.checker.settle(handling)).count();
         records.clear();
         records.extend(handlings[..count].iter().map(|handling| handling.entry.record));
         times.clear();
         times.extend(handlings[..count].iter().map(|handling| handling.at));
-        self.meter.processed_and_delivered(lane, consumer, records, times);
-        let mut next = self.checker.accept_in_sequence(lane, records, |_| true);
-        while next < count {
-            let handling = Handling { outcome: Outcome::Counted, ..handlings[next] };
-            self.checker.judge(&handling, &None, &mut self.meter);
-            next += 1 + self.checker.accept_in_sequence(lane, &records[next + 1..], |_| true);
-        }
+        self.meter.processed_and_delivered(lane, consumer, &records, &times);
+        self.judge_counted((lane, &records), |at| handlings[at], Mixing::None);
+        self.gathered = (records, times);
         count
     }
 }

@@ -124,7 +124,7 @@ impl Books<'_> {
             return self.pass_merger(run, merging_below);
         }
         self.count(run);
-        self.judge_sequence(run, mixing);
+        self.judge_counted((run.lane, run.slice.records), |at| run.handling(at), mixing);
     }
 
     /// A record that is next in its order, and has none around on another lane, goes straight through.
@@ -148,37 +148,13 @@ impl Books<'_> {
 
     #[inline]
     fn count(&mut self, run: &Run) {
-        let (records, plain) = (run.slice.records, run.slice.extras.is_empty());
-        if records.len() >= BULK && plain && !self.meter.needs_each_record() {
+        let records = run.slice.records;
+        if records.len() >= BULK && !run.slice.has_waited() && !self.meter.needs_each_record() {
             return self.meter.processed_and_delivered(run.lane, run.consumer, records, run.times);
         }
         for handling in run.handlings() {
             self.meter.note(Finding::Processed, &handling);
             self.meter.note(Finding::Delivered, &handling);
-        }
-    }
-
-    #[inline]
-    fn judge_sequence(&mut self, run: &Run, mixing: Mixing) {
-        let mut next = 0;
-        loop {
-            let records = &run.slice.records[next..];
-            let stays = |record| self.crossings.stays_on_its_lane(record);
-            next += match mixing {
-                Mixing::None => self.checker.accept_in_sequence(run.lane, records, |_| true),
-                Mixing::Orders => self.checker.accept_in_sequence(run.lane, records, stays),
-                Mixing::Tenants | Mixing::All => 0,
-            };
-            if next == run.times.len() {
-                return;
-            }
-            let handling = Handling { outcome: Outcome::Counted, ..run.handling(next) };
-            if mixing == Mixing::None || mixing == Mixing::Orders && stays(handling.entry.record) {
-                self.checker.judge(&handling, &None, &mut self.meter);
-            } else {
-                self.interleaved.push(handling);
-            }
-            next += 1;
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The records that have been jumped and have yet to have their turn, with when that was.
 
 use std::collections::BTreeMap;
+use std::hint::black_box;
 use std::ops::Range;
 
 use super::Sample;
@@ -40,6 +41,17 @@ impl Gaps {
         Self { early, listed: BTreeMap::new(), listed_after_sweep: 0 }
     }
 
+    #[inline(always)]
+    fn early(&self, value: u64, seq: u64) -> Sample {
+        self.early.get(seq as usize).map_or(0, |place| place.get(value))
+    }
+
+    /// Brings these values' places into the cache.
+    #[inline]
+    pub fn warm_up(&self, places: impl Iterator<Item = (u64, u64)>) {
+        black_box(places.fold(0, |all, (value, seq)| all ^ self.early(value, seq)));
+    }
+
     #[inline]
     pub fn open(&mut self, value: u64, places: Range<u64>, now: Nanos, overtaking: Overtaking) {
         match self.early.get_mut(places.start as usize..places.end as usize) {
@@ -56,7 +68,7 @@ impl Gaps {
 
     #[inline]
     pub fn fill(&mut self, value: u64, seq: u64) -> Option<Overtaking> {
-        match self.early.get(seq as usize).map_or(0, |place| place.get(value)) {
+        match self.early(value, seq) {
             0 => self.fill_listed(value, seq),
             sample => Some(Overtaking { sample, by: None }),
         }

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 pub use self::evidence::Evidence;
 use self::gaps::Overtaking;
 use self::merger::Merger;
-use self::sequences::Sequences;
+use self::sequences::{Sequences, Sifted};
 pub use self::splits::Splits;
 use super::catalog::Catalog;
 use super::consume::{Handling, Outcome};
@@ -61,6 +61,7 @@ pub struct Checker<'a> {
     /// The groups whose mergers can give up on a gap.
     limited_mergers: Vec<GroupId>,
     pub evidence: Evidence,
+    sifted: Sifted,
 }
 
 struct GroupBook {
@@ -105,6 +106,7 @@ impl<'a> Checker<'a> {
             shared_sinks: shared_sinks.into_values().collect(),
             limited_mergers: (0..setup.groups.len()).filter(is_limited).collect(),
             evidence: Evidence::new(replays),
+            sifted: Sifted::default(),
         }
     }
 
@@ -132,6 +134,38 @@ impl<'a> Checker<'a> {
         wanted: impl Fn(Record) -> bool,
     ) -> usize {
         self.groups[self.catalog.lanes[lane].0].sequences.advance_in_sequence(records, wanted)
+    }
+
+    /// Judges first handlings on one lane that are in time order and already counted, and lists
+    /// those that it leaves: all but the `wanted`, and any whose record's own bits do not tell.
+    #[inline]
+    pub fn judge_counted(
+        &mut self,
+        (lane, records): (usize, &[Record]),
+        handling: impl Fn(usize) -> Handling,
+        wanted: impl Fn(Record) -> bool,
+        findings: &mut impl Findings,
+        left: &mut Vec<Handling>,
+    ) {
+        let (group, first) =
+            (self.catalog.lanes[lane].0, self.accept_in_sequence(lane, records, &wanted));
+        if first == records.len() {
+            return;
+        }
+        let counted =
+            |at: u32| Handling { outcome: Outcome::Counted, ..handling(first + at as usize) };
+        let mut sifted = std::mem::take(&mut self.sifted);
+        self.groups[group].sequences.sift(&records[first..], wanted, &mut sifted);
+        // A gap must be open before it is filled.
+        for list in [&sifted.ahead, &sifted.behind] {
+            for &(at, next) in list {
+                let record = records[first + at as usize];
+                let place = (record.order(), record.low_seq().into(), next.into());
+                self.take_effect(group, &counted(at), Some(place), true, findings);
+            }
+        }
+        left.extend(sifted.unwanted.iter().map(|&at| counted(at)));
+        self.sifted = sifted;
     }
 
     /// Notes that a record was handled, and says whether that was its first time.
@@ -242,11 +276,25 @@ impl<'a> Checker<'a> {
         first: bool,
         findings: &mut impl Findings,
     ) {
-        let GroupBook { ref mut sequences, sink, shared_sink, .. } = self.groups[group];
+        let sequences = &mut self.groups[group].sequences;
         let place = self.catalog.sequence_of(&handling.entry, sequences.by);
+        let place = place.map(|(value, seq)| (value, seq, sequences.advance(value, seq)));
+        self.take_effect(group, handling, place, first, findings);
+    }
+
+    /// `place` is the record's value, its place in that sequence, and the place that was next.
+    #[inline(always)]
+    fn take_effect(
+        &mut self,
+        group: GroupId,
+        handling: &Handling,
+        place: Option<(u64, u64, u64)>,
+        first: bool,
+        findings: &mut impl Findings,
+    ) {
+        let GroupBook { ref mut sequences, sink, shared_sink, .. } = self.groups[group];
         let mut behind = false;
-        if let Some((value, seq)) = place {
-            let next = sequences.advance(value, seq);
+        if let Some((value, seq, next)) = place {
             behind = seq + 1 < next;
             if first && seq > next {
                 let wanted = self.evidence.could_be_first_violation(handling.at);
@@ -269,7 +317,7 @@ impl<'a> Checker<'a> {
             let partition = self.catalog.lanes[handling.lane as usize].1;
             repeated = !shared.applied.entry(partition).or_default().insert(handling.offset);
             behind =
-                place.is_some_and(|(value, seq)| seq + 1 < shared.sequences.advance(value, seq));
+                place.is_some_and(|(value, seq, _)| seq + 1 < shared.sequences.advance(value, seq));
         }
         let applies_repeats = matches!(sink, Sink::Plain | Sink::Transactional);
         if repeated && applies_repeats {

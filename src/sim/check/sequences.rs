@@ -1,5 +1,6 @@
 //! How far each order, or each tenant, has come in its sequence, and the gaps left on the way.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use super::Sample;
@@ -19,6 +20,15 @@ pub struct Sequences {
 enum Next {
     Short(Pages<u8>),
     Long(Pages<u64>),
+}
+
+/// The records of a run that were not simply next in their order, by their index in it.
+#[derive(Default)]
+pub struct Sifted {
+    /// Each with the place that was next at its turn.
+    pub ahead: Vec<(u32, u8)>,
+    pub behind: Vec<(u32, u8)>,
+    pub unwanted: Vec<u32>,
 }
 
 impl Sequences {
@@ -73,6 +83,41 @@ impl Sequences {
             ),
             (Next::Long(_), _) => 0,
         }
+    }
+
+    /// Advances over the records that are `wanted`, in sequence or not. Which of them are cannot be
+    /// predicted, so it sorts them with no branch. If their own bits do not tell, none is wanted.
+    #[inline]
+    pub fn sift(&mut self, records: &[Record], wanted: impl Fn(Record) -> bool, out: &mut Sifted) {
+        let (Sifted { ahead, behind, unwanted }, mut counts) = (out, [0; 3]);
+        if let Next::Short(pages) = &mut self.next {
+            ahead.resize(records.len(), (0, 0));
+            behind.resize(records.len(), (0, 0));
+            unwanted.resize(records.len(), 0);
+            // Loops this short have many cache misses on their way at once.
+            black_box(records.iter().fold(0, |all, record| all ^ pages.get(record.order())));
+            let lists = (&mut ahead[..], &mut behind[..], &mut unwanted[..]);
+            for (&record, index) in records.iter().zip(0..) {
+                let (next, seq, wanted) =
+                    (pages.at(record.order()), record.low_seq(), wanted(record));
+                let was = *next;
+                *next = was.max((seq + 1) * u8::from(wanted));
+                (lists.0[counts[0]], lists.1[counts[1]]) = ((index, was), (index, was));
+                lists.2[counts[2]] = index;
+                counts[0] += usize::from(wanted & (seq > was));
+                counts[1] += usize::from(wanted & (seq < was));
+                counts[2] += usize::from(!wanted);
+            }
+        } else {
+            unwanted.clear();
+            unwanted.extend(0..records.len() as u32);
+            counts[2] = records.len();
+        }
+        ahead.truncate(counts[0]);
+        behind.truncate(counts[1]);
+        unwanted.truncate(counts[2]);
+        let places = ahead.iter().chain(&*behind).map(|&(at, next)| (records[at as usize], next));
+        self.gaps.warm_up(places.map(|(it, next)| (it.order(), it.low_seq().min(next).into())));
     }
 
     /// False where a record's own bits do not tell.

@@ -20,7 +20,8 @@ pub struct Committer {
 pub struct Ticks {
     next: Nanos,
     interval: Nanos,
-    found_busy: bool,
+    /// The first that did not.
+    pub found_busy: Option<Nanos>,
 }
 
 impl Ticks {
@@ -30,24 +31,19 @@ impl Ticks {
         self.next.saturating_add(self.interval.saturating_mul(count))
     }
 
-    /// Whether one comes during this work, which follows all that it was asked about before.
+    /// Whether one comes during this work.
     #[inline(always)]
     pub fn falls_in(&mut self, start: Nanos, finish: Nanos) -> bool {
         if self.next > finish {
             return false;
         }
-        self.next = self.first_from(start);
-        self.found_busy = self.next <= finish;
-        self.found_busy
-    }
-
-    pub fn found_busy(&self) -> Option<Nanos> {
-        self.found_busy.then_some(self.next)
+        self.found_busy = Some(self.first_from(start)).filter(|&tick| tick <= finish);
+        self.found_busy.is_some()
     }
 
     #[inline]
     fn first_from(&self, time: Nanos) -> Nanos {
-        self.next + time.saturating_sub(self.next).next_multiple_of(self.interval)
+        self.next + time.saturating_sub(self.next).div_ceil(self.interval) * self.interval
     }
 }
 
@@ -79,7 +75,7 @@ impl Committer {
     }
 
     pub fn ticks(&self, rules: &Rules) -> Ticks {
-        Ticks { next: self.due, interval: Self::interval(rules).unwrap_or(1), found_busy: false }
+        Ticks { next: self.due, interval: Self::interval(rules).unwrap_or(1), found_busy: None }
     }
 
     /// Makes the commits that a short cut has skipped on its way to `now`, where it is idle.

@@ -1,7 +1,5 @@
 //! One route's choice of partition, as one client makes it with one view of the partition count.
 
-use rustc_hash::FxHashMap;
-
 use super::orders::{OpenOrders, Stride};
 use crate::kafka::{Placement, salt_bucket, write_key};
 use crate::model::{Arrivals, Key, KeyPart, ProducerClient, Route, SaltBy};
@@ -25,9 +23,10 @@ pub struct Placer {
     arrivals: Arrivals,
     has_order_in_key: bool,
     needs_tenant: bool,
-    /// Partition plus one, for keys that hold no order.
+    /// For keys that hold no order: each tenant's partition, or if it is salted the start of its
+    /// buckets' partitions in `by_bucket`. All are plus one, and zero until they are known.
     by_tenant: Vec<u32>,
-    by_tenant_and_bucket: FxHashMap<(TenantId, u32), u32>,
+    by_bucket: Vec<u32>,
     /// A multiple of [`AHEAD`], and the partitions of the order numbers from there.
     ahead: (u64, Vec<u32>),
     chance: Chance,
@@ -67,7 +66,7 @@ impl Placer {
             needs_tenant: has(KeyPart::Tenant) || !route.reserve.is_empty() || salted.is_some(),
             salted,
             by_tenant: vec![0; if has(KeyPart::Order) { 0 } else { catalog.tenant_count() }],
-            by_tenant_and_bucket: FxHashMap::default(),
+            by_bucket: Vec::new(),
             ahead: (AHEAD, Vec::new()),
             chance,
             key: Vec::new(),
@@ -183,23 +182,27 @@ impl Placer {
     /// Hashes a key that holds no order only once.
     #[inline(always)]
     fn recall(&mut self, tenant: Option<TenantId>, bucket: Option<u32>, catalog: &Catalog) -> u32 {
-        let id = tenant.unwrap_or(0);
-        let known = match bucket {
-            None => self.by_tenant[id as usize].checked_sub(1),
-            Some(bucket) => self.by_tenant_and_bucket.get(&(id, bucket)).copied(),
-        };
+        let mut known = self.by_tenant[tenant.unwrap_or(0) as usize].checked_sub(1);
+        if let Some(bucket) = bucket {
+            known = known.and_then(|row| self.by_bucket[(row + bucket) as usize].checked_sub(1));
+        }
         known.unwrap_or_else(|| self.learn(tenant, bucket, catalog))
     }
 
     #[cold]
     fn learn(&mut self, tenant: Option<TenantId>, bucket: Option<u32>, catalog: &Catalog) -> u32 {
-        let (id, partition) = (tenant.unwrap_or(0), self.hash(tenant, 0, bucket, catalog));
-        match bucket {
-            None => self.by_tenant[id as usize] = partition + 1,
-            Some(bucket) if self.by_tenant_and_bucket.len() < MAX_REMEMBERED => {
-                self.by_tenant_and_bucket.insert((id, bucket), partition);
-            }
-            Some(_) => {}
+        let partition = self.hash(tenant, 0, bucket, catalog);
+        let known = &mut self.by_tenant[tenant.unwrap_or(0) as usize];
+        let Some((bucket, salt)) = bucket.zip(self.route.salt.as_ref()) else {
+            *known = partition + 1;
+            return partition;
+        };
+        if *known == 0 && self.by_bucket.len() < MAX_REMEMBERED {
+            *known = self.by_bucket.len() as u32 + 1;
+            self.by_bucket.resize(self.by_bucket.len() + salt.buckets as usize, 0);
+        }
+        if let Some(row) = known.checked_sub(1) {
+            self.by_bucket[(row + bucket) as usize] = partition + 1;
         }
         partition
     }

@@ -43,6 +43,12 @@ impl Slice<'_> {
         Entry { record: self.records[index], extra }
     }
 
+    /// Whether any was appended later than it was created.
+    #[inline]
+    pub fn has_waited(&self) -> bool {
+        self.extras.iter().take(self.records.len()).any(|extra| extra.wait > 0)
+    }
+
     pub fn part(&self, indices: Range<usize>) -> Self {
         let extras = self.extras.get(indices.start..).unwrap_or_default();
         Self { records: &self.records[indices], extras }

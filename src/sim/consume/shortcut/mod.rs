@@ -112,7 +112,7 @@ impl Consumer {
             None => Relay::run(read, (self.clock, asked_at), &mut horizon, by, world),
         };
         self.lookout.covered = horizon.until;
-        if let Some(tick) = horizon.ticks.found_busy() {
+        if let Some(tick) = horizon.ticks.found_busy {
             self.lookout = Lookout { covered: tick, ticks: self.lookout.ticks / 2 };
         } else if horizon.until < block_end {
             self.lookout.ticks = (2 * self.lookout.ticks + 1).min(1 << 16);

@@ -63,7 +63,7 @@ pub fn sprint(
     };
     if ticks.after(0) < until {
         (0..times.len()).any(|at| ticks.falls_in(start_after(&times[..at]), times[at]));
-        until = until.min(ticks.found_busy().unwrap_or(until));
+        until = until.min(ticks.found_busy.unwrap_or(until));
     }
     while let Some((&finish, before)) = times.split_last() {
         let next = records.get(times.len()).map_or(until, |record| record.appended + delay);
