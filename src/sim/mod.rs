@@ -76,7 +76,7 @@ fn run(
 ) -> Result<Observations, SimError> {
     let catalog = Catalog::new(scenario, Chance::new(scenario.seed));
     // Small enough for the processor's cache, yet with a run of records for every partition.
-    let usual = (512 * catalog.partitions.len() as u64).clamp(16_384, 1 << 20);
+    let usual = (512 * catalog.partitions.len() as u64).clamp(32_768, 1 << 20);
     let mut engine = Engine::new(scenario, &catalog, block_records.unwrap_or(usual))?;
     for block in 0u64.. {
         if engine.now == scenario.duration {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::arrivals::Arrived;
 use crate::model;
 use crate::sim::chance::Chance;
-use crate::sim::store::{PAGE, Record};
+use crate::sim::store::{Log, PAGE, Record};
 
 /// Hands out order ids. Each producer takes whole pages in turn with the others, so that its ids
 /// do not depend on their traffic.
@@ -96,6 +96,15 @@ impl Stride {
             let stream = self.first_stream + (pick >> 32) as usize;
             (Record::new(time, event.order(), stream, event.0 as u8), event.partition())
         })
+    }
+
+    /// Appends the records from `first` on, which must all have partitions.
+    // On its own, the loop keeps all that it needs in registers.
+    #[inline(never)]
+    pub fn append_placed(&self, first: usize, logs: &mut [Log]) {
+        for ((record, _), event) in self.records(first).zip(&self.events[first..]) {
+            logs[usize::from((event.0 >> 8) as u16)].push(record);
+        }
     }
 
     pub fn oldest_order(&self) -> u64 {

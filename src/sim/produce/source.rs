@@ -105,10 +105,7 @@ impl Source {
             let watched_below = out.watched_below();
             let watched = watched_below > 0 && self.stride.oldest_order() < watched_below;
             if self.all_direct && self.stride.is_placed && times[count - 1] < until && !watched {
-                let logs = &mut *out.logs;
-                for (record, partition) in self.stride.records(self.sent) {
-                    logs[partition.expect("all are placed")].push(record);
-                }
+                self.stride.append_placed(self.sent, out.logs);
                 self.sent = count;
             } else {
                 self.send_one_by_one(until, out);
