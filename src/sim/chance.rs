@@ -8,6 +8,7 @@ use std::f32::consts::{FRAC_1_SQRT_2, LN_2};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
+use crate::kafka::split_mix;
 use crate::units::Nanos;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,10 +31,7 @@ impl Chance {
     /// The SplitMix64 sequence that starts at this key.
     #[inline(always)]
     pub fn bits(self, index: u64) -> u64 {
-        let x = self.0.wrapping_add(index.wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        let x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        x ^ (x >> 31)
+        split_mix(self.0, index)
     }
 
     /// Even over 0 to 1, without 1.

@@ -62,7 +62,7 @@ impl Consumer {
     pub fn advance(&mut self, until: Nanos, block_end: Nanos, rules: &Rules, world: &mut World) {
         loop {
             let stop = until.min(self.committer.due);
-            let moved = if rules.serial && self.pool.in_flight() == 0 || self.runs_batch() {
+            let moved = if rules.serial && self.pool.in_flight() == 0 {
                 self.step_alone((stop, block_end), rules, world)
             } else {
                 self.step_pool(stop, rules, world)
@@ -126,8 +126,7 @@ impl Consumer {
             if self.clock >= stop {
                 return false;
             }
-            if !rules.serial
-                || self.commit_in_poll(rules, world)
+            if self.commit_in_poll(rules, world)
                 || rules.sprints && self.try_sprint(ends, rules, world)
             {
                 return true;

@@ -52,9 +52,9 @@ impl Consumer {
         &self.fetcher.lanes
     }
 
-    /// Whether its handlings may fall among those of another consumer or loop on the same lane.
-    pub fn overlaps(&self, rules: &Rules) -> bool {
-        self.pool.orphans > 0 || !rules.serial && !self.batch.is_empty()
+    /// Whether its handlings may fall among those of another consumer on the same lane.
+    pub fn overlaps(&self) -> bool {
+        self.pool.orphans > 0
     }
 
     /// Whether one worker may leave some of a block's handlings to its pool.
@@ -135,7 +135,7 @@ impl Consumer {
             self.last_poll = now;
         }
         self.handler = Handler::new(&new.config.handler, self.number, world.catalog);
-        if !new.serial && old.config.failures.is_some() {
+        if !new.serial {
             self.pool.adopt(std::mem::take(&mut self.batch), self.last_poll, new, world);
         }
         self.poll_bound = now;

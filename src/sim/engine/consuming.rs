@@ -28,9 +28,10 @@ impl Engine<'_> {
         for (id, group) in self.groups.iter_mut().enumerate() {
             let (rules, processes) = (&group.fleet.rules, &mut group.fleet.processes);
             let mixes = self.mixing[id] != Mixing::None;
-            let overlap = processes.iter().map(|process| &process.consumer).any(|consumer| {
-                consumer.overlaps(rules) || mixes && consumer.uses_both_loops(rules)
-            });
+            let overlap = processes
+                .iter()
+                .map(|process| &process.consumer)
+                .any(|consumer| consumer.overlaps() || mixes && consumer.uses_both_loops(rules));
             let mixing = if overlap { Mixing::All } else { self.mixing[id] };
             let on_offer = u128::from(until - self.now) * u128::from(rules.config.pool.workers);
             for process in processes {

@@ -33,7 +33,7 @@ impl Engine<'_> {
             log.compact(needed_from, tail_limit);
         }
         for group in &self.groups {
-            if group.fleet.processes.iter().all(|it| !it.consumer.overlaps(&group.fleet.rules)) {
+            if group.fleet.processes.iter().all(|it| !it.consumer.overlaps()) {
                 for (index, lane) in self
                     .lanes
                     .iter()

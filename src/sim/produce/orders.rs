@@ -4,25 +4,25 @@ use std::hint::{black_box, select_unpredictable};
 use std::ops::Range;
 
 use super::arrivals::Arrived;
-use crate::model;
+use crate::model::{self, ORDERS_PER_TURN};
 use crate::sim::chance::Chance;
-use crate::sim::store::{Log, PAGE, Record};
+use crate::sim::store::{Log, Record};
 
-/// Hands out order ids. Each producer takes whole pages in turn with the others, so that its ids
+/// Hands out order ids. Each producer takes a few thousand in turn with the others, so that its ids
 /// do not depend on their traffic.
 #[derive(Clone, Copy)]
 pub struct OrderIds {
     /// Every id given out so far is lower.
     pub next: u64,
-    page_end: u64,
+    turn_end: u64,
     /// How many take turns.
     takers: u64,
 }
 
 impl OrderIds {
     pub fn new(turn: usize, takers: usize) -> Self {
-        let next = turn as u64 * PAGE;
-        Self { next, page_end: next + PAGE, takers: takers as u64 }
+        let next = turn as u64 * ORDERS_PER_TURN;
+        Self { next, turn_end: next + ORDERS_PER_TURN, takers: takers as u64 }
     }
 
     /// The next id, which is used up if `take`.
@@ -30,9 +30,9 @@ impl OrderIds {
     pub fn offer(&mut self, take: bool) -> u64 {
         let id = self.next;
         self.next += u64::from(take);
-        if self.next == self.page_end {
-            self.page_end += self.takers * PAGE;
-            self.next = self.page_end - PAGE;
+        if self.next == self.turn_end {
+            self.turn_end += self.takers * ORDERS_PER_TURN;
+            self.next = self.turn_end - ORDERS_PER_TURN;
             assert!(self.next < Record::MAX_ORDERS, "the reader limits the number of records");
         }
         id

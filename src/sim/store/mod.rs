@@ -10,6 +10,6 @@ mod retention;
 pub use log::{Cursor, Log, Slice};
 pub use offsets::Offsets;
 pub use packed::{CHUNK, Times};
-pub use pages::{LiveOrders, PAGE, Pages};
+pub use pages::{LiveOrders, Pages};
 pub use record::{Entry, Extra, Record};
 pub use retention::Cleaner;

@@ -2,8 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-/// Orders on a page.
-pub const PAGE: u64 = 4096;
+use crate::model::ORDERS_PER_TURN;
+
+/// Orders on a page, which are then all of one producer.
+const PAGE: u64 = ORDERS_PER_TURN;
 
 #[derive(Default)]
 pub struct Pages<T> {

@@ -42,8 +42,9 @@ macro_rules! line {
 pub fn case(seed: u64) -> Case {
     let dice = &mut Dice(Xoshiro256PlusPlus::seed_from_u64(seed));
     let mut case = Case { text: String::new(), lossless: true, keeps_order: true, drains: true };
-    line!(case, "seed = {seed}\nduration = \"40s\"");
-    let partitions = dice.between(1, 6);
+    // In the longer runs, commits come more often than samples.
+    line!(case, "seed = {seed}\nduration = {:?}", dice.pick(&["40s", "40s", "40s", "7m"]));
+    let partitions = if dice.one_in(8) { dice.between(7, 20) } else { dice.between(1, 6) };
     topics(&mut case, partitions, dice);
     producer(&mut case, "shop", dice);
     if dice.one_in(6) {
@@ -55,7 +56,7 @@ pub fn case(seed: u64) -> Case {
     if shared {
         group(&mut case, "audit", shared, dice);
     }
-    for index in 0..dice.between(0, 5) {
+    for index in 0..if dice.one_in(5) { 0 } else { dice.between(1, 5) } {
         let at = dice.between(1, 16) * 500 + dice.pick(&[0, 0, 137]);
         line!(case, "[events.e{index}]\nat = \"{at}ms\"");
         event(&mut case, index, (partitions, consumers), dice);
@@ -127,7 +128,11 @@ fn producer(case: &mut Case, name: &str, dice: &mut Dice) {
 fn group(case: &mut Case, name: &str, shares_sink: bool, dice: &mut Dice) -> u64 {
     let (consumers, workers) = (dice.between(1, 5), dice.pick(&[1, 1, 1, 2, 8]));
     let java = !dice.one_in(3);
-    line!(case, "[groups.{name}]\nconsumers = {consumers}\nworkers = {workers}\ncapacity = 700");
+    line!(case, "[groups.{name}]\nconsumers = {consumers}\nworkers = {workers}");
+    // The lower keeps a worker busy, so that polls bunch up.
+    let capacity = dice.pick(&[700, 700, 60]);
+    line!(case, "capacity = {capacity}");
+    case.drains &= capacity == 700;
     line!(case, "client = {:?}", if java { "java" } else { "librdkafka" });
     line!(case, "service = {:?}", dice.pick(&["fixed", "exponential", "exponential", "lognormal"]));
     line!(case, "static_members = {}", dice.one_in(4));
@@ -207,10 +212,11 @@ fn membership(case: &mut Case, java: bool, dice: &mut Dice) {
 fn mishaps(case: &mut Case, dice: &mut Dice) {
     if dice.one_in(5) {
         let (via, poison) = (dice.pick(&["in_place", "topic"]), dice.pick(&[0.0, 0.01]));
+        let backoff = if via == "topic" { dice.pick(&["5ms", "900ms"]) } else { "5ms" };
         let retries = if poison > 0.0 { "2" } else { dice.pick(&["0", "\"forever\""]) };
         line!(
             case,
-            "failures = {{ rate = 0.02, poison = {poison}, retries = {retries}, backoff = \"5ms\", via = {via:?} }}"
+            "failures = {{ rate = 0.02, poison = {poison}, retries = {retries}, backoff = {backoff:?}, via = {via:?} }}"
         );
         case.keeps_order &= via == "in_place" && retries == "\"forever\"";
     }
@@ -221,12 +227,14 @@ fn mishaps(case: &mut Case, dice: &mut Dice) {
             dice.pick(&[100, 2500])
         );
     }
+    if dice.one_in(8) {
+        line!(case, "downstream = \"db\"");
+    }
     match dice.between(0, 19) {
-        0 => line!(case, "downstream = \"db\""),
         1 => line!(case, "delivery_delay = \"3ms\""),
         2 => line!(case, "pauses = {{ every = \"2s\", time = \"50ms\" }}"),
         3 => line!(case, "tenant_costs.acme = 1.3\nslow_consumers.0 = 1.2"),
-        4 => line!(
+        0 | 4 => line!(
             case,
             "merger = {}",
             dice.pick(&["true", "{ buffer = 5 }", "{ timeout = \"200ms\" }"])
@@ -277,12 +285,13 @@ fn event(case: &mut Case, index: u64, (partitions, consumers): (u64, u64), dice:
             case.keeps_order &= share == 1.0 && !excess.contains("divert");
         }
         9 if index == 0 => {
-            let strategy = dice.pick(&["new_orders", "barrier", "merge", "immediate"]);
+            let strategy =
+                dice.pick(&["new_orders", "barrier", "merge", "local_clock", "immediate"]);
             line!(
                 case,
                 "migrate = {{ producer = \"shop\", topic = \"v2\", key = \"order_id\", strategy = {strategy:?} }}"
             );
-            case.keeps_order &= strategy != "immediate";
+            case.keeps_order &= !matches!(strategy, "immediate" | "local_clock");
         }
         10 => {
             line!(case, "set.groups.billing.workers = {}\n{until}", dice.pick(&[1, 4]));
