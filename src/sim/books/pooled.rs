@@ -5,7 +5,7 @@ use crate::sim::consume::{Handling, Lane, Outcome};
 use crate::sim::store::{Extra, Log};
 
 impl Books<'_> {
-    /// Takes what one consumer's pool finished.
+    /// Takes what pools finished, in time order.
     #[inline]
     pub fn take(
         &mut self,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::commit::Committer;
 use super::handler::Handler;
 use super::pool::Pool;
-use super::{Consumer, Rules, World};
+use super::{Consumer, Lane, Rules, World};
 use crate::model::Commit;
 use crate::observed::CauseKind;
 use crate::sim::store::LiveOrders;
@@ -117,6 +117,15 @@ impl Consumer {
         if !matches!(rules.commit, Commit::AfterBatch | Commit::BeforeBatch) {
             self.committer.commit(now, rules, world.lanes);
         }
+    }
+
+    /// A commit on a lane that it has lost. What failed since then is in the retry topic.
+    pub fn commit_late(&mut self, (index, offset): (usize, u64), now: Nanos, lane: &mut Lane) {
+        let passed = lane.committed.unwrap_or(0)..offset;
+        let strays =
+            self.pool.strays.extract_if(.., |it| it.0 == index && passed.contains(&it.1.offset));
+        lane.retries.extend(strays.map(|(_, retry)| retry));
+        (lane.committed, lane.committed_at) = (Some(offset), now);
     }
 
     pub fn refuse_commits(&mut self, refused: bool) {

@@ -43,7 +43,6 @@ impl Rules {
             sprints: serial && !(coupled || polls_matter),
             coupled,
             cruises: !(serial || coupled)
-                && config.failures.is_none()
                 && config.pool.max_uncommitted.is_none()
                 && !matches!(
                     config.commit,

@@ -1,9 +1,11 @@
 //! Runs every consumer through a block, and hands their work to the books.
 
+use std::ops::Range;
+
 use super::Engine;
 use super::turns::Turns;
-use crate::sim::books::Mixing;
-use crate::sim::consume::{Lane, World};
+use crate::sim::books::{Books, Mixing};
+use crate::sim::consume::{Consumer, Lane, Rules, World};
 use crate::sim::meter::Meter;
 use crate::units::Nanos;
 
@@ -56,23 +58,34 @@ impl Engine<'_> {
                 uncollected.push((group.fleet.lanes.clone(), mixing));
             }
         }
-        // Consumers that compete for something take turns, an instant at a time.
-        let within_block = |time: Nanos| time.min(until - 1);
-        let mut turns =
-            Turns::new(self.now, coupled.iter().map(|it| within_block(it.0.next_start(it.1))));
-        let world = world!(self);
-        while let Some((time, index)) = turns.next() {
-            let (consumer, rules, mixing) = &mut coupled[index];
-            consumer.advance(time + 1, until, rules, world);
-            if !world.handlings.is_empty() {
-                self.books.take(world.handlings, world.lanes, world.logs, *mixing);
-            }
-            turns.set(index, (time + 1 < until).then(|| within_block(consumer.next_start(rules))));
-        }
+        take_turns(&mut coupled, self.now..until, world!(self), &mut self.books);
         for (lanes, mixing) in uncollected {
             self.books.collect(lanes, &mut self.lanes, &self.logs, mixing);
         }
         self.books.judge_interleaved(&self.lanes);
         self.books.checker.expire(until, &mut self.books.meter);
     }
+}
+
+/// Runs consumers that compete for something, an instant at a time.
+fn take_turns(
+    consumers: &mut [(&mut Consumer, &Rules, Mixing)],
+    block: Range<Nanos>,
+    world: &mut World,
+    books: &mut Books,
+) {
+    let next_turn = |consumer: &Consumer, rules| consumer.next_start(rules).min(block.end - 1);
+    let mut turns = Turns::new(block.start, consumers.iter().map(|it| next_turn(it.0, it.1)));
+    // The books are quicker with many handlings at once, so these wait while they are of one kind.
+    let mut waiting = Mixing::None;
+    while let Some((time, index)) = turns.next() {
+        let (ref mut consumer, rules, mixing) = consumers[index];
+        if mixing != waiting || world.handlings.len() >= 256 {
+            books.take(world.handlings, world.lanes, world.logs, waiting);
+            waiting = mixing;
+        }
+        consumer.advance(time + 1, block.end, rules, world);
+        turns.set(index, (time + 1 < block.end).then(|| next_turn(consumer, rules)));
+    }
+    books.take(world.handlings, world.lanes, world.logs, waiting);
 }

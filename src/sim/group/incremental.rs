@@ -64,10 +64,14 @@ impl Coordinator {
     /// Only an empty group takes a commit from an outsider.
     pub fn hear_late_commit(&self, consumer: u32, scene: &mut Scene) {
         let offsets = std::mem::take(&mut scene.fleet.process(consumer).late_commit);
-        for (lane, offset) in offsets.into_iter().filter(|_| self.members.is_empty()) {
-            let lane = &mut scene.world.lanes[lane];
+        for (index, offset) in offsets.into_iter().filter(|_| self.members.is_empty()) {
+            let lane = &mut scene.world.lanes[index];
             if lane.owner.is_none() && lane.committed < Some(offset) {
-                (lane.committed, lane.committed_at) = (Some(offset), scene.now);
+                scene.fleet.process(consumer).consumer.commit_late(
+                    (index, offset),
+                    scene.now,
+                    lane,
+                );
             }
         }
     }

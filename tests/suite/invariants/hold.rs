@@ -5,13 +5,16 @@ use skewsim::{Overrides, RunResult, scenario, sim};
 
 use super::generate::Case;
 
+/// Records in a block, so few that short cuts are seldom taken.
+pub const BLOCKS: [u64; 3] = [1, 7, 100];
+
 /// Returns whether the reader accepted the case: some combinations contradict each other.
 pub fn hold(case: &Case) -> bool {
     let Ok(scenario) = scenario::parse(&case.text, &Overrides::default()) else { return false };
     let observed = sim::simulate(&scenario).unwrap();
     books_balance(&observed);
     partitions_have_one_owner(&observed);
-    let block = [1, 7, 100][scenario.seed as usize % 3];
+    let block = BLOCKS[scenario.seed as usize % BLOCKS.len()];
     assert_same(&observed, &sim::simulate_in_blocks(&scenario, block).unwrap());
 
     let mut incidents = observed.groups.iter().flat_map(|group| &group.incidents);
@@ -52,7 +55,7 @@ fn partitions_have_one_owner(observed: &Observations) {
 }
 
 /// Names the first field that differs, since the whole is too long to read.
-fn assert_same(usual: &Observations, in_small_blocks: &Observations) {
+pub fn assert_same(usual: &Observations, in_small_blocks: &Observations) {
     if usual != in_small_blocks {
         let (usual, small) = (format!("{usual:#?}"), format!("{in_small_blocks:#?}"));
         let same = usual.lines().zip(small.lines()).take_while(|(a, b)| a == b).count();

@@ -6,7 +6,11 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
+use crate::model::{Dispatch, OrderedBy};
+use crate::sim::catalog::Catalog;
 use crate::sim::chance::Chance;
+use crate::sim::consume::Rules;
+use crate::sim::store;
 use crate::units::Nanos;
 
 /// A job's place in the order of polling, above the 24 bits of its slot in the pool.
@@ -55,6 +59,21 @@ pub enum Exclusion {
     Line(u64),
     /// Its worker waits for the lock on this value.
     Lock(u64),
+}
+
+impl Exclusion {
+    #[inline(always)]
+    pub fn of(lane: usize, entry: &store::Entry, rules: &Rules, catalog: &Catalog) -> Self {
+        let by = rules.config.pool.dispatch_by;
+        // Records of no known tenant are kept in order by partition.
+        let value = || catalog.sequence_of(entry, by).map_or(!(lane as u64), |it| it.0);
+        match rules.dispatch {
+            Dispatch::Partition => Self::Line(lane as u64),
+            Dispatch::Ordered if by != OrderedBy::None => Self::Line(value()),
+            Dispatch::Locked if by != OrderedBy::None => Self::Lock(value()),
+            _ => Self::None,
+        }
+    }
 }
 
 pub struct Dispatcher {

@@ -17,6 +17,7 @@ impl Pool {
     /// Orphans the jobs of lanes that are no longer this consumer's, and leaves each lane its retry
     /// topic. Unless `carry_on`, those that have not started are dropped.
     pub fn let_go(&mut self, consumer: u32, carry_on: bool, now: Nanos, lanes: &mut [Lane]) {
+        self.strays.clear();
         let retries = std::mem::take(&mut self.retries);
         for (key, (lane, retry)) in retries {
             if lanes[lane].owner == Some(consumer) {

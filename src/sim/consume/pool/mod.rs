@@ -15,8 +15,9 @@ use super::batch::Batch;
 use super::failure::backoff;
 use super::handler::Handler;
 use super::{Handling, Lane, Outcome, Rules, Span, World};
-use crate::model::{Dispatch, OrderedBy, RetryVia, Sink};
+use crate::model::{RetryVia, Sink};
 use crate::sim::catalog::Catalog;
+use crate::sim::chance::Chance;
 use crate::sim::store::Entry;
 use crate::units::Nanos;
 
@@ -35,6 +36,9 @@ pub struct Pool {
     pub orphans: usize,
     /// The retry topic's records for this consumer's lanes, by due time and then arrival.
     retries: BTreeMap<(Nanos, u64), (usize, Retry)>,
+    /// Orphans that failed since it last let go of a lane. The next owner reads them again, unless
+    /// a late commit passes over them.
+    pub strays: Vec<(usize, Retry)>,
     /// No attempt starts sooner, while the cost per batch is paid.
     pub held_until: Nanos,
     has_retried: bool,
@@ -56,11 +60,12 @@ impl Pool {
     #[inline]
     pub(super) fn accept(&mut self, span: Span, now: Nanos, rules: &Rules, world: &mut World) {
         let Lane { partition, chance, ref mut cursor, .. } = world.lanes[span.lane];
-        world.logs[partition].each(span.start..span.end, cursor, |offset, entry| {
-            let job =
-                Job { entry, offset, lane: span.lane, chance, polled_at: now, ..Job::default() };
-            self.add(job, rules, world.catalog);
-        });
+        for offset in span.start..span.end {
+            let entry = world.logs[partition].entry(offset, cursor);
+            let job = self.store((span.lane, offset, entry), chance, now, rules, world.catalog);
+            let (ticket, exclusion) = (job.ticket, job.exclusion);
+            self.dispatcher.add(ticket, exclusion);
+        }
     }
 
     #[inline]
@@ -73,10 +78,11 @@ impl Pool {
         let mut count = 0;
         while count < room && self.next_retry() <= now {
             let (_, (lane, retry)) = self.retries.pop_first().expect("one is due");
-            let (Retry { entry, offset, attempt, .. }, chance) = (retry, world.lanes[lane].chance);
-            let job =
-                Job { entry, offset, lane, chance, attempt, polled_at: now, ..Job::default() };
-            self.add(Job { from_retry_topic: true, ..job }, rules, world.catalog);
+            let (record, chance) = ((lane, retry.offset, retry.entry), world.lanes[lane].chance);
+            let job = self.store(record, chance, now, rules, world.catalog);
+            (job.attempt, job.from_retry_topic) = (retry.attempt, true);
+            let (ticket, exclusion) = (job.ticket, job.exclusion);
+            self.dispatcher.add(ticket, exclusion);
             count += 1;
         }
         count
@@ -87,21 +93,14 @@ impl Pool {
     #[inline(always)]
     pub fn accept_one(
         &mut self,
-        (lane, offset, entry): (usize, u64, Entry),
+        record: (usize, u64, Entry),
         time: Nanos,
         now: Nanos,
         rules: &Rules,
         world: &World,
     ) -> u128 {
-        let job = Job {
-            entry,
-            offset,
-            lane,
-            chance: world.lanes[lane].chance,
-            polled_at: now,
-            ..Job::default()
-        };
-        let (ticket, exclusion) = self.store(job, rules, world.catalog);
+        let job = self.store(record, world.lanes[record.0].chance, now, rules, world.catalog);
+        let (ticket, exclusion) = (job.ticket, job.exclusion);
         if self.workers_taken >= rules.config.pool.workers {
             self.dispatcher.add(ticket, exclusion);
         } else if self.dispatcher.join_line(ticket, exclusion) {
@@ -121,33 +120,36 @@ impl Pool {
         self.timers.push(Reverse(Timer::new(finish, ticket)));
     }
 
-    #[inline]
-    fn add(&mut self, job: Job, rules: &Rules, catalog: &Catalog) {
-        let (ticket, exclusion) = self.store(job, rules, catalog);
-        self.dispatcher.add(ticket, exclusion);
-    }
-
+    /// Makes a first attempt's job.
     #[inline(always)]
-    fn store(&mut self, mut job: Job, rules: &Rules, catalog: &Catalog) -> (Ticket, Exclusion) {
-        let value = || match rules.config.pool.dispatch_by {
-            OrderedBy::None => None,
-            // Records of no known tenant are kept in order by partition.
-            by => Some(catalog.sequence_of(&job.entry, by).map_or(!(job.lane as u64), |it| it.0)),
-        };
-        job.exclusion = match rules.dispatch {
-            Dispatch::Ordered => value().map_or(Exclusion::None, Exclusion::Line),
-            Dispatch::Locked => value().map_or(Exclusion::None, Exclusion::Lock),
-            Dispatch::Partition => Exclusion::Line(job.lane as u64),
-            Dispatch::Unordered => Exclusion::None,
-        };
+    fn store(
+        &mut self,
+        (lane, offset, entry): (usize, u64, Entry),
+        chance: Chance,
+        polled_at: Nanos,
+        rules: &Rules,
+        catalog: &Catalog,
+    ) -> &mut Job {
         let slot = self.vacant.pop().unwrap_or_else(|| {
             self.jobs.push(Job::default());
             self.jobs.len() - 1
         });
         self.tickets += 1;
-        (job.ticket, job.state) = (Ticket::new(self.tickets, slot), State::Waiting);
-        self.jobs[slot] = job;
-        (job.ticket, job.exclusion)
+        let exclusion = Exclusion::of(lane, &entry, rules, catalog);
+        let (job, ticket) = (&mut self.jobs[slot], Ticket::new(self.tickets, slot));
+        let state = State::Waiting;
+        *job = Job {
+            entry,
+            offset,
+            lane,
+            ticket,
+            exclusion,
+            chance,
+            polled_at,
+            state,
+            ..Job::default()
+        };
+        job
     }
 
     fn queue_retry(&mut self, lane: usize, retry: Retry) {
@@ -269,6 +271,8 @@ impl Pool {
             } else if !job.orphan {
                 let (lane, retry) = (job.lane, job.as_retry(due));
                 self.queue_retry(lane, retry);
+            } else if !job.from_retry_topic {
+                self.strays.push((job.lane, job.as_retry(due)));
             }
         }
         self.retire(ticket, now, world.lanes)

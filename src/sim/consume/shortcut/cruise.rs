@@ -18,7 +18,7 @@ pub struct Cruised {
     pub peak_in_flight: u64,
 }
 
-/// Takes the lane's records that arrive before `until`, for as long as there is room. None of them
+/// Takes the lane's records that arrive before `until`, for as long as there is room and no retry is due. None of them
 /// may have arrived before `clock`, which moves with the pool.
 pub fn cruise(
     (index, consumer): (usize, u32),
@@ -36,14 +36,15 @@ pub fn cruise(
         handler.fill(chance, offset, part, world.catalog, &mut times[..part.len()]);
         for (at, (record, &time)) in part.iter().zip(&times).enumerate() {
             let arrival = record.appended + delay;
-            while pool.next_timer() <= arrival {
+            while pool.next_timer() <= arrival.min(pool.next_retry()) {
                 *clock = pool.next_timer();
                 pool.fire(consumer, rules, world);
                 if pool.can_start_at(rules) <= *clock && pool.next_timer() > *clock {
                     done.busy += pool.start(*clock, rules, handler, world);
                 }
             }
-            if pool.in_flight() >= rules.config.pool.max_in_flight.into() {
+            let is_full = pool.in_flight() >= rules.config.pool.max_in_flight.into();
+            if is_full || pool.next_retry() <= arrival {
                 break 'records;
             }
             *clock = arrival;

@@ -151,7 +151,8 @@ impl Consumer {
         let arrival = next.map(|record| record.appended + rules.config.fetch.delivery_delay);
         arrival == Some(self.fetcher.ready_at())
             && arrival >= Some(self.clock.max(self.pool.held_until))
-            && self.pool.can_start_at(rules).min(self.pool.next_retry()) == Nanos::MAX
+            && arrival < Some(self.pool.next_retry())
+            && self.pool.can_start_at(rules) == Nanos::MAX
     }
 
     fn cruise(&mut self, lane: usize, stop: Nanos, rules: &Rules, world: &mut World) {
