@@ -78,10 +78,16 @@ impl Committer {
         Ticks { next: self.due, interval: Self::interval(rules).unwrap_or(1), found_busy: None }
     }
 
+    /// Whether [`Committer::catch_up`] could tell when each lane was committed.
+    #[inline]
+    pub fn can_catch_up(&self, rules: &Rules) -> bool {
+        self.lanes.is_empty() || Self::interval(rules).is_some() || Self::is_continuous(rules)
+    }
+
     /// Makes the commits that a short cut has skipped on its way to `now`, where it is idle.
     pub fn catch_up(&mut self, now: Nanos, rules: &Rules, lanes: &mut [Lane]) {
         if Self::interval(rules).is_none() {
-            return self.commit(now, rules, lanes);
+            return self.commit_as_of(rules, lanes, |lane| (lane.poll_ended, 0));
         }
         let ticks = self.ticks(rules);
         if self.due < now {

@@ -26,6 +26,8 @@ pub struct Lane {
     pub position: u64,
     pub(super) done: Offsets,
     pub(super) last_finish: Nanos,
+    /// When the last poll that a short cut took from it ended.
+    pub(super) poll_ended: Nanos,
     /// Drawn afresh for each owner, so that a replay does not repeat a stall or a failure.
     pub(super) chance: Chance,
     pub(super) draws: DrawnAhead,

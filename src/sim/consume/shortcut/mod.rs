@@ -11,11 +11,12 @@ mod sprint;
 use self::cruise::cruise;
 use self::relay::Relay;
 use self::sprint::sprint;
-use super::commit::{Committer, Ticks};
+use super::commit::Ticks;
 use super::consumer::Consumer;
 use super::failure::fails;
 use super::{Rules, World};
-use crate::model::Failures;
+use crate::model::{Failures, Fetch};
+use crate::sim::catalog::Catalog;
 use crate::sim::store::Record;
 use crate::units::Nanos;
 
@@ -59,6 +60,12 @@ fn due_before(until: Nanos, records: &[Record], delay: Nanos) -> &[Record] {
     }
 }
 
+/// Whether so many records could fill librdkafka's queue, which would hold fetching back.
+fn may_fill_queue(count: u64, fetch: &Fetch, catalog: &Catalog) -> bool {
+    let bytes = count * catalog.largest_record;
+    fetch.prefetch.is_some_and(|limit| count >= limit.records || bytes >= limit.bytes)
+}
+
 impl Consumer {
     /// For one worker with nothing in hand: says whether it has moved on. `stop` is its next commit
     /// or the end of the block.
@@ -72,6 +79,7 @@ impl Consumer {
         self.lookout.covered <= self.clock
             && self.fetcher.is_empty()
             && self.fetcher.ready_at() < stop
+            && self.committer.can_catch_up(rules)
             && self.sprint(block_end, rules, world)
     }
 
@@ -89,11 +97,9 @@ impl Consumer {
     #[inline(never)]
     fn sprint(&mut self, block_end: Nanos, rules: &Rules, world: &mut World) -> bool {
         let only = self.fetcher.only_lane();
-        // Commits by the poll would each leave their own time on their lanes.
-        let relays = rules.is_java() && Committer::interval(rules).is_some();
         let lanes = match &only {
             Some(lane) => std::slice::from_ref(lane),
-            None if relays && self.fetcher.lanes.len() <= Relay::MAX_LANES => &self.fetcher.lanes,
+            None if self.fetcher.lanes.len() <= Relay::MAX_LANES => &self.fetcher.lanes,
             None => {
                 self.lookout.covered = block_end;
                 return false;

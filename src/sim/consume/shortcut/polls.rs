@@ -23,10 +23,10 @@ impl Polls {
         Self { began: asked_at, arrived_before: 0, size: 0 }
     }
 
-    /// So many records are sure to fit in one fetch and one poll.
-    pub fn room(fetch: &Fetch, catalog: &Catalog) -> u32 {
+    /// So many records are sure to fit in one fetch.
+    pub fn room_in_fetch(fetch: &Fetch, catalog: &Catalog) -> u32 {
         let fetched = fetch.partition_bytes.min(fetch.total_bytes) / catalog.largest_record;
-        fetched.clamp(1, fetch.max_poll_records.into()) as u32
+        fetched.clamp(1, u32::MAX.into()) as u32
     }
 
     /// Takes the next record to arrive, which a worker can take up at `start`. Returns whether it

@@ -1,24 +1,25 @@
-//! One worker of a Java consumer that keeps up with a few partitions.
+//! One worker that keeps up with a few partitions.
 //!
-//! A poll hands over its records in the order of their partitions in a hash map. That order does
-//! not change when the poll ends, so one pass finds the polls and a second shares out their time.
+//! A Java poll hands over its records in the order of their partitions in a hash map. That order
+//! does not change when the poll ends, so one pass finds the polls and a second shares out their
+//! time. librdkafka hands over one record at a time, as they arrived.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::polls::Polls;
-use super::{Horizon, Stretch, due_before};
+use super::{Horizon, Stretch, due_before, may_fill_queue};
 use crate::kafka::sort_as_java_map;
 use crate::model::Fetch;
-use crate::sim::consume::World;
 use crate::sim::consume::handler::Handler;
+use crate::sim::consume::{Lane, World};
 use crate::units::Nanos;
 
 const RANK_BITS: u32 = 4;
 
 #[derive(Default)]
 pub struct Relay {
-    /// Each lane's part of `times` and `polls`, by its rank in the hash map.
+    /// Each lane's part of `times` and `polls`, by its rank.
     legs: Vec<Range<usize>>,
     /// Each record's handler time, and the number of its poll, from 1.
     times: Vec<Nanos>,
@@ -43,11 +44,23 @@ impl Relay {
         (handler, fetch): (&Handler, &Fetch),
         world: &mut World,
     ) -> Option<(Stretch, usize)> {
-        rank(lanes, world)?;
-        line_up(lanes, horizon.until, (handler, fetch), world)?;
-        let (relay, room) = (&mut world.scratch.relay, Polls::room(fetch, world.catalog));
-        let (last_poll, largest_poll, ended) =
-            relay.find_polls((clock, asked_at), horizon, room)?;
+        let is_java = fetch.prefetch.is_none();
+        if is_java {
+            rank_as_java_map(lanes, world)?;
+        } else {
+            lanes.sort_by_key(|&lane| world.lanes[lane].turn);
+        }
+        line_up(lanes, asked_at..horizon.until, (handler, fetch), world)?;
+        let (relay, room) = (&mut world.scratch.relay, Polls::room_in_fetch(fetch, world.catalog));
+        let (last_poll, largest, ended) = match is_java {
+            true => relay.find_polls::<true>(
+                (clock, asked_at),
+                horizon,
+                room.min(fetch.max_poll_records),
+            ),
+            false => relay.find_polls::<false>((clock, asked_at), horizon, room),
+        }?;
+        let largest_poll = largest.min(fetch.max_poll_records);
 
         let Self { legs, times, polls, clocks, .. } = relay;
         let mut busy = 0;
@@ -67,24 +80,32 @@ impl Relay {
             }
         }
 
-        // Each fetch moved its lanes to the back, and kept their order among themselves.
+        for (leg, &index) in legs.iter().zip(&*lanes).filter(|it| it.0.end > it.0.start) {
+            world.lanes[index].poll_ended = clocks[polls[leg.end - 1] as usize];
+        }
+        let count = relay.put_read_first(lanes, world.lanes);
+        Some((Stretch { ended, busy, largest_poll }, count))
+    }
+
+    /// Each fetch moved its lanes to the back, and kept their order among themselves.
+    fn put_read_first(&self, lanes: &mut [usize], all: &[Lane]) -> usize {
+        let Self { legs, polls, .. } = self;
         let mut read: [usize; Self::MAX_LANES] = std::array::from_fn(|rank| rank);
         let fetches =
             |rank: usize| polls[legs[rank].clone()].chunk_by(u32::eq).rev().map(|it| it[0]);
-        let place = |rank: usize| world.lanes[lanes[rank]].turn;
+        let place = |rank: usize| all[lanes[rank]].turn;
         read[..lanes.len()].sort_by(|&a, &b| {
             let unread = legs[a].is_empty().cmp(&legs[b].is_empty());
             unread.then_with(|| fetches(a).cmp(fetches(b))).then_with(|| place(a).cmp(&place(b)))
         });
         let read = read.map(|rank| lanes.get(rank).copied().unwrap_or_default());
         lanes.copy_from_slice(&read[..lanes.len()]);
-        let count = legs.iter().filter(|leg| leg.end > leg.start).count();
-        Some((Stretch { ended, busy, largest_poll }, count))
+        legs.iter().filter(|leg| leg.end > leg.start).count()
     }
 
     /// Returns the last poll before the horizon that leaves the worker idle, the size of the
-    /// largest up to there, and when it ends.
-    fn find_polls(
+    /// largest fetch up to there, and when it ends. No fetch may have more than `room` records.
+    fn find_polls<const JAVA: bool>(
         &mut self,
         (clock, asked_at): (Nanos, Nanos),
         Horizon { until, ticks }: &mut Horizon,
@@ -101,9 +122,12 @@ impl Relay {
             let (time, at) = (arrival >> RANK_BITS, &mut next[arrival as usize % (1 << RANK_BITS)]);
             idle = select_unpredictable(now < time, (number, largest, now), idle);
             let start = now.max(time);
-            number += u32::from(polls.add(time, start));
+            // librdkafka asks again as soon as it has an answer.
+            let begins = polls.add(time, if JAVA { start } else { time });
+            number += u32::from(begins || !JAVA);
             (largest, now) = (largest.max(polls.size), start + self.times[*at]);
-            (self.polls[*at], self.clocks[number as usize]) = (number, polls.began);
+            (self.polls[*at], self.clocks[number as usize]) =
+                (number, if JAVA { polls.began } else { start });
             *at += 1;
             if largest > room || now >= *until || ticks.falls_in(start, now) {
                 return (idle.0 > 0).then_some(idle);
@@ -115,7 +139,7 @@ impl Relay {
 
 /// Puts the lanes in hash-map order, unless two share a bucket: those keep the order of their
 /// fetch, which is left to the poll loop.
-fn rank(lanes: &mut [usize], world: &World) -> Option<()> {
+fn rank_as_java_map(lanes: &mut [usize], world: &World) -> Option<()> {
     let mut reversed = [0; Relay::MAX_LANES];
     let reversed = &mut reversed[..lanes.len()];
     reversed.copy_from_slice(lanes);
@@ -126,10 +150,11 @@ fn rank(lanes: &mut [usize], world: &World) -> Option<()> {
     (lanes == reversed).then_some(())
 }
 
-/// Gathers the records that arrive before `until`, unless some are packed.
+/// Gathers the records that can be fetched within `span`, unless some are packed or would have to
+/// wait for room.
 fn line_up(
     lanes: &[usize],
-    until: Nanos,
+    span: Range<Nanos>,
     (handler, fetch): (&Handler, &Fetch),
     world: &mut World,
 ) -> Option<()> {
@@ -140,12 +165,16 @@ fn line_up(
     for (&index, rank) in lanes.iter().zip(0..) {
         let (lane, delay) = (&world.lanes[index], fetch.delivery_delay);
         let records = world.logs[lane.partition].tail_from(lane.fetched)?.records;
-        let (due, first) = (due_before(until, records, delay), times.len());
+        let (due, first) = (due_before(span.end, records, delay), times.len());
         times.resize(first + due.len(), 0);
         handler.fill(lane.chance, lane.fetched, due, world.catalog, &mut times[first..]);
-        let ready = due.iter().map(|record| (record.appended + delay).max(lane.readable_from));
+        let earliest = lane.readable_from.max(span.start);
+        let ready = due.iter().map(|record| (record.appended + delay).max(earliest));
         arrivals.extend(ready.map(|time| time << RANK_BITS | rank));
         legs.push(first..times.len());
+    }
+    if may_fill_queue(times.len() as u64, fetch, world.catalog) {
+        return None;
     }
     merge(arrivals, legs, spare);
     Some(())

@@ -5,7 +5,7 @@
 use std::hint::select_unpredictable;
 
 use super::polls::Polls;
-use super::{Horizon, Stretch, due_before};
+use super::{Horizon, Stretch, due_before, may_fill_queue};
 use crate::model::Fetch;
 use crate::sim::consume::handler::Handler;
 use crate::sim::consume::{Lane, World};
@@ -26,9 +26,7 @@ pub fn sprint(
     let (first, delay, mut until) = (lane.fetched, fetch.delivery_delay, *until);
     let records = world.logs[lane.partition].tail_from(first)?.records;
     let due = due_before(until, records, delay);
-    // With fewer records than this, librdkafka's queue cannot fill and hold fetching back.
-    let (count, bytes) = (due.len() as u64, world.catalog.largest_record);
-    if fetch.prefetch.is_some_and(|limit| count >= limit.records || count * bytes >= limit.bytes) {
+    if may_fill_queue(due.len() as u64, fetch, world.catalog) {
         return None;
     }
 
@@ -75,16 +73,16 @@ pub fn sprint(
     let (count, ended) = (times.len(), times.last().copied());
     // A fetch that does not fit changes the polls, but one of them is as large as any can be,
     // unless that depends on the sizes of its records.
-    let (largest, room) = (largest_of(&sizes[..count]), Polls::room(fetch, world.catalog));
+    let (largest, room) = (largest_of(&sizes[..count]), Polls::room_in_fetch(fetch, world.catalog));
     if largest > room && room < fetch.max_poll_records && world.catalog.record_bytes.is_none() {
         finishes.truncate(earlier);
         return None;
     }
     finishes.truncate(earlier + count);
     let (ended, end) = (ended?, first + count as u64);
-    (lane.fetched, lane.position) = (end, end);
+    (lane.fetched, lane.position, lane.poll_ended) = (end, end, ended);
     lane.note_finished(first..end, ended);
-    Some(Stretch { ended, busy, largest_poll: largest.min(room) })
+    Some(Stretch { ended, busy, largest_poll: largest.min(room).min(fetch.max_poll_records) })
 }
 
 vectorised! {
