@@ -75,8 +75,12 @@ fn run(
     watch: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Observations, SimError> {
     let catalog = Catalog::new(scenario, Chance::new(scenario.seed));
-    // Small enough for the processor's cache, yet with a run of records for every partition.
-    let usual = (512 * catalog.partitions.len() as u64).clamp(32_768, 1 << 20);
+    // A block stays in the processor's cache while that leaves each partition a run of records.
+    // With more partitions it cannot, and long runs are the next best thing.
+    let usual = match catalog.partitions.len() as u64 {
+        0..=256 => 32_768,
+        partitions => (512 * partitions).min(1 << 20),
+    };
     let mut engine = Engine::new(scenario, &catalog, block_records.unwrap_or(usual))?;
     for block in 0u64.. {
         if engine.now == scenario.duration {

@@ -1,5 +1,6 @@
 //! Enters what pools finished.
 
+use super::sorting::sort_by_lane;
 use super::{Books, Mixing};
 use crate::sim::consume::{Handling, Lane, Outcome};
 use crate::sim::store::{Extra, Log};
@@ -16,6 +17,11 @@ impl Books<'_> {
     ) {
         if mixing != Mixing::None {
             return self.interleaved.append(handlings);
+        }
+        // Lanes have nothing to do with each other here, and each is quicker to take on its own.
+        let switches = handlings.array_windows().filter(|[a, b]| a.lane != b.lane).count();
+        if switches > handlings.len() / 8 && handlings.len() >= 1024 {
+            sort_by_lane(handlings, &mut self.left);
         }
         let mut rest = &handlings[..];
         while let Some(first) = rest.first() {

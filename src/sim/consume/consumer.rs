@@ -217,7 +217,7 @@ impl Consumer {
         }
         let window = config.pool.max_uncommitted.filter(|_| !rules.serial);
         let mut in_flight = self.pool.in_flight();
-        for &span in self.fetcher.poll(now, (room, window), &config.fetch, world) {
+        for span in self.fetcher.poll(now, (room, window), &config.fetch, world) {
             in_flight += span.end - span.start;
             self.committer.watch(span.lane, &mut world.lanes[span.lane]);
             if rules.serial {

@@ -27,9 +27,7 @@ pub struct Fetcher {
     pub asked_at: Nanos,
     turns: u64,
     answering: Vec<usize>,
-    /// What the last poll returned.
     polled: Vec<Span>,
-    passed_on: Span,
 }
 
 impl Fetcher {
@@ -120,15 +118,14 @@ impl Fetcher {
         (room, window): (u64, Option<u64>),
         config: &Fetch,
         world: &mut World,
-    ) -> &[Span] {
-        if window.is_none()
-            && let Some(span) = self.pass_straight_on(now, room, config, world)
-        {
-            self.passed_on = span;
-            return std::slice::from_ref(&self.passed_on);
+    ) -> impl Iterator<Item = Span> + use<'_> {
+        let alone =
+            if window.is_none() { self.pass_straight_on(now, room, config, world) } else { None };
+        self.polled.clear();
+        if alone.is_none() {
+            self.drain_buffer(now, (room, window), config, world);
         }
-        self.drain_buffer(now, (room, window), config, world);
-        &self.polled
+        alone.into_iter().chain(self.polled.iter().copied())
     }
 
     /// The commonest poll needs no buffer: one lane answers, and there is room for all that it has.
@@ -180,7 +177,6 @@ impl Fetcher {
         config: &Fetch,
         world: &mut World,
     ) {
-        self.polled.clear();
         self.catch_up(now, config, world);
         while let Some(&Span { lane: index, start, end }) = self.buffer.front().filter(|_| room > 0)
         {

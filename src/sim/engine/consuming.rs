@@ -80,7 +80,7 @@ fn take_turns(
     let mut waiting = Mixing::None;
     while let Some((time, index)) = turns.next() {
         let (ref mut consumer, rules, mixing) = consumers[index];
-        if mixing != waiting || world.handlings.len() >= 256 {
+        if mixing != waiting || world.handlings.len() >= 4096 {
             books.take(world.handlings, world.lanes, world.logs, waiting);
             waiting = mixing;
         }
