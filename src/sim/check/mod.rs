@@ -3,9 +3,11 @@
 //! It keeps its own books, and goes only by the sequence numbers in the records and the handlings
 //! that it is shown. Those of one order, tenant or lane must be shown in time order.
 
+mod effects;
 mod evidence;
 mod gaps;
 mod merger;
+mod merging;
 mod sequences;
 mod splits;
 #[cfg(test)]
@@ -17,7 +19,6 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 pub use self::evidence::Evidence;
-use self::gaps::Overtaking;
 use self::merger::Merger;
 use self::sequences::{Sequences, Sifted};
 pub use self::splits::Splits;
@@ -240,145 +241,6 @@ impl<'a> Checker<'a> {
     /// Whether it is certain that none of these waiting records has been overtaken.
     pub fn none_overtaken(&self, lane: usize, records: &[Record]) -> bool {
         self.groups[self.catalog.lanes[lane].0].sequences.none_overtaken(records)
-    }
-
-    /// Finds whether a record that will not be handled in this run was overtaken meanwhile.
-    #[inline]
-    pub fn judge_unhandled(&mut self, record: &Handling, findings: &mut impl Findings) {
-        let sequences = &mut self.groups[self.catalog.lanes[record.lane as usize].0].sequences;
-        if let Some((value, seq)) = self.catalog.sequence_of(&record.entry, sequences.by)
-            && seq < sequences.next(value)
-        {
-            let overtaking = sequences.overtaking(value, seq, findings.sample_at(record.at));
-            self.overtaken(record, false, overtaking, findings);
-        }
-    }
-
-    #[inline(always)]
-    fn overtaken(
-        &mut self,
-        late: &Handling,
-        handled: bool,
-        how: Overtaking,
-        findings: &mut impl Findings,
-    ) {
-        findings.note(Finding::Overtaken(how.sample), late);
-        if let Some(by) = how.by {
-            self.evidence.violation(late, handled, &by, self.catalog);
-        }
-    }
-
-    #[inline(always)]
-    fn deliver(
-        &mut self,
-        group: GroupId,
-        handling: &Handling,
-        first: bool,
-        findings: &mut impl Findings,
-    ) {
-        let sequences = &mut self.groups[group].sequences;
-        let place = self.catalog.sequence_of(&handling.entry, sequences.by);
-        let place = place.map(|(value, seq)| (value, seq, sequences.advance(value, seq)));
-        self.take_effect(group, handling, place, first, findings);
-    }
-
-    /// `place` is the record's value, its place in that sequence, and the place that was next.
-    #[inline(always)]
-    fn take_effect(
-        &mut self,
-        group: GroupId,
-        handling: &Handling,
-        place: Option<(u64, u64, u64)>,
-        first: bool,
-        findings: &mut impl Findings,
-    ) {
-        let GroupBook { ref mut sequences, sink, shared_sink, .. } = self.groups[group];
-        let mut behind = false;
-        if let Some((value, seq, next)) = place {
-            behind = seq + 1 < next;
-            if first && seq > next {
-                let wanted = self.evidence.could_be_first_violation(handling.at);
-                let by = wanted.then(|| Box::new(*handling));
-                let sample = findings.sample_at(handling.at);
-                sequences.open_gap(value, next..seq, handling.at, Overtaking { sample, by });
-            } else if first && behind {
-                let overtaking = sequences.overtaking(value, seq, findings.sample_at(handling.at));
-                self.overtaken(handling, true, overtaking, findings);
-            }
-        }
-        if first && handling.outcome != Outcome::Counted {
-            findings.note(Finding::Delivered, handling);
-        } else if !first && sink == Sink::Transactional {
-            return;
-        }
-
-        let mut repeated = !first;
-        if let Some(shared) = shared_sink.map(|index| &mut self.shared_sinks[index]) {
-            let partition = self.catalog.lanes[handling.lane as usize].1;
-            repeated = !shared.applied.entry(partition).or_default().insert(handling.offset);
-            behind =
-                place.is_some_and(|(value, seq, _)| seq + 1 < shared.sequences.advance(value, seq));
-        }
-        let applies_repeats = matches!(sink, Sink::Plain | Sink::Transactional);
-        if repeated && applies_repeats {
-            findings.note(Finding::DuplicateEffect, handling);
-        }
-        if behind && (applies_repeats || !repeated) {
-            let refused = sink == Sink::Versioned;
-            findings.note(
-                if refused { Finding::RefusedEffect } else { Finding::StaleEffect },
-                handling,
-            );
-        }
-    }
-
-    fn merge(&mut self, group: GroupId, handling: &Handling, findings: &mut impl Findings) {
-        let book = &mut self.groups[group];
-        match self.catalog.sequence_of(&handling.entry, book.sequences.by) {
-            Some((value, seq)) if seq > book.sequences.next(value) => {
-                book.merger.as_mut().expect("it merges").hold((value, seq), handling);
-                self.expire(handling.at, findings);
-            }
-            place => {
-                self.deliver(group, handling, true, findings);
-                if let Some(place) = place {
-                    self.release(group, place, handling.at, findings);
-                }
-            }
-        }
-    }
-
-    /// Lets out of the mergers what can wait no longer at `now`. They may share a sink, so it goes
-    /// in time order across them.
-    #[inline]
-    pub fn expire(&mut self, now: Nanos, findings: &mut impl Findings) {
-        loop {
-            let overdue =
-                |&group: &GroupId| Some((self.groups[group].merger.as_mut()?.overdue(now)?, group));
-            let Some(((at, place), group)) = self.limited_mergers.iter().filter_map(overdue).min()
-            else {
-                return;
-            };
-            self.release(group, place, at, findings);
-        }
-    }
-
-    /// Delivers the value's waiting records up to `seq`, and those that follow on without a gap.
-    fn release(
-        &mut self,
-        group: GroupId,
-        (value, seq): (u64, u64),
-        at: Nanos,
-        findings: &mut impl Findings,
-    ) {
-        while let GroupBook { sequences, merger: Some(merger), .. } = &mut self.groups[group]
-            && value < merger.values_end
-            && let next = sequences.next(value)
-            && let Some((place, handling)) = merger.take(value, next..=seq.max(next))
-        {
-            merger.gaps += u64::from(place > next);
-            self.deliver(group, &Handling { at, ..handling }, true, findings);
-        }
     }
 
     // ---- Taking stock

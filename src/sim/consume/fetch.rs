@@ -6,12 +6,12 @@
 
 use std::collections::VecDeque;
 
+use super::answer::{chunk, ready_at};
 use super::awaited::Awaited;
 use super::{Lane, Span, World};
 use crate::kafka::sort_as_java_map;
 use crate::model::{Fetch, Prefetch};
 use crate::sim::pace::next_tick;
-use crate::sim::store::Log;
 use crate::units::Nanos;
 
 #[derive(Default)]
@@ -296,46 +296,6 @@ impl Fetcher {
     pub(super) fn spans(&self) -> impl Iterator<Item = &Span> {
         self.buffer.iter().chain(&self.parked)
     }
-}
-
-/// When the lane's record at `offset` can be fetched, if it has been appended.
-#[inline(always)]
-fn ready_at(offset: u64, lane: &mut Lane, log: &Log, config: &Fetch) -> Option<Nanos> {
-    let record = (offset < log.end()).then(|| log.entry(offset, &mut lane.fetch_cursor).record)?;
-    Some((record.appended + config.delivery_delay).max(lane.readable_from))
-}
-
-/// A lane's next records that were appended by `time` and fit `limit` bytes, with their size. The
-/// first is sent even if it does not fit.
-#[inline(always)]
-fn chunk(index: usize, time: Nanos, limit: u64, world: &mut World) -> (Span, u64) {
-    let lane = &mut world.lanes[index];
-    let (log, start): (&Log, _) = (&world.logs[lane.partition], lane.fetched);
-    if let Some(size) = world.catalog.record_bytes {
-        let mut most = log.end();
-        if (most - start).saturating_mul(size) > limit {
-            most = start + (limit / size).max(1);
-        }
-        let end = log.first_after(time, start + 1..most, &mut lane.fetch_cursor);
-        return (Span { lane: index, start, end }, (end - start) * size);
-    }
-    chunk_of_mixed_sizes(index, time, limit, world)
-}
-
-#[inline(never)]
-fn chunk_of_mixed_sizes(index: usize, time: Nanos, limit: u64, world: &mut World) -> (Span, u64) {
-    let lane = &mut world.lanes[index];
-    let (log, start): (&Log, _) = (&world.logs[lane.partition], lane.fetched);
-    let (mut end, mut bytes) = (start, 0);
-    while end < log.end() {
-        let record = log.entry(end, &mut lane.fetch_cursor).record;
-        let size = world.catalog.bytes_of(record);
-        if end > start && (record.appended > time || bytes + size > limit) {
-            break;
-        }
-        (end, bytes) = (end + 1, bytes + size);
-    }
-    (Span { lane: index, start, end }, bytes)
 }
 
 fn bytes_of(span: Span, world: &mut World) -> u64 {

@@ -1,5 +1,6 @@
 //! Consumers fetch, handle and commit, each running on its own through a block.
 
+mod answer;
 mod awaited;
 mod batch;
 mod commit;

@@ -5,24 +5,8 @@ use std::ops::Range;
 use super::Engine;
 use super::turns::Turns;
 use crate::sim::books::{Books, Mixing};
-use crate::sim::consume::{Consumer, Lane, Rules, World};
-use crate::sim::meter::Meter;
+use crate::sim::consume::{Consumer, Rules, World};
 use crate::units::Nanos;
-
-/// Buffers that go from consumer to consumer, and so stay in cache.
-#[derive(Default)]
-pub struct Spare(Vec<[Vec<Nanos>; 2]>);
-
-impl Spare {
-    /// Lends them to these lanes, or takes them back.
-    fn trade(&mut self, indices: &[usize], lanes: &mut [Lane], meter: &mut Meter) {
-        self.0.resize(self.0.len().max(indices.len()), Default::default());
-        for (&index, [finished, settled]) in indices.iter().zip(&mut self.0) {
-            std::mem::swap(finished, &mut lanes[index].finished.times);
-            std::mem::swap(settled, meter.settled_times(index));
-        }
-    }
-}
 
 impl Engine<'_> {
     pub(super) fn consume(&mut self, until: Nanos) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use self::spare::Spare;
 use super::SimError;
 use super::books::{Books, Mixing};
 use super::catalog::Catalog;
@@ -34,7 +35,7 @@ pub struct Engine<'a> {
     pacers: Pacers,
     handlings: Vec<Handling>,
     scratch: Scratch,
-    spare: consuming::Spare,
+    spare: Spare,
     /// For each group, while no work outlives its ownership.
     mixing: Vec<Mixing>,
     books: Books<'a>,
@@ -89,6 +90,7 @@ macro_rules! state {
 mod consuming;
 mod control;
 mod memory;
+mod spare;
 mod start;
 mod turns;
 

@@ -3,17 +3,19 @@
 mod arrivals;
 mod barrier;
 mod gates;
+mod ids;
 mod orders;
 mod placer;
 mod routing;
 mod shedding;
 mod source;
+mod stride;
 mod throttle;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-pub use orders::OrderIds;
+pub use ids::OrderIds;
 use routing::Target;
 pub use shedding::{Shed, Shedding};
 pub use source::Source;

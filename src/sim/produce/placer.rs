@@ -1,6 +1,7 @@
 //! One route's choice of partition, as one client makes it with one view of the partition count.
 
-use super::orders::{OpenOrders, Stride};
+use super::orders::OpenOrders;
+use super::stride::Stride;
 use crate::kafka::{Placement, salt_bucket, write_key};
 use crate::model::{Arrivals, Key, KeyPart, ProducerClient, Route, SaltBy};
 use crate::sim::catalog::{Catalog, TenantId};

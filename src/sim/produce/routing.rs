@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::orders::{OpenOrders, Stride};
+use super::orders::OpenOrders;
 use super::placer::Placer;
+use super::stride::Stride;
 use crate::model::{Arrivals, Instance, Producer, ProducerClient, Route, Setup, Sticky, TopicId};
 use crate::sim::catalog::Catalog;
 use crate::sim::chance::Chance;
