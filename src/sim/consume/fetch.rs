@@ -12,6 +12,7 @@ use super::{Lane, Span, World};
 use crate::kafka::sort_as_java_map;
 use crate::model::{Fetch, Prefetch};
 use crate::sim::pace::next_tick;
+use crate::sim::store::Entry;
 use crate::units::Nanos;
 
 #[derive(Default)]
@@ -154,18 +155,48 @@ impl Fetcher {
         if count > room || config.prefetch.is_some_and(goes_on) {
             return None;
         }
-        (lane.fetched, lane.position, lane.awaited) = (span.end, span.end, next.is_some());
+        self.asked_at = if config.prefetch.is_some() { time } else { now };
+        self.pass_on(lane, (span.end, next), config);
+        Some(span)
+    }
+
+    /// When the next record that is yet to be fetched arrives.
+    #[inline]
+    pub fn next_arrival(&self) -> Nanos {
+        self.awaited.first().0
+    }
+
+    /// A poll at [`Fetcher::next_arrival`] with nothing in the buffer, unless it would return more
+    /// than one record. Returns the lane, the offset and the record.
+    #[inline(always)]
+    pub fn take_lone_arrival(
+        &mut self,
+        config: &Fetch,
+        world: &mut World,
+    ) -> Option<(usize, u64, Entry)> {
+        let (time, index) = self.awaited.first();
+        let lane = &mut world.lanes[index];
+        let (log, offset) = (&world.logs[lane.partition], lane.fetched);
+        let next = ready_at(offset + 1, lane, log, config);
+        if self.awaited.second_time().min(next.unwrap_or(Nanos::MAX)) <= time {
+            return None;
+        }
+        self.asked_at = time;
+        self.pass_on(lane, (offset + 1, next), config);
+        Some((index, offset, log.entry(offset, &mut lane.cursor)))
+    }
+
+    /// The first lane has been fetched and polled up to `end`, and has more at `next`.
+    #[inline(always)]
+    fn pass_on(&mut self, lane: &mut Lane, (end, next): (u64, Option<Nanos>), config: &Fetch) {
+        (lane.fetched, lane.position, lane.awaited) = (end, end, next.is_some());
         match next {
             Some(next) => self.awaited.put_off_first(next),
             None => self.awaited.remove_first(),
         }
-        if config.prefetch.is_some() {
-            self.asked_at = time;
-        } else {
-            self.asked_at = now;
+        if config.prefetch.is_none() {
             self.move_to_back(lane);
         }
-        Some(span)
     }
 
     /// Leaves a poll's records in `polled`.

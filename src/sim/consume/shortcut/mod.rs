@@ -8,7 +8,6 @@ mod polls;
 mod relay;
 mod sprint;
 
-use self::cruise::cruise;
 use self::relay::Relay;
 use self::sprint::sprint;
 use super::commit::Ticks;
@@ -83,17 +82,6 @@ impl Consumer {
             && self.sprint(block_end, rules, world)
     }
 
-    #[inline]
-    pub(super) fn try_cruise(&mut self, stop: Nanos, rules: &Rules, world: &mut World) {
-        if self.fetcher.is_empty()
-            && self.fetcher.ready_at() < stop
-            && let Some(lane) = self.fetcher.only_lane()
-            && self.keeps_up_with(lane, rules, world)
-        {
-            self.cruise(lane, stop, rules, world);
-        }
-    }
-
     #[inline(never)]
     fn sprint(&mut self, block_end: Nanos, rules: &Rules, world: &mut World) -> bool {
         let only = self.fetcher.only_lane();
@@ -148,29 +136,6 @@ impl Consumer {
             }
         }
         Horizon { until, ticks }
-    }
-
-    /// Whether the pool has nothing to do before the lane's next record arrives.
-    fn keeps_up_with(&self, index: usize, rules: &Rules, world: &World) -> bool {
-        let lane = &world.lanes[index];
-        let next = world.logs[lane.partition].tail_from(lane.fetched).map(|it| it.records[0]);
-        let arrival = next.map(|record| record.appended + rules.config.fetch.delivery_delay);
-        arrival == Some(self.fetcher.ready_at())
-            && arrival >= Some(self.clock.max(self.pool.held_until))
-            && arrival < Some(self.pool.next_retry())
-            && self.pool.can_start_at(rules) == Nanos::MAX
-    }
-
-    fn cruise(&mut self, lane: usize, stop: Nanos, rules: &Rules, world: &mut World) {
-        let (span, fetch) = ((&mut self.clock, stop), &rules.config.fetch);
-        let done = cruise((lane, self.number), span, &mut self.pool, (rules, &self.handler), world);
-        self.busy += done.busy;
-        self.peak_in_flight = self.peak_in_flight.max(done.peak_in_flight);
-        if let Some(time) = done.last_poll {
-            (self.last_poll, self.fetcher.asked_at) = (time, time);
-            self.fetcher.skipped_ahead(lane, fetch, world);
-            self.committer.watch(lane, &mut world.lanes[lane]);
-        }
     }
 }
 
