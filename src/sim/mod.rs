@@ -1,7 +1,8 @@
 //! The engine: a scenario in, observations out. It does no I/O and needs no threads.
 //!
-//! A record is made in `produce`, waits in `store`, is handled in `consume`, judged in `check` and
-//! counted in `meter`. `group` moves partitions among consumers, and `engine` keeps time.
+//! A record is made in `produce`, waits in `store`, is handled in `consume`, and goes by way of
+//! `books` to be judged in `check` and counted in `meter`. `group` moves partitions among
+//! consumers, and `engine` keeps time.
 
 /// Compiles a loop for several instruction sets and picks one at run time. All give the same bits.
 macro_rules! vectorised {

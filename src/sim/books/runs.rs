@@ -44,7 +44,7 @@ fn first_fresh(settled: &Offsets, mixing: Mixing) -> u64 {
 }
 
 impl Books<'_> {
-    /// Takes all that plain poll loops finished on these lanes.
+    /// Takes all that batches finished on these lanes.
     pub fn collect(
         &mut self,
         indices: impl Iterator<Item = usize> + Clone,
@@ -70,7 +70,7 @@ impl Books<'_> {
         }
     }
 
-    /// Takes what a plain poll loop finished on one lane by `time`.
+    /// Takes what batches finished on one lane by `time`.
     #[inline]
     pub(super) fn collect_until(
         &mut self,

@@ -1,4 +1,4 @@
-//! What a plain poll loop has finished on one lane, until the books take it.
+//! What one worker's batches have finished on one lane, until the books take it.
 
 use std::collections::VecDeque;
 use std::ops::Range;

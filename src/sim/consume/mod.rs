@@ -32,7 +32,7 @@ pub struct World<'a> {
     pub logs: &'a [Log],
     pub lanes: &'a mut [Lane],
     pub pacers: &'a mut Pacers,
-    /// What pools finished. A plain poll loop leaves only its times, in the [`Lane`].
+    /// What pools finished. One worker's batches leave only their times, in the [`Lane`].
     pub handlings: &'a mut Vec<Handling>,
     pub scratch: &'a mut Scratch,
 }
