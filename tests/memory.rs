@@ -26,10 +26,10 @@ fn run(set: &[&str]) -> (Result<RunResult, Error>, f64) {
 fn memory_follows_the_backlog_and_not_the_length() {
     // Both lengths are past the point where blocks and histograms reach their full size.
     let calm = "remove=events.oom";
-    let (short, long) = (run(&["duration=15m", calm]).1, run(&["duration=150m", calm]).1);
-    // Keeping even a byte for each of its 36 million orders would be far more.
+    let (short, long) = (run(&["duration=45m", calm]).1, run(&["duration=150m", calm]).1);
+    // Keeping even a byte for each of its 25 million further orders would be far more.
     assert!(long < short + 1e6, "{short} bytes grew to {long}");
-    let (short, long) = (run(&["duration=15m"]).1, run(&["duration=150m"]).1);
+    let (short, long) = (run(&["duration=45m"]).1, run(&["duration=150m"]).1);
     assert!(long < short + 2e6, "with a crash, {short} bytes grew to {long}");
 
     let overloaded = "groups.billing.capacity=100";

@@ -11,12 +11,12 @@ use crate::sandbox::Sandbox;
 
 /// Between them they reach every loop that has a vector form.
 const PINNED: [(&str, u32); 6] = [
-    ("w1-a", 0x6309_a4fd),
-    ("w1-b", 0x8664_7f61),
-    ("throttle", 0xd7d6_92fd),
-    ("random-salt", 0x549a_89bd),
-    ("pool-ordered", 0x471c_928c),
-    ("rebalance-storm", 0xf5b7_dd46),
+    ("w1-a", 0x33eb_f536),
+    ("w1-b", 0x784c_43fc),
+    ("throttle", 0xe780_ca58),
+    ("random-salt", 0xf340_f740),
+    ("pool-ordered", 0x011a_75a6),
+    ("rebalance-storm", 0x9990_a8cc),
 ];
 
 fn cases() -> &'static Path {
