@@ -188,7 +188,10 @@ impl<'a> Selection<'a> {
         let quarter = (last - first) / 4;
         let early = (first..=first + quarter).map(|sample| self.lag(sample)).max();
         let late = (last - quarter..=last).map(|sample| self.lag(sample)).min();
-        quarter > 1 && late > early.map(|lag| lag + NO_BACKLOG)
+        // A very wide run has few samples. A sum of lanes is smooth enough to go by even so.
+        let always_rises = || (first..last).all(|sample| self.lag(sample) < self.lag(sample + 1));
+        let is_telling = quarter > 1 || quarter == 1 && self.lanes.len() > 1 && always_rises();
+        is_telling && late > early.map(|lag| lag + NO_BACKLOG)
     }
 }
 

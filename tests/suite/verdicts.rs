@@ -157,10 +157,11 @@ fn shared(partitions: usize, group: &str, rest: &str) -> RunResult {
 
 #[test]
 fn an_overloaded_consumer_is_told_as_a_whole() {
-    // 100/s against 95/s. On 200 partitions, no single one holds 10 records.
-    for partitions in [4, 200] {
+    // 100/s against 95/s. On 200 partitions, no single one holds 10 records, and
+    // 10,000 leave room for only 20 samples.
+    for (partitions, many) in [(4, "4"), (200, "200"), (10_000, "10,000")] {
         let result = shared(partitions, "capacity = 95", "");
-        let story = format!("Lag on {partitions} partitions of consumer 0 grows by 5/s to 50");
+        let story = format!("Lag on {many} partitions of consumer 0 grows by 5/s to 50");
         says(&result, Tone::Failing, &story);
         let flow = "100/s come in and 95/s are handled, so lag grows by 5/s.";
         assert!(result.verdict().details[0].ends_with(flow), "{:?}", result.verdict());

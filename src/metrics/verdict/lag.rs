@@ -137,12 +137,15 @@ impl RunResult {
     fn other_partitions(&self, backlog: &Backlog) -> Option<String> {
         let others = self.observations.lanes.len() - 1;
         let (behind, left) = (backlog.others, backlog.others_left);
+        let count = |lanes: usize| format::count(lanes as u64);
         let fate = match left {
             0 if backlog.others_lost == behind => "and lost records".into(),
-            0 if backlog.others_lost > 0 => format!("and {} lost records", backlog.others_lost),
+            0 if backlog.others_lost > 0 => {
+                format!("and {} lost records", count(backlog.others_lost))
+            }
             0 => "and caught up".into(),
             _ if left == behind => "and had not caught up by the end".into(),
-            _ => format!("and {left} had not caught up by the end"),
+            _ => format!("and {} had not caught up by the end", count(left)),
         };
         let fell = format!("fell behind too, by up to {}, {fate}", records(backlog.others_peak));
         let read: BTreeSet<usize> =
@@ -155,7 +158,7 @@ impl RunResult {
             (1, _) => format!("The other {noun} {fell}."),
             (_, 0) => format!("The other {all} keep up."),
             _ if behind == others => format!("The other {all} {fell}."),
-            _ => format!("{behind} of the other {all} {fell}."),
+            _ => format!("{} of the other {all} {fell}.", count(behind)),
         })
     }
 
