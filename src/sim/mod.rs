@@ -109,6 +109,11 @@ impl Progress<'_> {
         self.engine.now
     }
 
+    /// The records that some group has yet to process, and those held back.
+    pub fn backlog(&self) -> u64 {
+        self.engine.backlog()
+    }
+
     /// A copy of the samples so far. Latencies, traces and probes cover finished records only.
     pub fn observations(&self) -> Observations {
         self.engine.snapshot()

@@ -84,10 +84,13 @@ impl Engine<'_> {
         if (records + about_orders(checker, meter, &self.sources)) as u64 <= limit {
             return Ok(());
         }
+        Err(SimError::OutOfMemory { at: self.now, backlog: self.backlog(), limit })
+    }
+
+    pub fn backlog(&self) -> u64 {
         let waiting =
             self.logs.iter().zip(self.consumed()).map(|(log, consumed)| log.end() - consumed);
-        let backlog = waiting.sum::<u64>() + self.shedding.total().deferred;
-        Err(SimError::OutOfMemory { at: self.now, backlog, limit })
+        waiting.sum::<u64>() + self.shedding.total().deferred
     }
 }
 
