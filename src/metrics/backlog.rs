@@ -114,7 +114,7 @@ impl RunResult {
 
         let one = whole.among(vec![lane]);
         let (peak_at, worst) = (one.peak_time(), peak(lane));
-        let course = match (one.drain_time(false), outlook.map(|(_, forecast)| forecast)) {
+        let course = match (one.drain_time(None), outlook.map(|(_, forecast)| forecast)) {
             (Err(Absent::LostOnTheWay(records)), _) => Course::Lost(records),
             (_, Some(Forecast::After(rest))) => {
                 Course::Left(Forecast::After(seconds(self.end() - peak_at) + rest))

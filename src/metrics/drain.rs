@@ -4,7 +4,8 @@ use super::Absent;
 use super::selection::{Selection, highest};
 use super::window::Window;
 use crate::model::{NO_BACKLOG, least_backlog};
-use crate::units::{Nanos, seconds};
+use crate::observed::LaneCounts;
+use crate::units::{Nanos, SECOND, seconds};
 
 /// What followed a lane's highest lag in a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,9 +17,10 @@ pub(super) enum Drain {
 }
 
 impl<'a> Selection<'a> {
-    pub(super) fn drain_time(&self, has_from: bool) -> Result<f64, Absent> {
+    /// By default from the peak that the samples show.
+    pub(super) fn drain_time(&self, from: Option<Nanos>) -> Result<f64, Absent> {
         self.window.per_second(0.0)?;
-        let from = if has_from { self.window.from() } else { self.peak_time() };
+        let from = from.unwrap_or_else(|| self.peak_time());
         let (mut end, mut unfinished) = (from, Vec::new());
         for &lane in &self.lanes {
             match self.drain(lane) {
@@ -42,14 +44,22 @@ impl<'a> Selection<'a> {
 
     /// When the summed lag peaked: exact for one lane, and within a sample for several.
     pub(super) fn peak_time(&self) -> Nanos {
-        let summed = |&sample: &usize| -> u64 {
-            self.counts().map(|counts| counts.peak_lag.at(sample)).sum()
+        // Lanes that share a consumer peak in turns, so only one lane's peak is taken at a time.
+        let best_in = |sample: usize| {
+            let lower_end =
+                |counts: &LaneCounts| counts.lag.at(sample - 1).min(counts.lag.at(sample));
+            let rise =
+                |counts: &&LaneCounts| counts.peak_lag.at(sample).saturating_sub(lower_end(counts));
+            let riser = highest(self.counts(), rise)?;
+            let within = self.counts().map(lower_end).sum::<u64>() + rise(&riser);
+            Some(match self.lag(sample) {
+                at_the_end if at_the_end > within => (at_the_end, self.window.times[sample]),
+                _ => (within, riser.peak_at.at(sample).max(self.window.times[sample - 1])),
+            })
         };
-        let peak = highest(self.window.intervals(), summed).and_then(|sample| {
-            let largest = highest(self.counts(), |counts| counts.peak_lag.at(sample))?;
-            Some(largest.peak_at.at(sample).max(self.window.times[sample - 1]))
-        });
-        peak.unwrap_or(self.window.from())
+        let start = (self.lag(self.window.first), self.window.from());
+        let candidates = [start].into_iter().chain(self.window.intervals().filter_map(best_in));
+        highest(candidates, |&(lag, _)| lag).map_or(start.1, |(_, at)| at)
     }
 
     pub(super) fn drain(&self, lane: usize) -> Drain {
@@ -75,10 +85,12 @@ impl<'a> Selection<'a> {
             return false;
         }
         let counts = &self.view.lanes[lane];
-        let next = Window { first: sample, last: sample + 1, ..self.window };
+        let a_second_on =
+            self.window.times.partition_point(|&it| it < self.window.times[sample] + SECOND);
+        let next = Window { first: sample, last: a_second_on.min(self.window.last), ..self.window };
         let produced = next.rise(&self.view.produced[self.lane(lane).partition]);
         let input = next.per_second(produced as f64).unwrap_or(0.0);
         counts.lag.at(sample) as f64 > least_backlog(input)
-            && counts.drained_at.at(next.last) > counts.peak_at.at(next.last)
+            && counts.drained_at.at(sample + 1) > counts.peak_at.at(sample + 1)
     }
 }

@@ -5,7 +5,7 @@ use super::window::Window;
 use super::{Absent, Measurement, RunResult};
 use crate::model::{Metric, Query, Scope, TopicPartition, Which, scopes};
 use crate::observed::{ConsumerHistory, GroupHistory, LaneCounts, Probe, Series};
-use crate::units::seconds;
+use crate::units::{Nanos, seconds};
 
 /// A value, and whether it is only a lower bound.
 pub(super) type Reading = Result<(f64, bool), Absent>;
@@ -118,7 +118,10 @@ impl Selection<'_> {
                 window.slope(|sample| held.lag(sample))?
             }
             LagAge => seconds(most(self.held().counts().map(|counts| counts.lag_age.at(end)))),
-            DrainTime => self.drain_time(query.from.is_some())?,
+            DrainTime => {
+                let peak_at = || self.probed_peak(query).map(|(_, at)| at);
+                self.drain_time(query.from.map(|_| self.window.from()).or_else(peak_at))?
+            }
             InputRate => window.per_second(self.produced() as f64)?,
             InputBytes => {
                 let bytes = self.partitions.iter().map(|&index| &observations.bytes[index]);
@@ -206,11 +209,16 @@ impl Selection<'_> {
         Ok(owned.total(by_lane) as f64)
     }
 
-    fn peak_lag(&self, query: &Query) -> (f64, bool) {
-        let probed = self.result.probes(query).find_map(|probe| match probe {
-            Probe::PeakLag(peak) => Some((*peak, *peak)),
+    /// The exact peak of the summed lag and its time, if a check had the engine follow it.
+    fn probed_peak(&self, query: &Query) -> Option<(u64, Nanos)> {
+        self.result.probes(query).find_map(|probe| match *probe {
+            Probe::PeakLag { peak, at } => Some((peak, at)),
             _ => None,
-        });
+        })
+    }
+
+    fn peak_lag(&self, query: &Query) -> (f64, bool) {
+        let probed = self.probed_peak(query).map(|(peak, _)| (peak, peak));
         let (at_least, at_most) = probed.unwrap_or_else(|| self.peak_lag_between());
         (at_least as f64, at_most as f64 > at_least as f64 * 1.001)
     }

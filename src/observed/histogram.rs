@@ -89,6 +89,10 @@ impl<Count: Copy + Default + AddAssign + From<u16>> Histogram<Count> {
         self.counts.resize(self.counts.len().max(end - self.first_bucket), Count::default());
     }
 
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.counts.capacity() * size_of::<Count>()
+    }
+
     /// Forgets its values, and keeps its room.
     pub fn clear(&mut self) {
         self.counts.fill(Count::default());

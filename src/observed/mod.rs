@@ -15,9 +15,10 @@ use crate::units::Nanos;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Observations {
-    /// Rising sample times from zero to the end: an even grid, and every time that an event or a
-    /// check names. A sample holds the appends before its time and the completions up to and at
-    /// it, and precedes the events of that time. Every [`Series`] is indexed like this.
+    /// Rising sample times from zero to the end: an even grid, the ends of bursts, and every time
+    /// that an event or a check names. A sample holds the appends before its time and the
+    /// completions up to and at it, and precedes the events of that time. Every [`Series`] is
+    /// indexed like this.
     pub times: Vec<Nanos>,
     /// Every partition that exists by the end, by topic and then number.
     pub partitions: Vec<TopicPartition>,
@@ -200,7 +201,7 @@ pub enum Probe {
     /// For a latency metric: the records of the check's window, tenant and consumer, for each
     /// lane, as [`Observations::lanes`]; empty outside the check's group, topic or partition number.
     Latency(Vec<Histogram>),
-    /// For `peak_lag` where `partition` is left open or is a number: the exact peak of the sum over
-    /// the scope, in the window.
-    PeakLag(u64),
+    /// For `peak_lag`, and `drain_time` without `from`, where `partition` is left open or is a number:
+    /// the exact peak of the sum over the scope, in the window, and when it was first reached.
+    PeakLag { peak: u64, at: Nanos },
 }

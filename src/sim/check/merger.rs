@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::model;
 use crate::sim::consume::Handling;
+use crate::sim::store::table_bytes;
 use crate::units::Nanos;
 
 pub struct Merger {
@@ -69,7 +70,7 @@ impl Merger {
     }
 
     pub fn bytes(&self) -> usize {
-        self.waiting.capacity() * 8 / 7 * size_of::<((u64, u64), Handling)>()
+        table_bytes::<((u64, u64), Handling)>(self.waiting.len(), self.waiting.capacity())
             + self.arrivals.capacity() * 24
     }
 }

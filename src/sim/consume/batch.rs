@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::ends::Ends;
 use super::failure::fails;
 use super::handler::Handler;
 use super::{Lane, Rules, Span, World};
@@ -14,8 +15,8 @@ pub struct Batch {
     later: VecDeque<Span>,
     /// When the record under way will be finished.
     pub running: Option<Nanos>,
-    /// The same, without any wait for a broker.
-    pub busy_until: Nanos,
+    /// The parts of that, or of the latest record's.
+    pub ends: Ends,
     /// The cost per batch, while it is still to be paid.
     pub overhead: Nanos,
 }
@@ -67,16 +68,20 @@ impl Batch {
                     None if *clock < until => {
                         let time = handler.time_on(lane, span.start, log, catalog)
                             + std::mem::take(&mut self.overhead);
-                        let mut finish = *clock + time;
-                        self.busy_until = finish;
+                        let mut ends = Ends::alone(*clock + time);
                         if rules.coupled {
                             let record =
                                 |lane: &mut Lane| log.entry(span.start, &mut lane.cursor).record;
-                            (self.busy_until, finish) =
-                                world.pacers.hold_up(*clock..finish, lane, record, rules, catalog);
+                            ends = world.pacers.hold_up(
+                                *clock..ends.handler,
+                                lane,
+                                record,
+                                rules,
+                                catalog,
+                            );
                         }
-                        started += self.busy_until - *clock;
-                        finish
+                        (self.ends, started) = (ends, started + ends.busy_until() - *clock);
+                        ends.finish()
                     }
                     None => break,
                 };
@@ -103,6 +108,11 @@ impl Batch {
         }
     }
 
+    /// The lane of the record under way.
+    pub fn running_lane(&self) -> Option<usize> {
+        self.running.map(|_| self.first.lane)
+    }
+
     /// The record at which a run to `until` has stopped short, as a batch of its own.
     #[inline]
     pub fn take_failed(&mut self, until: Nanos) -> Option<Self> {
@@ -112,12 +122,7 @@ impl Batch {
         if self.is_empty() {
             self.first = self.later.pop_front().unwrap_or_default();
         }
-        Some(Self {
-            first,
-            running,
-            busy_until: std::mem::take(&mut self.busy_until),
-            ..Self::default()
-        })
+        Some(Self { first, running, ends: std::mem::take(&mut self.ends), ..Self::default() })
     }
 
     /// When it will be finished, unless something holds it up.

@@ -153,6 +153,18 @@ impl Consumer {
         }
     }
 
+    /// To be called when the pacers have been configured: what is in their lines may end sooner.
+    pub fn hurry(&mut self, now: Nanos, rules: &Rules, world: &World) {
+        let waits_left = |lane: usize| world.pacers.waits_left(&world.lanes[lane], rules);
+        let from = self.clock.max(now);
+        if let Some(lane) = self.batch.running_lane() {
+            self.busy -= u128::from(self.batch.ends.hurry(from, waits_left(lane)));
+            self.batch.running = Some(self.batch.ends.finish());
+        }
+        self.busy -= self.pool.hurry(from, waits_left);
+        self.poll_bound = now;
+    }
+
     /// Stops everything until `thaw`.
     pub fn freeze(&mut self, now: Nanos, thaw: Nanos, rules: &Rules) {
         if self.polls_at(now, rules) {
@@ -162,10 +174,7 @@ impl Consumer {
         if let Some(finish) = &mut self.batch.running {
             *finish += added;
         }
-        if self.batch.busy_until > now {
-            self.batch.busy_until += added;
-            self.busy += u128::from(added);
-        }
+        self.busy += u128::from(self.batch.ends.delay(added, now));
         self.busy += self.pool.delay(added, now);
         self.clock = self.clock.max(thaw);
         self.committer.due = self.committer.due.max(thaw);
@@ -183,7 +192,7 @@ impl Consumer {
     }
 
     pub fn sample(&mut self, now: Nanos) -> Reading {
-        let unspent = self.batch.busy_until.saturating_sub(now);
+        let unspent = self.batch.ends.busy_until().saturating_sub(now);
         let in_flight = self.in_flight();
         let oldest =
             if self.batch.is_empty() { self.pool.oldest_poll() } else { Some(self.last_poll) };

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::ends::Ends;
 use super::{Lane, Rules};
 use crate::model::Setup;
 use crate::sim::catalog::Catalog;
@@ -22,6 +23,8 @@ struct Pacer {
     nanos_per_unit: f64,
     free_at: Nanos,
     fraction: f64,
+    /// What its latest change of rate left of the wait in line.
+    wait_left: f64,
 }
 
 impl Pacer {
@@ -34,13 +37,13 @@ impl Pacer {
         self.free_at
     }
 
-    /// Those already in line keep their times; newcomers queue as if that line moved at the new
-    /// rate.
+    /// The line moves sooner at a higher rate. At a lower one, those already in it keep their times.
     fn set_rate(&mut self, per_second: f64, now: Nanos) {
         let nanos_per_unit = 1e9 / per_second;
-        if nanos_per_unit < self.nanos_per_unit && self.free_at > now {
-            let line = (self.free_at - now) as f64 * nanos_per_unit / self.nanos_per_unit;
-            self.free_at = now + line as Nanos;
+        let is_faster = nanos_per_unit < self.nanos_per_unit;
+        self.wait_left = if is_faster { nanos_per_unit / self.nanos_per_unit } else { 1.0 };
+        if is_faster && self.free_at > now {
+            self.free_at = now + ((self.free_at - now) as f64 * self.wait_left) as Nanos;
         }
         self.nanos_per_unit = nanos_per_unit;
     }
@@ -61,8 +64,14 @@ impl Pacers {
         self.leaders = leaders.map(Option::<&usize>::copied).collect();
     }
 
-    /// For an attempt that would take `alone`: when its worker is done with any downstream, and
-    /// when its broker has delivered it too.
+    /// What the latest `configure` left of the waits for a lane's downstream and its broker.
+    pub fn waits_left(&self, lane: &Lane, rules: &Rules) -> [f64; 2] {
+        let downstream = rules.config.downstream.map(|it| &self.downstreams[it]);
+        let broker = self.leaders[lane.partition].map(|it| &self.brokers[it]);
+        [downstream, broker].map(|pacer| pacer.map_or(1.0, |it| it.wait_left))
+    }
+
+    /// Puts in line an attempt that would take `alone`.
     #[inline(always)]
     pub fn hold_up(
         &mut self,
@@ -71,12 +80,14 @@ impl Pacers {
         record: impl FnOnce(&mut Lane) -> Record,
         rules: &Rules,
         catalog: &Catalog,
-    ) -> (Nanos, Nanos) {
-        let call = rules.config.downstream.map(|it| self.downstreams[it].serve(alone.start, 1));
-        let busy_until = alone.end.max(call.unwrap_or(0));
-        let Some(broker) = self.leaders[lane.partition] else { return (busy_until, busy_until) };
-        let bytes = catalog.bytes_of(record(lane));
-        (busy_until, busy_until.max(self.deliver((broker, lane), bytes, alone.start, catalog)))
+    ) -> Ends {
+        let call =
+            rules.config.downstream.map_or(0, |it| self.downstreams[it].serve(alone.start, 1));
+        let delivery = self.leaders[lane.partition].map_or(0, |broker| {
+            let bytes = catalog.bytes_of(record(lane));
+            self.deliver((broker, lane), bytes, alone.start, catalog)
+        });
+        Ends { handler: alone.end, call, delivery }
     }
 
     /// When the lane's broker has delivered a record that is asked for at `now`.

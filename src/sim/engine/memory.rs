@@ -81,7 +81,9 @@ impl Engine<'_> {
             self.bytes_after_sweep = about_orders(checker, meter, &self.sources) * 5 / 4;
         }
         let limit = self.scenario.memory_limit;
-        if (records + about_orders(checker, meter, &self.sources)) as u64 <= limit {
+        if (records + meter.latencies.bytes + about_orders(checker, meter, &self.sources)) as u64
+            <= limit
+        {
             return Ok(());
         }
         Err(SimError::OutOfMemory { at: self.now, backlog: self.backlog(), limit })

@@ -106,7 +106,10 @@ impl Group {
         now: Nanos,
         world: &mut World,
     ) {
-        let config = &new.groups[self.id];
+        let (config, Fleet { processes, rules, .. }) = (&new.groups[self.id], &mut self.fleet);
+        if rules.coupled {
+            processes.iter_mut().for_each(|process| process.consumer.hurry(now, rules, world));
+        }
         if *config != old.groups[self.id] {
             let rules = Rules::new(scenario, self.id, config);
             for process in &mut self.fleet.processes {

@@ -6,20 +6,22 @@ use super::level::{Level, follow_records};
 use super::view::ViewMeter;
 use super::{Meter, lanes_in_scope, latency};
 use crate::model::{Metric, Scenario, Scope, Which};
+use crate::observed::Probe;
 use crate::sim::catalog::Catalog;
 use crate::sim::store::{Cursor, Log};
 use crate::units::Nanos;
 
-/// The lag over several lanes, for a check on its peak.
+/// The lag over several lanes, for a check on its peak or on the drain from there.
 pub struct SummedLag {
     pub check: usize,
     pub view: usize,
     pub in_scope: Vec<bool>,
-    pub window: Range<Nanos>,
+    window: Range<Nanos>,
     pub level: Level,
     arrivals: Vec<Nanos>,
     settled: Vec<Nanos>,
-    pub peak: u64,
+    /// And when it was first reached.
+    peak: (u64, Nanos),
 }
 
 impl SummedLag {
@@ -31,7 +33,8 @@ impl SummedLag {
     ) -> Vec<Self> {
         let queries = scenario.checks.iter().map(|check| &check.query).enumerate();
         let on_sums = queries.filter(|(_, query)| {
-            query.metric == Metric::PeakLag
+            (query.metric == Metric::PeakLag
+                || query.metric == Metric::DrainTime && query.from.is_none())
                 && matches!(query.scope.partition, None | Some(Which::Number(_)))
         });
         let sums = on_sums.map(|(check, query)| {
@@ -46,10 +49,20 @@ impl SummedLag {
                 window: query.from.unwrap_or(0)..query.to.unwrap_or(scenario.duration),
                 arrivals: Vec::new(),
                 settled: Vec::new(),
-                peak: 0,
+                peak: (0, 0),
             }
         });
         sums.collect()
+    }
+
+    pub fn sample(&mut self, now: Nanos) -> Probe {
+        let interval = self.level.close(now, 0);
+        if now <= self.window.start {
+            self.peak = (self.level.lag, now);
+        } else if now <= self.window.end && interval.peak > self.peak.0 {
+            self.peak = (interval.peak, interval.peak_at);
+        }
+        Probe::PeakLag { peak: self.peak.0, at: self.peak.1 }
     }
 }
 
@@ -105,7 +118,7 @@ impl Meter<'_> {
             *bytes += self.catalog.bytes_in(log, *seen..log.end(), &mut Cursor::default());
             *seen = log.end();
             for view in &mut self.views {
-                view.produced[partition].0 += view.count(records, self.catalog);
+                view.produced[partition] += view.count(records, self.catalog);
             }
         }
         for SummedLag { level, arrivals, settled, .. } in &mut self.summed_lags {

@@ -29,6 +29,8 @@ pub struct Latencies<'a> {
     narrow_probes: Vec<Window>,
     /// Whether values are now the ages of unfinished records.
     ended: bool,
+    /// What the histograms have grown by, the current ones apart.
+    pub bytes: usize,
 }
 
 /// The creation times that a lane is at, and its latest latencies among them.
@@ -85,6 +87,7 @@ impl<'a> Latencies<'a> {
             probes,
             narrow_probes,
             ended: false,
+            bytes: 0,
         }
     }
 
@@ -110,7 +113,7 @@ impl<'a> Latencies<'a> {
                 && window.consumer.is_none_or(|wanted| consumer == Some(wanted))
                 && window.tenant.is_none_or(|it| self.catalog.tenant_of(entry.record) == Some(it))
             {
-                window.lanes[lane].iter_mut().for_each(add);
+                window.lanes[lane].iter_mut().for_each(|it| grow(it, &mut self.bytes, add));
             }
         }
     }
@@ -172,6 +175,7 @@ impl<'a> Latencies<'a> {
         created: Nanos,
         mut visit: impl FnMut(&mut Histogram),
     ) {
+        let mut visit = |histogram: &mut Histogram| grow(histogram, &mut self.bytes, &mut visit);
         visit(&mut self.by_lane[lane]);
         let periods = &mut self.by_group_and_period[self.catalog.lanes[lane].0];
         visit(&mut periods[(created / self.period) as usize]);
@@ -198,6 +202,14 @@ impl<'a> Latencies<'a> {
             observations.probes[window.check] = Probe::Latency(lanes.collect());
         }
     }
+}
+
+/// Adds to `bytes` what `change` makes the histogram grow by.
+#[inline]
+fn grow(histogram: &mut Histogram, bytes: &mut usize, change: impl FnOnce(&mut Histogram)) {
+    let before = histogram.bytes();
+    change(histogram);
+    *bytes += histogram.bytes() - before;
 }
 
 vectorised! {

@@ -1,15 +1,13 @@
 //! A lag's exact peak between two samples, and how it came down from there.
 
+use crate::model::NO_BACKLOG;
 use crate::sim::store::Record;
 use crate::units::Nanos;
-
-/// A lag this small always counts as drained.
-pub const DRAINED: u64 = 10;
 
 #[derive(Clone, Default)]
 pub struct Level {
     pub lag: u64,
-    peak: u64,
+    pub peak: u64,
     peak_at: Nanos,
     low: u64,
     /// Each new low since the peak, up to `ceiling`, and when it was reached.
@@ -81,7 +79,7 @@ impl Level {
             first = settled_by(self.peak_at);
         }
         for (index, &at) in settled.iter().enumerate().skip(first) {
-            if self.low <= DRAINED {
+            if self.low <= NO_BACKLOG {
                 break;
             }
             // The arrival that must not precede this settlement if that is to set a record.

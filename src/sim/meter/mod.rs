@@ -1,5 +1,6 @@
 //! Turns what happens into running counts, and those into samples.
 
+mod input;
 mod lag;
 mod latency;
 mod level;
@@ -11,6 +12,7 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 
+use self::input::Input;
 use self::lag::SummedLag;
 use self::latency::Latencies;
 use self::level::Level;
@@ -28,6 +30,7 @@ pub struct Meter<'a> {
     scenario: &'a Scenario,
     catalog: &'a Catalog,
     schedule: Vec<Nanos>,
+    input: Input,
     /// The samples so far.
     observations: Observations,
     /// All records, then each tenant that a check names.
@@ -87,6 +90,7 @@ impl<'a> Meter<'a> {
             scenario,
             catalog,
             schedule: schedule::sample_times(scenario, views.len() * catalog.lanes.len()),
+            input: Input::new(schedule::breaks(scenario)),
             observations: sample::blank(scenario, catalog, tenants.keys().copied()),
             views,
             latencies: Latencies::new(scenario, catalog),

@@ -1,8 +1,7 @@
 //! Writes the state of the run into [`Observations`].
 
 use super::Meter;
-use super::level::DRAINED;
-use crate::model::{self, Scenario};
+use crate::model::{self, NO_BACKLOG, Scenario, least_backlog};
 use crate::observed::{
     ConsumerHistory, GroupHistory, Lane, LaneCounts, Observations, Probe, Series, TenantTotals,
     View,
@@ -53,15 +52,15 @@ fn seconds_in_transit(group: &model::Group) -> f64 {
     seconds(group.fetch.delivery_delay + 2 * group.handler.batch_time)
 }
 
-/// A bound on the lag that can count as drained, with room for chance in a measured rate.
+/// A bound on the lag that can count as drained.
 pub fn most_that_is_drained(scenario: &Scenario) -> u64 {
     let highest = |factors: &[(Nanos, f64)]| factors.iter().map(|it| it.1).fold(1.0, f64::max);
     let by_setup = scenario.setups().flat_map(|(_, setup)| {
         let rate: f64 = setup.producers.iter().map(|it| it.rate * highest(&it.profile)).sum();
-        let records = move |group| 1.25 * rate * (1.0 + seconds_in_transit(group));
+        let records = move |group| rate * (1.0 + seconds_in_transit(group));
         setup.groups.iter().map(move |group| records(group) as u64 + u64::from(group.pool.workers))
     });
-    by_setup.max().unwrap_or(0) + 10 * DRAINED
+    by_setup.max().unwrap_or(0) + 10 * NO_BACKLOG
 }
 
 fn views(observations: &mut Observations) -> impl Iterator<Item = &mut View> {
@@ -72,18 +71,13 @@ impl Meter<'_> {
     pub fn sample(&mut self, state: State, groups: &mut [Group], checker: &mut Checker) {
         let index = self.observations.times.len();
         self.observations.times.push(state.now);
-        self.sample_lanes(index, state, groups, checker);
         self.sample_producers(index, state);
+        self.sample_lanes(index, state, groups, checker);
         for (id, group) in groups.iter_mut().enumerate() {
             self.sample_group(index, state.now, id, group, checker);
         }
         for sum in &mut self.summed_lags {
-            let interval = sum.level.close(state.now, 0);
-            if state.now <= sum.window.end {
-                let within = state.now > sum.window.start;
-                sum.peak = if within { sum.peak.max(interval.peak) } else { sum.level.lag };
-            }
-            self.observations.probes[sum.check] = Probe::PeakLag(sum.peak);
+            self.observations.probes[sum.check] = sum.sample(state.now);
         }
         self.observations.split_orders.record(index, self.splits.count);
     }
@@ -95,11 +89,9 @@ impl Meter<'_> {
         groups: &[Group],
         checker: &mut Checker,
     ) {
-        let (now, span) = (state.now, state.now - self.schedule[index.saturating_sub(1)]);
-        // Held records that are let go all at once are no measure of the current input.
-        let offered: u64 = state.sources.iter().flat_map(|it| &it.orders.offered).sum();
-        let offered =
-            (offered - self.observations.all.offered.last()) as f64 / seconds(span.max(1));
+        let (now, now_and_before) = (state.now, &self.schedule[..=index]);
+        let offered = state.sources.iter().map(|it| it.offered_rate(now.saturating_sub(1))).sum();
+        self.input.move_to(now_and_before, offered);
         let deferred = state.sources.iter().filter_map(|it| it.gates.oldest_deferred()).min();
         let mut oldest_by_group = vec![deferred.unwrap_or(now); groups.len()];
         for (lane, &(group, partition)) in self.catalog.lanes.iter().enumerate() {
@@ -109,10 +101,15 @@ impl Meter<'_> {
             let owner = progress.owner.map(|it| &groups[group].fleet.processes[it as usize]);
             let running = owner.map_or(0, |process| process.consumer.running());
             for (view, out) in self.views.iter_mut().zip(views(&mut self.observations)) {
-                let input = view.input_rate(partition, span).min(offered);
+                let matters = view.lanes[lane].level.peak > NO_BACKLOG;
+                let input = if matters {
+                    self.input.of(&out.produced[partition], now_and_before)
+                } else {
+                    0.0
+                };
                 let in_transit =
                     (input * seconds_in_transit(&groups[group].fleet.rules.config)).ceil();
-                let drained = DRAINED.max(input as u64) + in_transit as u64 + running;
+                let drained = least_backlog(input) as u64 + in_transit as u64 + running;
                 view.sample_lane(lane, drained, (index, now), &mut out.lanes[lane]);
                 let oldest = view.oldest(lane, log, &checker.settled[lane], self.catalog);
                 let created = oldest.map_or(now, |entry| entry.created());
@@ -135,10 +132,9 @@ impl Meter<'_> {
             self.views.iter_mut().zip(views(&mut self.observations)).zip(sheds)
         {
             let mut produced = 0;
-            for (series, (count, at_last_sample)) in out.produced.iter_mut().zip(&mut view.produced)
-            {
-                series.record(index, *count);
-                (*at_last_sample, produced) = (*count, produced + *count);
+            for (series, &count) in out.produced.iter_mut().zip(&view.produced) {
+                series.record(index, count);
+                produced += count;
             }
             let offered = match view.tenant {
                 None => state.sources.iter().flat_map(|it| &it.orders.offered).sum(),

@@ -7,16 +7,34 @@ use crate::units::{Nanos, SECOND};
 /// Enough for a least-squares slope.
 const SAMPLES_IN_WINDOW: u64 = 32;
 
-/// From zero to the end: an even grid, and each time that an event or a check names.
+/// More sharp falls in a rate than this are a pattern, and too many to sample.
+const MAX_FALLS: usize = 100;
+
+/// The times of events and of the ends of bursts, in order. Lag tends to turn there.
+pub fn breaks(scenario: &Scenario) -> Vec<Nanos> {
+    // No event changes a producer's profile.
+    let steps =
+        scenario.setup.producers.iter().flat_map(|producer| producer.profile.array_windows());
+    let falls = steps.filter(|[before, after]| after.1 < 0.9 * before.1).map(|[_, after]| after.0);
+    let mut times: Vec<Nanos> = falls.filter(|&time| time < scenario.duration).collect();
+    if times.len() > MAX_FALLS {
+        times.clear();
+    }
+    times.extend(scenario.timeline.iter().map(|event| event.at));
+    times.sort_unstable();
+    times
+}
+
+/// From zero to the end: an even grid, and the breaks, and each time that a check names.
 pub fn sample_times(scenario: &Scenario, series: usize) -> Vec<Nanos> {
     let end = scenario.duration;
     let step = round_step(end, (200_000 / series.max(1) as u64).clamp(20, 600));
     let mut times: Vec<Nanos> = (0..end.div_ceil(step)).map(|index| index * step).collect();
     times.push(end);
-    for event in &scenario.timeline {
-        times.push(event.at);
+    for time in breaks(scenario) {
+        times.push(time);
         if step > SECOND {
-            times.push(event.at + SECOND);
+            times.push(time + SECOND);
         }
     }
     for query in scenario.checks.iter().map(|check| &check.query) {

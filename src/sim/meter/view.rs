@@ -5,13 +5,13 @@ use crate::observed::{LaneCounts, View};
 use crate::sim::catalog::{Catalog, TenantId};
 use crate::sim::check::Finding;
 use crate::sim::store::{Cursor, Entry, Log, Offsets, Record};
-use crate::units::{Nanos, seconds};
+use crate::units::Nanos;
 
 pub struct ViewMeter {
     /// `None` for all records.
     pub tenant: Option<TenantId>,
-    /// For each partition: the records appended so far, and by the last sample.
-    pub produced: Vec<(u64, u64)>,
+    /// For each partition: the records appended so far.
+    pub produced: Vec<u64>,
     pub lanes: Vec<LaneMeter>,
 }
 
@@ -37,7 +37,7 @@ pub struct LaneMeter {
 impl ViewMeter {
     pub fn new(tenant: Option<TenantId>, catalog: &Catalog) -> Self {
         let lanes = vec![LaneMeter::default(); catalog.lanes.len()];
-        Self { tenant, produced: vec![(0, 0); catalog.partitions.len()], lanes }
+        Self { tenant, produced: vec![0; catalog.partitions.len()], lanes }
     }
 
     #[inline]
@@ -71,12 +71,6 @@ impl ViewMeter {
         let (offset, entry) = entries.find(|(_, entry)| self.includes(entry.record, catalog))?;
         self.lanes[lane].oldest = offset;
         Some(entry)
-    }
-
-    /// Records a second into the partition in the `span` since the last sample.
-    pub fn input_rate(&self, partition: usize, span: Nanos) -> f64 {
-        let (produced, before) = self.produced[partition];
-        (produced - before) as f64 / seconds(span.max(1))
     }
 
     /// A lag of `drained` or less counts as drained.

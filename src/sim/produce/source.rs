@@ -175,7 +175,11 @@ impl Source {
 
     /// Records a second that may be sent from `now` until the next deadline.
     pub fn rate(&self, now: Nanos) -> f64 {
-        self.config.rate_at(now) + self.gates.release_rate()
+        self.offered_rate(now) + self.gates.release_rate()
+    }
+
+    pub fn offered_rate(&self, time: Nanos) -> f64 {
+        self.config.rate_at(time)
     }
 
     pub fn next_deadline(&self) -> Option<Nanos> {

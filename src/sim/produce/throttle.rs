@@ -7,7 +7,7 @@ use crate::model::{Excess, Throttle};
 use crate::sim::catalog::TenantId;
 use crate::sim::chance::Chance;
 use crate::sim::pace::{Fine, Pace};
-use crate::sim::store::{Cursor, Entry, Log};
+use crate::sim::store::{Cursor, Entry, Log, table_bytes};
 use crate::units::{MILLISECOND, Nanos};
 
 const BURST: Nanos = 100 * MILLISECOND;
@@ -141,6 +141,6 @@ impl Gate {
     }
 
     pub fn bytes(&self) -> usize {
-        self.held.bytes() + self.held_orders.capacity() * 10
+        self.held.bytes() + table_bytes::<u64>(self.held_orders.len(), self.held_orders.capacity())
     }
 }

@@ -13,3 +13,9 @@ pub use packed::{CHUNK, Times};
 pub use pages::{LiveOrders, Pages};
 pub use record::{Entry, Extra, Record};
 pub use retention::Cleaner;
+
+/// What a hash table needs. One that is nearly full soon has its double beside it.
+pub fn table_bytes<T>(length: usize, capacity: usize) -> usize {
+    let tables = if length > capacity / 8 * 7 { 3 } else { 1 };
+    tables * capacity * 8 / 7 * (size_of::<T>() + 1)
+}

@@ -254,7 +254,7 @@ fn mishaps(case: &mut Case, dice: &mut Dice) {
 fn event(case: &mut Case, index: u64, (partitions, consumers): (u64, u64), dice: &mut Dice) {
     let (consumer, span) = (dice.between(0, consumers - 1), dice.pick(&[100, 1000, 2500, 3500]));
     let until = format!("until = \"{CALM_FROM_MS}ms\"");
-    match dice.between(0, 12) {
+    match dice.between(0, 13) {
         0 | 1 => line!(
             case,
             "crash = {{ group = \"billing\", consumer = {consumer}, restart_after = \"{span}ms\" }}"
@@ -301,6 +301,7 @@ fn event(case: &mut Case, index: u64, (partitions, consumers): (u64, u64), dice:
             case,
             "reassign = {{ group = \"billing\", topic = \"orders\", isolate = 0, downtime = \"1s\" }}"
         ),
+        12 => line!(case, "set.downstreams.db.capacity = {}\n{until}", dice.pick(&[0.1, 30.0])),
         _ => line!(case, "set.producers.shop.rate = {}\n{until}", dice.pick(&[0, 400])),
     }
 }

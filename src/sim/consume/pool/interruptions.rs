@@ -1,4 +1,4 @@
-//! What a rebalance or a pause does to a pool.
+//! What a rebalance, a pause or a faster downstream does to a pool.
 
 use std::cmp::Reverse;
 
@@ -67,8 +67,22 @@ impl Pool {
         let timers =
             self.timers.iter().map(|Reverse(it)| Reverse(Timer::new(it.time() + by, it.ticket())));
         self.timers = timers.collect();
-        let busy =
-            self.jobs.iter_mut().filter(|it| it.state == State::Running && it.busy_until > now);
-        busy.map(|job| job.busy_until += by).count() as u128 * u128::from(by)
+        let running = self.jobs.iter_mut().filter(|job| job.state == State::Running);
+        running.map(|job| u128::from(job.ends.delay(by, now))).sum()
+    }
+
+    /// Shortens the waits for what has become faster. Returns the worker time that this saves.
+    pub fn hurry(&mut self, now: Nanos, waits_left: impl Fn(usize) -> [f64; 2]) -> u128 {
+        let mut saved = 0;
+        let timers = self.timers.iter().map(|&Reverse(timer)| {
+            let job = &mut self.jobs[timer.ticket().slot()];
+            if job.state != State::Running {
+                return Reverse(timer);
+            }
+            saved += u128::from(job.ends.hurry(now, waits_left(job.lane)));
+            Reverse(Timer::new(job.ends.finish(), job.ticket))
+        });
+        self.timers = timers.collect();
+        saved
     }
 }

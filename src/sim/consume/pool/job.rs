@@ -4,6 +4,7 @@ use super::dispatch::{Exclusion, Ticket};
 use crate::model::Failures;
 use crate::sim::catalog::Catalog;
 use crate::sim::chance::Chance;
+use crate::sim::consume::ends::Ends;
 use crate::sim::consume::failure::fails;
 use crate::sim::consume::handler::Handler;
 use crate::sim::store::Entry;
@@ -27,8 +28,8 @@ pub(super) struct Job {
     pub(super) exclusion: Exclusion,
     pub(super) chance: Chance,
     pub(super) polled_at: Nanos,
-    /// The end of its attempt, without any wait for a broker.
-    pub(super) busy_until: Nanos,
+    /// Those of its latest attempt.
+    pub(super) ends: Ends,
     /// From 0.
     pub(super) attempt: u32,
     pub(super) state: State,

@@ -12,6 +12,7 @@ use self::dispatch::{Dispatcher, Exclusion, Ticket, Timer};
 pub use self::job::Retry;
 use self::job::{Job, State};
 use super::batch::Batch;
+use super::ends::Ends;
 use super::failure::backoff;
 use super::handler::Handler;
 use super::{Handling, Lane, Outcome, Rules, Span, World};
@@ -106,7 +107,7 @@ impl Pool {
         } else if self.dispatcher.join_line(ticket, exclusion) {
             self.workers_taken += 1;
             if self.dispatcher.try_lock(ticket, exclusion) {
-                self.run(ticket, now + time, now + time);
+                self.run(ticket, Ends::alone(now + time));
                 return time.into();
             }
         }
@@ -114,10 +115,10 @@ impl Pool {
     }
 
     #[inline(always)]
-    fn run(&mut self, ticket: Ticket, busy_until: Nanos, finish: Nanos) {
+    fn run(&mut self, ticket: Ticket, ends: Ends) {
         let job = &mut self.jobs[ticket.slot()];
-        (job.state, job.busy_until) = (State::Running, busy_until);
-        self.timers.push(Reverse(Timer::new(finish, ticket)));
+        (job.state, job.ends) = (State::Running, ends);
+        self.timers.push(Reverse(Timer::new(ends.finish(), ticket)));
     }
 
     /// Makes a first attempt's job.
@@ -160,10 +161,10 @@ impl Pool {
     /// Takes over one worker's batch, which can neither fail nor outlive its partitions.
     pub fn adopt(&mut self, batch: Batch, polled_at: Nanos, rules: &Rules, world: &mut World) {
         batch.spans().for_each(|&span| self.accept(span, polled_at, rules, world));
-        if let Some(finish) = batch.running {
+        if batch.running.is_some() {
             let ticket = self.dispatcher.next().expect("the running record came first");
             self.dispatcher.try_lock(ticket, self.jobs[ticket.slot()].exclusion);
-            self.run(ticket, batch.busy_until, finish);
+            self.run(ticket, batch.ends);
             self.workers_taken += 1;
         }
     }
@@ -197,15 +198,15 @@ impl Pool {
             let job = &self.jobs[ticket.slot()];
             let lane = (job.attempt == 0 && !job.orphan).then(|| &mut world.lanes[job.lane]);
             let time = lane.and_then(|lane| handler.drawn_ahead(lane, job.offset));
-            let mut busy_until = now + time.unwrap_or_else(|| job.time(handler, world.catalog));
-            let mut finish = busy_until;
+            let mut ends =
+                Ends::alone(now + time.unwrap_or_else(|| job.time(handler, world.catalog)));
             if rules.coupled {
                 let (lane, record) = (&mut world.lanes[job.lane], job.entry.record);
-                (busy_until, finish) =
-                    world.pacers.hold_up(now..finish, lane, |_| record, rules, world.catalog);
+                ends =
+                    world.pacers.hold_up(now..ends.handler, lane, |_| record, rules, world.catalog);
             }
-            busy += u128::from(busy_until - now);
-            self.run(ticket, busy_until, finish);
+            busy += u128::from(ends.busy_until() - now);
+            self.run(ticket, ends);
         }
         busy
     }
@@ -319,7 +320,7 @@ impl Pool {
     /// Worker time that has been counted as busy and lies after `now`.
     pub fn busy_after(&self, now: Nanos) -> u128 {
         let running = self.timers.iter().map(|Reverse(timer)| &self.jobs[timer.ticket().slot()]);
-        let left = running.map(|job| job.busy_until).chain([self.held_until]);
+        let left = running.map(|job| job.ends.busy_until()).chain([self.held_until]);
         left.map(|until| u128::from(until.saturating_sub(now))).sum()
     }
 
@@ -338,8 +339,9 @@ impl Pool {
         jobs.chain(retries).map(|(lane, offset, entry)| (lane, offset, entry.record.order()))
     }
 
+    /// With some for each job's place in the dispatcher and among the timers.
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.jobs[..])
+        self.jobs.capacity() * (size_of::<Job>() + 64)
             + self.retries.len() * 2 * size_of::<(Nanos, u64, usize, Retry)>()
     }
 }
