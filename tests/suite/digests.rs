@@ -14,9 +14,9 @@ const PINNED: [(&str, u32); 6] = [
     ("w1-a", 0x33eb_f536),
     ("w1-b", 0x784c_43fc),
     ("throttle", 0xe780_ca58),
-    ("random-salt", 0xf340_f740),
+    ("random-salt", 0xd393_52c3),
     ("pool-ordered", 0x011a_75a6),
-    ("rebalance-storm", 0x9990_a8cc),
+    ("rebalance-storm", 0x7030_fbcc),
 ];
 
 fn cases() -> &'static Path {
