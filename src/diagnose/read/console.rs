@@ -1,7 +1,7 @@
 //! The records of `kafka-console-consumer`, with its `print.*` properties on.
 
 use super::strays::{Strays, ends_within_offset};
-use super::text::{Lines, partition_number};
+use super::text::{Lines, partition_number, within_limit};
 use crate::diagnose::Error;
 use crate::diagnose::evidence::{Evidence, Record, RecordKey};
 
@@ -56,6 +56,7 @@ pub fn read(lines: &mut Lines, separator: &str, evidence: &mut Evidence) -> Resu
         let record = record(line.trim_start(), separator).ok_or_else(|| {
             lines.error("expected CreateTime:, Partition: and Offset: each with a whole number")
         })?;
+        record.partition.map(within_limit).transpose().map_err(|over| lines.error(over))?;
         has_partitions |= record.partition.is_some();
         has_offsets |= record.offset.is_some();
         if (has_partitions, has_offsets) != (record.partition.is_some(), record.offset.is_some())
@@ -80,7 +81,7 @@ fn record<'a>(mut rest: &'a str, separator: &'a str) -> Option<Record<'a>> {
     let mut record = Record::default();
     while let Some((label, number, after)) = labelled(rest) {
         match label {
-            "Partition:" => record.partition = Some(partition_number(number)?),
+            "Partition:" => record.partition = Some(number.parse().ok()?),
             "Offset:" => record.offset = Some(number.parse().ok()?),
             "CreateTime:" | "LogAppendTime:" => record.milliseconds = number.parse().ok(),
             _ => {}

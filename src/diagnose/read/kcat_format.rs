@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::strays::{Strays, ends_within_offset};
-use super::text::{Lines, partition_number};
+use super::text::{Lines, within_limit};
 use crate::diagnose::Error;
 use crate::diagnose::evidence::{Evidence, Record, RecordKey};
 
@@ -48,13 +48,17 @@ impl RecordFormat {
         let separator = line.chars().nth(13).filter(|&c| "\t ,;|".contains(c))?;
         let format: Self =
             ["%T", "%p", "%o", "%k", "%R"].join(&separator.to_string()).parse().ok()?;
-        format.record(line).is_some().then_some(format)
+        format.fits(line).then_some(format)
     }
 
     /// Whether `line` is such a record. A format of text fields alone would claim any file.
     pub fn claims(&self, line: &str) -> bool {
         let numbers = self.fields.iter().filter(|field| "poT".contains(field.0)).count();
-        numbers + usize::from(!self.prefix.is_empty()) > 0 && self.record(line).is_some()
+        numbers + usize::from(!self.prefix.is_empty()) > 0 && self.fits(line)
+    }
+
+    fn fits(&self, line: &str) -> bool {
+        self.record(line).is_some_and(|(_, it)| within_limit(it.partition.unwrap_or(0)).is_ok())
     }
 
     /// The record on `line`, with its topic if that is printed.
@@ -77,7 +81,7 @@ impl RecordFormat {
             };
             match letter {
                 't' => topic = Some(text),
-                'p' => record.partition = Some(partition_number(text.trim())?),
+                'p' => record.partition = Some(text.trim().parse().ok()?),
                 'o' => record.offset = Some(text.trim().parse().ok()?),
                 'T' if text != "-1" => record.milliseconds = Some(text.trim().parse().ok()?),
                 'k' => record.key = RecordKey::printed(text.trim_end_matches(' ')),
@@ -113,6 +117,7 @@ pub fn read(
             if let Some(error) = stray.take().filter(|_| !read.dumps.is_empty()) {
                 return Err(error);
             }
+            record.partition.map(within_limit).transpose().map_err(|over| lines.error(over))?;
             let dump = read.dump(topic.unwrap_or_default());
             if ends_within_offset(&line, &record, dump) {
                 strays.cut(lines.number);

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::strays::Strays;
-use super::text::Lines;
+use super::text::{Lines, within_limit};
+use crate::diagnose::Error;
 use crate::diagnose::evidence::{Evidence, Record, RecordKey};
-use crate::diagnose::{Error, MAX_PARTITIONS};
 
 #[derive(Deserialize)]
 struct Line<'a> {
@@ -57,12 +57,12 @@ pub fn read(lines: &mut Lines, evidence: &mut Evidence) -> Result<(), Error> {
             continue;
         }
         // The library's own message would quote the payload.
-        let parsed = serde_json::from_str::<Line>(&text).ok();
-        let line = parsed.filter(|line| line.partition < MAX_PARTITIONS).ok_or_else(|| {
+        let line = serde_json::from_str::<Line>(&text).map_err(|_| {
             lines.error(
                 "expected one whole JSON object with partition and offset, as kcat -J prints",
             )
         })?;
+        within_limit(line.partition).map_err(|over| lines.error(over))?;
         let key = match &line.key {
             None => RecordKey::NotPrinted,
             Some(serde_json::Value::Null) => RecordKey::Null,

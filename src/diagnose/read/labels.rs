@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::text::partition_number;
+use super::text::within_limit;
 use crate::diagnose::curve::Curve;
 use crate::diagnose::evidence::{Evidence, Place, Quantity, Subject};
 use crate::units::format::counted;
@@ -53,11 +53,12 @@ pub fn add(
     let any_named = all.iter().any(|series| series.label(&["__name__"]).is_some());
     let assumed = unnamed.or((!any_named).then_some(Quantity::Lag));
     for series in &all {
-        let partition = series.label(&["partition"]).and_then(partition_number);
+        let partition = series.label(&["partition"]).and_then(|text| text.parse().ok());
         let Some((quantity, partition)) = series.quantity(assumed).zip(partition) else {
             others += 1;
             continue;
         };
+        within_limit(partition)?;
         if unnamed.is_none() && series.label(&["__name__"]).is_none() {
             guessed = true;
             if series.points.iter().any(|point| point.1.fract().abs() > 0.0) {

@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::clock::{self, DAY};
 use super::table::{Entry, Table, group_state};
-use super::text::{Lines, partition_number};
+use super::text::{Lines, within_limit};
 use crate::diagnose::Error;
 use crate::diagnose::evidence::{Evidence, GroupState, Place, Roster, Row, Snapshot, Subject};
 
@@ -100,7 +100,8 @@ impl Paste<'_> {
             self.table = Some(table);
             (self.under_header, self.previous_row) = (self.snapshots.len(), None);
         } else if let Some(found) = offsets.captures(line) {
-            let partition = partition_number(&found[2]).ok_or("expected TOPIC:PARTITION:OFFSET")?;
+            let partition =
+                within_limit(found[2].parse().or(Err("expected TOPIC:PARTITION:OFFSET"))?)?;
             let (topic, offset) = (found[1].to_owned(), found[3].parse().ok());
             let (subject, row) = match self.earliest {
                 true => {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::text::{Lines, cells, is_empty_row, partition_number, whole_number};
+use super::text::{Lines, cells, is_empty_row, whole_number, within_limit};
 use crate::diagnose::Error;
 use crate::diagnose::evidence::{Evidence, Place, Quantity, Subject};
 
@@ -38,7 +38,8 @@ pub fn read(lines: &mut Lines, delimiter: u8, evidence: &mut Evidence) -> Result
         let expected = |name: &str| lines.error(format!("expected a number under {name}"));
         let time = cell(0).replace(',', ".").parse().ok().filter(|time| (0.0..=1e9).contains(time));
         let time = time.ok_or_else(|| expected("time_s"))?;
-        let partition = partition_number(cell(3)).ok_or_else(|| expected("partition"))?;
+        let partition = cell(3).parse().map_err(|_| expected("partition"))?;
+        let partition = within_limit(partition).map_err(|over| lines.error(over))?;
         let place = Place { topic: cell(2).to_owned(), partition };
         let curves = points.entry((Subject::Group(cell(1).to_owned()), place)).or_default();
         for (index, (name, _)) in COUNTS.into_iter().enumerate() {

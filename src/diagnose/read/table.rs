@@ -1,6 +1,6 @@
 //! The tables of `kafka-consumer-groups` and `rpk group describe`, read by their column names.
 
-use super::text::{cells, partition_number, whole_number};
+use super::text::{cells, partition_number, whole_number, within_limit};
 use crate::diagnose::evidence::{GroupState, Owner, Place, Row};
 
 #[derive(Clone, Debug)]
@@ -109,8 +109,9 @@ impl Table {
         if cell("PARTITION").is_some_and(is_blank) && cell("TOPIC").is_some_and(is_blank) {
             return Ok(Entry::IdleMember);
         }
-        let partition = cell("PARTITION").and_then(partition_number);
-        let partition = partition.ok_or("expected a partition number under PARTITION")?;
+        let partition = cell("PARTITION").and_then(|text| text.parse().ok());
+        let partition =
+            within_limit(partition.ok_or("expected a partition number under PARTITION")?)?;
         let (committed, log_end) = (offset("CURRENT-OFFSET")?, offset("LOG-END-OFFSET")?);
         cell("LAG").ok_or("the row ends before its LAG column; paste whole lines")?;
         // A commit read after the log end may be past it, and tools print that lag differently.

@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::diagnose::{Error, MAX_PARTITIONS};
+use crate::units::format;
 
 /// Prometheus answers on one line, so this bounds such a file too.
 const MAX_LINE_BYTES: usize = 256 << 20;
@@ -152,6 +153,16 @@ pub fn whole_number(text: &str) -> Option<u64> {
     groups.concat().parse().ok().filter(|_| grouped)
 }
 
+/// A partition's number, where it can be nothing else.
+pub fn within_limit(partition: u32) -> Result<u32, String> {
+    if partition < MAX_PARTITIONS {
+        return Ok(partition);
+    }
+    let limit = format::count(MAX_PARTITIONS.into());
+    Err(format!("partition {partition} is past the limit of {limit} partitions, numbered from 0"))
+}
+
+/// A number that could be a partition's.
 pub fn partition_number(text: &str) -> Option<u32> {
     text.parse().ok().filter(|&number| number < MAX_PARTITIONS)
 }

@@ -103,6 +103,20 @@ fn a_broken_line_is_named_with_what_was_expected() {
 }
 
 #[test]
+fn a_partition_past_the_limit_names_the_limit() {
+    for text in [
+        "GROUP TOPIC PARTITION CURRENT-OFFSET LOG-END-OFFSET LAG\ng t 100000 1 2 1",
+        "t:0:5\nt:100000:5",
+        "Time,t-0,t-100000\n1773151200000,1,1",
+        r#"{"topic":"t","partition":100000,"offset":1,"key":"a"}"#,
+        "Partition:100000\tOffset:1\ta\tb",
+        "1773151200000 0 1 a\n1773151200000 100000 1 a",
+    ] {
+        assert!(refusal(text).contains("limit of 100,000 partitions"), "{}", refusal(text));
+    }
+}
+
+#[test]
 fn grafana_has_many_spellings() {
     for text in [
         "Time,orders-0,orders-1\n1773151200000,100,5\n1773151260000,45300,",
