@@ -75,7 +75,7 @@ fn base_of(source: &Source, extends: &Node, chain: &[PathBuf]) -> Result<Source,
         return Err(Problem::new(format!("extends goes in a cycle: {}", names.join(" -> ")))
             .help("a scenario cannot build on itself; move what is shared to a file of its own"));
     }
-    if chain.len() > limits::EXTENDS_DEPTH {
+    if chain.len() >= limits::EXTENDS_DEPTH {
         let limit = limits::EXTENDS_DEPTH;
         return Err(Problem::new(format!("extends goes deeper than the limit of {limit} files")));
     }

@@ -62,6 +62,18 @@ fn an_inherited_mistake_is_shown_in_its_own_file() {
 }
 
 #[test]
+fn a_chain_may_have_32_files() {
+    let chain = |files: usize| {
+        let name = |n| if n == files { "base.toml".into() } else { format!("{n}.toml") };
+        let link = |n| (name(n), format!("extends = '{}'", name(n + 1)));
+        let links: Vec<(String, String)> = (1..files).map(link).collect();
+        load(&Vec::from_iter(links.iter().map(|(name, text)| (&name[..], text.as_bytes()))))
+    };
+    chain(32).unwrap();
+    assert!(chain(33).unwrap_err().to_string().contains("the limit of 32 files"));
+}
+
+#[test]
 fn a_cycle_is_named() {
     let error =
         load(&[("a.toml", b"extends = 'x/b.toml'"), ("x/b.toml", b"extends = '../a.toml'")]);
