@@ -125,3 +125,12 @@ pub const GROUP: &[Setting] = &[
     Setting("fetch.wait.max.ms fetch.error.backoff.ms enable.partition.eof coordinator.query.interval.ms \
              group.protocol.type message.max.bytes", LIBRDKAFKA, Harmless),
 ];
+
+/// Real values of modelled settings that are not modelled, as (setting, value, what to do instead).
+#[rustfmt::skip]
+pub const REFUSED_VALUES: &[(&str, &str, &str)] = &[
+    ("partitioner", "random", "to spread records whatever their key, use key = \"none\" with sticky.partitioning.linger.ms = 0"),
+    ("auto.offset.reset", "none", "use earliest or latest"),
+    ("auto.offset.reset", "error", "use earliest or latest"),
+    ("auto.offset.reset", "by_duration", "use earliest or latest"),
+];

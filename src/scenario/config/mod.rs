@@ -192,7 +192,14 @@ impl<'a> Config<'a> {
 
     pub fn word<T: Clone>(&self, name: &str, meanings: &[(&str, T)]) -> Option<T> {
         let item = self.get(name)?;
-        meaning(item, &single(item)?, meanings)
+        let word = single(item)?;
+        let stem = word.split(':').next().unwrap_or_default().trim().to_ascii_lowercase();
+        let refused = catalogue::REFUSED_VALUES.iter().find(|it| (it.0, it.1) == (name, &stem));
+        if let Some((.., help)) = refused {
+            item.refuse(format!("\"{word}\" is not modelled"), help);
+            return None;
+        }
+        meaning(item, &word, meanings)
     }
 
     /// A list, as TOML or with commas. Java classes may leave out their package.
