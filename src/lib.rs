@@ -49,5 +49,5 @@ pub mod units;
 
 pub use metrics::RunResult;
 pub use model::{Assign, Partitioner, Scenario, TopicPartition};
-pub use run::{Error, run, run_in_shares, run_with};
+pub use run::{Cap, Error, Shortage, run, run_in_shares, run_with};
 pub use scenario::Overrides;

@@ -1,7 +1,7 @@
 //! How much a run holds. It counts the whole process's heap, so it is one test in its own binary.
 
 use peak_alloc::PeakAlloc;
-use skewsim::{Error, Overrides, RunResult, scenario, sim::SimError};
+use skewsim::{Cap, Error, Overrides, RunResult, Shortage, scenario};
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
@@ -38,6 +38,6 @@ fn memory_follows_the_backlog_and_not_the_length() {
     assert!(bytes_per_record < 6.0, "{bytes_per_record} bytes for each queued record");
 
     let (result, peak) = run(&["duration=10h", calm, overloaded, "memory_limit=64MiB"]);
-    assert!(matches!(result, Err(Error::Stopped(SimError::OutOfMemory { .. }))));
+    assert!(matches!(result, Err(Error::OutOfMemory(Shortage { cap: Cap::Scenario, .. }))));
     assert!(peak < 1.1 * 64.0 * 1024.0 * 1024.0, "{peak} bytes under a limit of 64 MiB");
 }

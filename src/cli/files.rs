@@ -60,6 +60,14 @@ pub fn exit_cleanly_on_interrupt() -> anyhow::Result<()> {
     ctrlc::set_handler(stop).context("cannot listen for Ctrl-C")
 }
 
+/// Makes a write past `ulimit -f` fail as on a full disk, where its signal would kill the process.
+/// Only threads that start later inherit this.
+#[cfg(unix)]
+pub fn survive_the_file_size_limit() -> anyhow::Result<()> {
+    use nix::sys::signal::{SigSet, Signal};
+    SigSet::from(Signal::SIGXFSZ).thread_block().context("cannot block SIGXFSZ")
+}
+
 #[derive(clap::Args)]
 pub struct Writer {
     /// Replace files that skewsim did not write, or that may have been edited since

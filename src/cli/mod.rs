@@ -93,6 +93,8 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(command: Command) -> anyhow::Result<Status> {
+    #[cfg(unix)]
+    files::survive_the_file_size_limit()?;
     files::exit_cleanly_on_interrupt()?;
     match command {
         Command::Run(args) => run::execute(&args),

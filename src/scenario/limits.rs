@@ -1,7 +1,7 @@
 //! What a scenario may ask for. Each limit is well above real use; `docs/scenario.md` lists them.
 
 use super::error::{Error, Problem};
-use crate::model::{Group, Producer, RetryVia, Scenario};
+use crate::model::{Group, Producer, RetryVia, Scenario, Setup};
 use crate::units::{Nanos, SECOND, format, seconds};
 
 pub const SCENARIO_BYTES: u64 = 16 << 20;
@@ -58,19 +58,11 @@ pub const OPEN_ORDERS: u64 = 50_000_000;
 
 /// Refuses a scenario with more records or open orders than a record-exact run can take.
 pub fn check_run_size(scenario: &Scenario) -> Result<(), Error> {
-    let backlog = scenario.setup.topics.iter().flat_map(|topic| &topic.backlog);
-    let mut records: f64 = backlog.map(|&(_, count)| count as f64).sum();
-    let mut open_orders = 0.0_f64;
-    let ends = scenario.setups().skip(1).map(|(at, _)| at).chain([scenario.duration]);
-    for ((from, setup), to) in scenario.setups().zip(ends) {
-        let mut open = 0.0;
-        for producer in &setup.producers {
-            let (sent, peak_rate) = traffic(producer, from, to);
-            records += sent;
-            open += producer.orders.open_at(peak_rate) as f64;
-        }
-        open_orders = open_orders.max(open);
+    let mut records = starting_backlog(scenario);
+    for (setup, from, to) in spans(scenario) {
+        records += setup.producers.iter().map(|it| traffic(it, from, to).0).sum::<f64>();
     }
+    let open_orders = OpenOrders::most(scenario, scenario.duration).count as f64;
 
     let groups = scenario.setups().flat_map(|(_, setup)| &setup.groups);
     let retries =
@@ -91,6 +83,46 @@ pub fn check_run_size(scenario: &Scenario) -> Result<(), Error> {
         })
         .collect();
     if problems.is_empty() { Ok(()) } else { Err(Error { problems }) }
+}
+
+/// The records waiting at time zero.
+pub fn starting_backlog(scenario: &Scenario) -> f64 {
+    let backlog = scenario.setup.topics.iter().flat_map(|topic| &topic.backlog);
+    backlog.map(|&(_, count)| count as f64).sum()
+}
+
+/// The orders that producers keep open, and the memory that a run needs for them.
+#[derive(Clone, Copy, Default)]
+pub struct OpenOrders {
+    pub count: u64,
+    pub bytes: u64,
+}
+
+impl OpenOrders {
+    /// At their most, up to the time `until`.
+    pub fn most(scenario: &Scenario, until: Nanos) -> Self {
+        let begun = spans(scenario).filter(|&(_, from, _)| from <= until);
+        let each = begun.map(|(setup, from, to)| {
+            setup.producers.iter().fold(Self::default(), |sum, producer| {
+                let orders = &producer.orders;
+                let count = orders.open_at(traffic(producer, from, to.min(until + 1)).1);
+                // An order of uncertain or great length also needs its count of events.
+                let is_short = orders.min_events == orders.max_events && orders.max_events < 256;
+                let bytes = count.saturating_mul(if is_short { 8 } else { 16 });
+                Self {
+                    count: sum.count.saturating_add(count),
+                    bytes: sum.bytes.saturating_add(bytes),
+                }
+            })
+        });
+        each.max_by_key(|open| open.count).unwrap_or_default()
+    }
+}
+
+/// Each setup, with the times from and to which it holds.
+fn spans(scenario: &Scenario) -> impl Iterator<Item = (&Setup, Nanos, Nanos)> {
+    let ends = scenario.setups().skip(1).map(|(at, _)| at).chain([scenario.duration]);
+    scenario.setups().zip(ends).map(|((from, setup), to)| (&**setup, from, to))
 }
 
 /// The records that a producer offers from `from` to `to`, and its highest rate meanwhile.

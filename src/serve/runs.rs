@@ -195,7 +195,7 @@ fn opening(scenario: &Scenario, time: Nanos) -> Option<RunResult> {
 
 fn advice(error: &skewsim::Error) -> String {
     match error {
-        skewsim::Error::Stopped(skewsim::sim::SimError::OutOfMemory { .. }) => {
+        skewsim::Error::OutOfMemory(shortage) if shortage.cap == skewsim::Cap::Scenario => {
             let most = format::bytes(MEMORY_LIMIT as f64);
             format!("{error}\nnote: the playground allows {most} at most")
         }

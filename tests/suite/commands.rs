@@ -97,6 +97,14 @@ fn a_backlog_past_the_memory_limit_says_how_far_it_got() {
 }
 
 #[test]
+fn open_orders_past_the_memory_limit_are_named() {
+    // 800/s × 10,000 s, at 8 bytes each, is 64 MB.
+    let orders = "producers.shop.orders={events=2,lifetime='10000s'}";
+    let ran = hot().run(&format!("run hot.toml --set {orders} --set memory_limit=32MB"));
+    ran.exits(2).tells("8,000,000 open orders").tells("shorten `orders.lifetime`");
+}
+
+#[test]
 fn test_runs_folders_and_reports_every_kind_of_outcome() {
     let failing = "extends = '../hot.toml'\nchecks.'<calm>' = { metric = 'lag', max = 10 }";
     let sandbox = Sandbox::with(&[("s/hot.toml", HOT), ("s/deep/my fix.TOML", failing)]);

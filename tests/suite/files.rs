@@ -131,10 +131,8 @@ fn a_disk_that_fills_leaves_the_earlier_run_whole() {
     };
     let before = contents();
     // A limit on file size fails a write midway, as a full disk does.
-    let script = r#"trap "" XFSZ; ulimit -f 16; exec "$0" run hot.toml --out out --seed 2"#;
-    let mut shell = std::process::Command::new("sh");
-    shell.current_dir(sandbox.path(".")).args(["-c", script, env!("CARGO_BIN_EXE_skewsim")]);
-    Ran::from(shell.output().unwrap()).exits(2).tells("cannot write to out");
+    let ran = sandbox.run_after("ulimit -f 16", "run hot.toml --out out --seed 2");
+    ran.exits(2).tells("cannot write to out").tells("File too large");
     assert!(contents() == before);
 }
 

@@ -15,6 +15,8 @@ mod manual;
 mod mechanisms;
 mod metrics;
 mod quiz;
+#[cfg(target_os = "linux")]
+mod room;
 mod sandbox;
 mod scenario;
 mod search;

@@ -77,6 +77,14 @@ impl Sandbox {
     pub fn run(&self, line: &str) -> Ran {
         self.command(line).output().unwrap().into()
     }
+
+    /// Like `run`, in a shell that has first run `setup`.
+    #[cfg(unix)]
+    pub fn run_after(&self, setup: &str, line: &str) -> Ran {
+        let (mut shell, script) = (Command::new("sh"), format!(r#"{setup}; exec "$0" "$@""#));
+        shell.current_dir(self.0.path()).args(["-c", &script, env!("CARGO_BIN_EXE_skewsim")]);
+        shell.args(line.split_whitespace()).output().unwrap().into()
+    }
 }
 
 impl From<Output> for Ran {

@@ -1,12 +1,17 @@
 //! A scenario in, a result out.
 
+mod guard;
+mod room;
+mod shortage;
+
 use std::ops::ControlFlow;
 
+pub use self::room::Cap;
+pub use self::shortage::Shortage;
 use crate::metrics::RunResult;
 use crate::model::Scenario;
 use crate::scenario;
-use crate::sim::{self, Progress, SimError};
-use crate::units::format;
+use crate::sim::{Progress, SimError};
 
 /// Why there is no result.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -17,7 +22,9 @@ pub enum Error {
     /// A partitioner or assignor has no place to go.
     #[error("{0}")]
     Plugin(String),
-    #[error("{}", advice(.0))]
+    #[error("{0}")]
+    OutOfMemory(Shortage),
+    #[error("{0}")]
     Stopped(SimError),
 }
 
@@ -27,12 +34,13 @@ pub fn run(scenario: Scenario) -> Result<RunResult, Error> {
 }
 
 /// Like [`run`], and calls `watch` every few milliseconds of work; `Break` cancels the run.
+/// `watch` must not start another run, which may have to wait for this one's memory.
 pub fn run_with(
     scenario: Scenario,
-    watch: impl FnMut(&Progress) -> ControlFlow<()>,
+    mut watch: impl FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<RunResult, Error> {
     scenario::check_run_size(&scenario)?;
-    let observations = sim::simulate_with(&scenario, watch).map_err(Error::Stopped)?;
+    let observations = guard::simulate(&scenario, &mut watch)?;
     Ok(RunResult::new(scenario, observations))
 }
 
@@ -47,18 +55,4 @@ pub fn run_in_shares(scenario: Scenario, watch: impl Fn(f64)) -> Result<RunResul
     });
     watch(1.0 - done);
     result
-}
-
-fn advice(error: &SimError) -> String {
-    match *error {
-        SimError::OutOfMemory { at, backlog, limit } => format!(
-            "the run outgrew its memory limit of {} after {} of simulated time, with {} waiting\n\
-             help: shorten `duration`, raise `memory_limit`, or divide rates and capacities by one \
-             factor; `skewsim explain` works out any horizon without holding records",
-            format::bytes(limit as f64),
-            format::duration(crate::units::seconds(at)),
-            format::counted(backlog, "record"),
-        ),
-        _ => error.to_string(),
-    }
 }

@@ -1,0 +1,147 @@
+//! How much more memory the system will give this process, and when a run must stop asking.
+
+use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+
+/// Left for the work between two looks, and for saying why the run stopped.
+const RESERVE: u64 = 96 << 20;
+
+/// About the most that the engine takes between two calls of its watcher, unless a table doubles.
+const BYTES_PER_CALL: u64 = 128 << 20;
+
+/// Other programs take memory too, so even ample room is looked at again.
+const MOST_CALLS_UNSEEN: u64 = 32;
+
+/// What sets a limit on memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cap {
+    /// The scenario's `memory_limit`.
+    Scenario,
+    /// `ulimit -v`.
+    AddressSpace,
+    /// A container's limit.
+    Cgroup,
+    Machine,
+}
+
+/// The process under the cap that leaves it least, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    pub cap: Cap,
+    pub limit: u64,
+    pub left: u64,
+    resident: u64,
+}
+
+impl Room {
+    /// `None` on a system that does not tell.
+    pub fn now() -> Option<Self> {
+        let (mut system, id) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+        let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, memory);
+        system.refresh_memory_specifics(MemoryRefreshKind::everything());
+        let process = system.process(id)?;
+        let under = |cap, limit: u64, used| {
+            let left = limit.saturating_sub(used);
+            (limit > 0).then_some(Self { cap, limit, left, resident: process.memory() })
+        };
+        let machine = system.total_memory() + system.total_swap();
+        let free = system.available_memory() + system.free_swap();
+        let rooms = [
+            under(Cap::Machine, machine, machine.saturating_sub(free)),
+            // The group's own figure for free memory leaves out cached files, which give way.
+            process.cgroup_limits().and_then(|it| under(Cap::Cgroup, it.total_memory, it.rss)),
+            address_space().and_then(|it| under(Cap::AddressSpace, it, process.virtual_memory())),
+        ];
+        rooms.into_iter().flatten().min_by_key(|room| room.left)
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn address_space() -> Option<u64> {
+    use nix::sys::resource::{Resource, getrlimit};
+    getrlimit(Resource::RLIMIT_AS).ok().map(|(soft, _)| soft as _)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn address_space() -> Option<u64> {
+    None
+}
+
+/// Follows the room through one run.
+pub struct Gauge {
+    resident_at_start: u64,
+    /// `None` until the engine is built, which is a step that does not come again.
+    last_left: Option<u64>,
+    largest_step: u64,
+    calls_to_skip: u64,
+}
+
+impl Gauge {
+    pub fn new(start: Room) -> Self {
+        Self {
+            resident_at_start: start.resident,
+            last_left: None,
+            largest_step: 0,
+            calls_to_skip: 0,
+        }
+    }
+
+    /// The room, if it is too little to go on. The more there is, the more rarely it calls `look`.
+    pub fn shortage(&mut self, look: impl FnOnce() -> Option<Room>) -> Option<Room> {
+        if self.calls_to_skip > 0 {
+            self.calls_to_skip -= 1;
+            return None;
+        }
+        let room = look()?;
+        let step = self.last_left.replace(room.left).unwrap_or(0).saturating_sub(room.left);
+        self.largest_step = self.largest_step.max(step);
+        // A table that last grew by one step next needs four, while it moves. But none is larger
+        // than the run, and a step may be another program's or a thread's reserved address space.
+        let headroom = (4 * self.largest_step + RESERVE).min(2 * self.taken(room));
+        let Some(spare) = room.left.checked_sub(headroom) else { return Some(room) };
+        self.calls_to_skip = (spare / BYTES_PER_CALL).min(MOST_CALLS_UNSEEN);
+        None
+    }
+
+    /// What the process has grown by since the run began.
+    pub fn taken(&self, room: Room) -> u64 {
+        room.resident.saturating_sub(self.resident_at_start)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: u64 = 1 << 20;
+
+    /// The MiB held when a run that holds these at each call is stopped, with 2 GiB for it and
+    /// `others`.
+    fn stopped_at(others: u64, mut held: impl Iterator<Item = u64>) -> Option<u64> {
+        let room = |held: u64| Room {
+            cap: Cap::Cgroup,
+            limit: 2048 * MIB,
+            left: 2048_u64.checked_sub(others + held).expect("it was killed") * MIB,
+            resident: held * MIB,
+        };
+        let mut gauge = Gauge::new(room(0));
+        held.find(|&held| gauge.shortage(|| Some(room(held))).is_some())
+    }
+
+    #[test]
+    fn even_growth_may_use_nearly_all() {
+        assert!(stopped_at(0, 0..).unwrap() > 1900);
+    }
+
+    #[test]
+    fn a_table_is_stopped_before_the_move_that_does_not_fit() {
+        // 384 and 768 MiB fit side by side; 768 and 1,536 do not.
+        assert_eq!(stopped_at(0, (0..).flat_map(|doublings| [3 << doublings; 40])), Some(768));
+    }
+
+    #[test]
+    fn a_run_that_does_not_grow_goes_on_in_little_room() {
+        assert_eq!(stopped_at(2030, [4; 100].into_iter()), None);
+        assert_eq!(stopped_at(0, [1900; 100].into_iter()), None);
+    }
+}
