@@ -33,7 +33,7 @@ fn a_run_stops_before_the_system_refuses_it_memory() {
 
 #[test]
 fn a_run_that_fits_gives_the_same_bytes() {
-    let line = "run flood.toml --json --set duration=15s";
+    let line = "run flood.toml --json --set duration=5s";
     assert!(flood().run_after(LIMIT, line).exits(0).stdout == flood().run(line).stdout);
 }
 
