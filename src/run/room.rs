@@ -130,7 +130,8 @@ mod tests {
 
     #[test]
     fn even_growth_may_use_nearly_all() {
-        assert!(stopped_at(0, 0..).unwrap() > 1900);
+        // At most 2 GiB / 128 MiB = 16 calls go unseen, so a step is at most 17 MiB.
+        assert!(stopped_at(0, 0..).unwrap() >= 2048 - 4 * 17 - RESERVE / MIB);
     }
 
     #[test]
