@@ -186,9 +186,9 @@ impl Consumer {
         self.batch.records() + self.pool.in_flight()
     }
 
-    /// Records that have started and not finished.
-    pub fn running(&self) -> u64 {
-        u64::from(self.batch.running.is_some()) + u64::from(self.pool.workers_taken())
+    /// How many records of a backlog have started: for one worker one, whatever it does just now.
+    pub fn started(&self, rules: &Rules) -> u64 {
+        self.pool.workers_taken().max(rules.serial.into()).into()
     }
 
     pub fn sample(&mut self, now: Nanos) -> Reading {

@@ -3,18 +3,21 @@
 //! It is measured over a span of time and not since the last sample, which a check can put a
 //! millisecond before.
 
+use super::sample::seconds_in_transit;
+use super::schedule::breaks;
+use crate::model::{NO_BACKLOG, Scenario};
 use crate::observed::Series;
 use crate::units::{Nanos, SECOND, seconds};
 
 /// So many random arrivals give their rate to within 5%.
 const ENOUGH: u64 = 400;
-/// With fewer in this time, a second of input is below what always counts as drained.
-const LONGEST: Nanos = 40 * SECOND;
 
 #[derive(Default)]
 pub struct Input {
     /// Times at which the traffic may have become another. Each has a sample.
     breaks: Vec<Nanos>,
+    /// With too few records in this time, the input is below what always counts as drained.
+    longest: Nanos,
     /// What the producers are set to offer.
     offered: f64,
     /// The sample since which that has been within a tenth of this rate.
@@ -25,8 +28,11 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn new(breaks: Vec<Nanos>) -> Self {
-        Self { breaks, ..Self::default() }
+    pub fn new(scenario: &Scenario) -> Self {
+        let groups = scenario.setups().flat_map(|(_, setup)| &setup.groups);
+        let allowed = 1.0 + groups.map(seconds_in_transit).fold(0.0, f64::max);
+        let longest = (allowed * (ENOUGH / NO_BACKLOG * SECOND) as f64) as Nanos;
+        Self { breaks: breaks(scenario), longest, ..Self::default() }
     }
 
     /// For the last of `times`, just before which the producers offered this rate.
@@ -39,7 +45,7 @@ impl Input {
         let earlier = &self.breaks[..self.breaks.partition_point(|&it| it < now)];
         let last_break = earlier.last().copied().unwrap_or(0);
         let [nearest, furthest] =
-            [SECOND, LONGEST].map(|span| sample_by(now.saturating_sub(span).max(last_break)));
+            [SECOND, self.longest].map(|span| sample_by(now.saturating_sub(span).max(last_break)));
         (self.nearest, self.furthest) = (nearest, furthest.max(self.steady.0).min(nearest));
         self.offered = offered;
     }

@@ -90,7 +90,7 @@ impl<'a> Meter<'a> {
             scenario,
             catalog,
             schedule: schedule::sample_times(scenario, views.len() * catalog.lanes.len()),
-            input: Input::new(schedule::breaks(scenario)),
+            input: Input::new(scenario),
             observations: sample::blank(scenario, catalog, tenants.keys().copied()),
             views,
             latencies: Latencies::new(scenario, catalog),

@@ -48,7 +48,7 @@ pub fn blank<'a>(
 }
 
 /// A record waits for its delivery, then for the batch before its own, and then for its own.
-fn seconds_in_transit(group: &model::Group) -> f64 {
+pub fn seconds_in_transit(group: &model::Group) -> f64 {
     seconds(group.fetch.delivery_delay + 2 * group.handler.batch_time)
 }
 
@@ -99,7 +99,8 @@ impl Meter<'_> {
             let committed_lag = log.end() - progress.committed.unwrap_or(0);
             self.observations.lanes[lane].committed_lag.record(index, committed_lag);
             let owner = progress.owner.map(|it| &groups[group].fleet.processes[it as usize]);
-            let running = owner.map_or(0, |process| process.consumer.running());
+            let rules = &groups[group].fleet.rules;
+            let started = owner.map_or(0, |process| process.consumer.started(rules));
             for (view, out) in self.views.iter_mut().zip(views(&mut self.observations)) {
                 let matters = view.lanes[lane].level.peak > NO_BACKLOG;
                 let input = if matters {
@@ -107,9 +108,8 @@ impl Meter<'_> {
                 } else {
                     0.0
                 };
-                let in_transit =
-                    (input * seconds_in_transit(&groups[group].fleet.rules.config)).ceil();
-                let drained = least_backlog(input) as u64 + in_transit as u64 + running;
+                let in_transit = (input * seconds_in_transit(&rules.config)).ceil();
+                let drained = least_backlog(input) as u64 + in_transit as u64 + started;
                 view.sample_lane(lane, drained, (index, now), &mut out.lanes[lane]);
                 let oldest = view.oldest(lane, log, &checker.settled[lane], self.catalog);
                 let created = oldest.map_or(now, |entry| entry.created());
