@@ -164,5 +164,5 @@ pub fn within_limit(partition: u32) -> Result<u32, String> {
 
 /// A number that could be a partition's.
 pub fn partition_number(text: &str) -> Option<u32> {
-    text.parse().ok().filter(|&number| number < MAX_PARTITIONS)
+    within_limit(text.parse().ok()?).ok()
 }

@@ -19,8 +19,8 @@ impl Books<'_> {
             return self.interleaved.append(handlings);
         }
         // Lanes have nothing to do with each other here, and each is quicker to take on its own.
-        let switches = handlings.array_windows().filter(|[a, b]| a.lane != b.lane).count();
-        if switches > handlings.len() / 8 && handlings.len() >= 1024 {
+        let switches = || handlings.array_windows().filter(|[a, b]| a.lane != b.lane).count();
+        if handlings.len() >= 1024 && switches() > handlings.len() / 8 {
             sort_by_lane(handlings, &mut self.left);
         }
         let mut rest = &handlings[..];

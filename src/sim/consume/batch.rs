@@ -13,9 +13,9 @@ pub struct Batch {
     /// It begins with the record under way, if there is one. Empty only if the batch is.
     first: Span,
     later: VecDeque<Span>,
-    /// When the record under way will be finished.
-    pub running: Option<Nanos>,
-    /// The parts of that, or of the latest record's.
+    /// Whether a record is under way.
+    pub running: bool,
+    /// Those of the record that started last.
     pub ends: Ends,
     /// The cost per batch, while it is still to be paid.
     pub overhead: Nanos,
@@ -39,7 +39,7 @@ impl Batch {
     /// Whether it has a record that is yet to start.
     #[inline]
     pub fn has_more(&self) -> bool {
-        !self.later.is_empty() | (self.first.end - self.first.start > self.running.is_some().into())
+        !self.later.is_empty() | (self.first.end - self.first.start > self.running.into())
     }
 
     pub fn records(&self) -> u64 {
@@ -63,9 +63,9 @@ impl Batch {
             let lane = &mut world.lanes[span.lane];
             let (log, first) = (&world.logs[lane.partition], span.start);
             while span.start < span.end {
-                let finish = match self.running.take() {
-                    Some(finish) => finish,
-                    None if *clock < until => {
+                let finish = match std::mem::take(&mut self.running) {
+                    true => self.ends.finish(),
+                    false if *clock < until => {
                         let time = handler.time_on(lane, span.start, log, catalog)
                             + std::mem::take(&mut self.overhead);
                         let mut ends = Ends::alone(*clock + time);
@@ -83,7 +83,7 @@ impl Batch {
                         (self.ends, started) = (ends, started + ends.busy_until() - *clock);
                         ends.finish()
                     }
-                    None => break,
+                    false => break,
                 };
                 let place = (span.lane, span.start);
                 let entry = || log.entry(span.start, &mut lane.cursor);
@@ -91,7 +91,7 @@ impl Batch {
                 if finish > until
                     || failures.is_some_and(|it| fails(it, place, lane.chance, catalog, entry))
                 {
-                    self.running = Some(finish);
+                    self.running = true;
                     break;
                 }
                 *clock = finish;
@@ -108,15 +108,22 @@ impl Batch {
         }
     }
 
+    /// When the record under way will be finished.
+    #[inline]
+    pub fn finish(&self) -> Option<Nanos> {
+        self.running.then(|| self.ends.finish())
+    }
+
     /// The lane of the record under way.
     pub fn running_lane(&self) -> Option<usize> {
-        self.running.map(|_| self.first.lane)
+        self.running.then_some(self.first.lane)
     }
 
     /// The record at which a run to `until` has stopped short, as a batch of its own.
     #[inline]
     pub fn take_failed(&mut self, until: Nanos) -> Option<Self> {
-        let running = Some(self.running.take_if(|finish| *finish <= until)?);
+        self.finish().filter(|&finish| finish <= until)?;
+        let running = std::mem::take(&mut self.running);
         let first = Span { end: self.first.start + 1, ..self.first };
         self.first.start += 1;
         if self.is_empty() {
@@ -127,9 +134,9 @@ impl Batch {
 
     /// When it will be finished, unless something holds it up.
     pub fn ends_at(&self, clock: Nanos, handler: &Handler, world: &mut World) -> Nanos {
-        let mut end = self.running.unwrap_or(clock + self.overhead);
+        let mut end = self.finish().unwrap_or(clock + self.overhead);
         let records = self.spans().flat_map(|it| (it.start..it.end).map(|at| (it.lane, at)));
-        for (lane, offset) in records.skip(self.running.is_some().into()) {
+        for (lane, offset) in records.skip(self.running.into()) {
             let lane = &mut world.lanes[lane];
             let record = || world.logs[lane.partition].entry(offset, &mut lane.cursor).record;
             end = end.saturating_add(handler.time(lane.chance, offset, world.catalog, record));

@@ -43,7 +43,7 @@ impl Ticks {
 
     #[inline]
     fn first_from(&self, time: Nanos) -> Nanos {
-        self.next + time.saturating_sub(self.next).div_ceil(self.interval) * self.interval
+        time.checked_sub(1).map_or(self.next, |before| next_tick(self.next, self.interval, before))
     }
 }
 

@@ -90,7 +90,7 @@ impl Consumer {
     #[inline]
     pub fn next_start(&self, rules: &Rules) -> Nanos {
         if self.runs_batch() {
-            let free_at = self.batch.running.unwrap_or(self.clock);
+            let free_at = self.batch.finish().unwrap_or(self.clock);
             let goes_on = self.batch.has_more() | rules.config.failures.is_some();
             let polls = self.fetcher.ready_at().min(self.pool.next_retry());
             return free_at.max(select_unpredictable(goes_on, 0, polls));

@@ -107,7 +107,7 @@ impl Fetcher {
 
     #[inline]
     fn answered_at(&self) -> Nanos {
-        self.awaited.first().0.max(self.asked_at)
+        self.next_arrival().max(self.asked_at)
     }
 
     /// Returns at most `room` records. A lane pauses `window` offsets past its lowest

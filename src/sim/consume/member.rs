@@ -159,7 +159,6 @@ impl Consumer {
         let from = self.clock.max(now);
         if let Some(lane) = self.batch.running_lane() {
             self.busy -= u128::from(self.batch.ends.hurry(from, waits_left(lane)));
-            self.batch.running = Some(self.batch.ends.finish());
         }
         self.busy -= self.pool.hurry(from, waits_left);
         self.poll_bound = now;
@@ -171,9 +170,6 @@ impl Consumer {
             self.last_poll = now;
         }
         let added = thaw.saturating_sub(self.clock.max(now));
-        if let Some(finish) = &mut self.batch.running {
-            *finish += added;
-        }
         self.busy += u128::from(self.batch.ends.delay(added, now));
         self.busy += self.pool.delay(added, now);
         self.clock = self.clock.max(thaw);

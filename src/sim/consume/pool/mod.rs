@@ -161,7 +161,7 @@ impl Pool {
     /// Takes over one worker's batch, which can neither fail nor outlive its partitions.
     pub fn adopt(&mut self, batch: Batch, polled_at: Nanos, rules: &Rules, world: &mut World) {
         batch.spans().for_each(|&span| self.accept(span, polled_at, rules, world));
-        if batch.running.is_some() {
+        if batch.running {
             let ticket = self.dispatcher.next().expect("the running record came first");
             self.dispatcher.try_lock(ticket, self.jobs[ticket.slot()].exclusion);
             self.run(ticket, batch.ends);
@@ -254,9 +254,8 @@ impl Pool {
                 (_, Some(_)) => Outcome::Retried,
                 (_, None) => Outcome::DeadLetter,
             };
-            let (lane, consumer) = (job.lane as u32, consumer as u16);
-            let (entry, offset) = (job.entry, job.offset);
-            world.handlings.push(Handling { at: now, entry, offset, lane, consumer, outcome });
+            let handling = Handling::new(job.lane, job.offset, job.entry, consumer, now);
+            world.handlings.push(Handling { outcome, ..handling });
         }
         if let Some(failures) = retry {
             self.has_retried = true;

@@ -1,7 +1,7 @@
 //! Short cuts for a consumer that keeps up: they skip the polls that change no finish time.
 //!
-//! This file decides when one applies. Tiny blocks seldom take them, so the block-size test holds
-//! them to the poll loop.
+//! This file decides when one worker's apply. Tiny blocks seldom take any, so the block-size test
+//! holds them to the poll loop.
 
 mod cruise;
 mod polls;
