@@ -12,6 +12,7 @@ use skewsim::report::comparison as report;
 use skewsim::report::html::comparison_page;
 use skewsim::report::saved::Saved;
 use skewsim::scenario::{self, Overrides};
+use skewsim::search::{self, Measured};
 use skewsim::units::{format, parse, seconds};
 
 use super::args::{OverrideArgs, Source};
@@ -55,13 +56,24 @@ pub fn execute(args: &Args) -> anyhow::Result<Status> {
     let scenarios = load(&sources, &labels, args.overrides.get(), baseline.as_ref())?;
     let results = run_all(scenarios, &labels)?;
 
-    let saved = baseline.as_ref().map(|saved| saved.alternative("baseline".into()));
     let runs: Vec<_> = labels.iter().map(String::as_str).zip(&results).collect();
-    let alternatives = runs.iter().map(|&(label, run)| Alternative::new(label.into(), run));
-    let comparison = Comparison {
-        alternatives: saved.into_iter().chain(alternatives).collect(),
-        tolerance: baseline.map(|_| args.tolerance),
-    };
+    let mut alternatives: Vec<_> =
+        runs.iter().map(|&(label, run)| Alternative::new(label.into(), run)).collect();
+    if let Some(saved) = &baseline {
+        let figures = saved.alternative("baseline".into());
+        let scenario = saved.scenario().context("cannot read the scenario in the baseline")?;
+        let (baseline, progress) =
+            (Measured { scenario: &scenario, figures: &figures }, Progress::new(runs.len()));
+        for (alternative, result) in alternatives.iter_mut().zip(&results) {
+            let candidate = Measured { scenario: &result.scenario, figures: alternative };
+            alternative.regressions =
+                search::against_baseline(baseline, candidate, args.tolerance, &|share| {
+                    progress.add(share)
+                })?;
+        }
+        alternatives.insert(0, figures);
+    }
+    let comparison = Comparison { alternatives, tolerance: baseline.map(|_| args.tolerance) };
     if form.json {
         comparison.warnings().iter().for_each(|warning| console::warn(warning));
     }

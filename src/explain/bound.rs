@@ -100,7 +100,7 @@ impl<'a> Window<'a> {
         let handling = scenario
             .setups()
             .flat_map(|(_, setup)| &setup.groups)
-            .map(variance)
+            .map(|group| group.handler.service.variance())
             .fold(0.0, f64::max);
         Some(Window {
             scenario,
@@ -123,9 +123,9 @@ impl<'a> Window<'a> {
                 .filter_map(|stage| self.combined(|lanes| self.lag(lanes, stage)))
                 .reduce(f64::max),
             (LagSlope, _) if self.is_whole => self.slope(),
-            (Utilisation, None | Some(Which::Each)) => self.utilisation(),
+            (Utilisation | Load, None | Some(Which::Each)) => self.utilisation(),
             (DrainTime, None | Some(Which::Each | Which::Number(_))) => self.drain(deadline(check)),
-            (LagAge | LatencyMax, None) => self.latency(most, 0.0),
+            (LagAge | PeakLagAge | LatencyMax, None) => self.latency(most, 0.0),
             (LatencyP99, None) => self.latency(most, 0.01),
             (LatencyP95, None) => self.latency(most, 0.05),
             (LatencyP50, None) => self.latency(most, 0.5),
@@ -230,17 +230,12 @@ impl<'a> Window<'a> {
         let stages: Vec<usize> = (self.first..self.stages.len()).filter(in_time).collect();
         let stays_behind = |lanes: &Vec<usize>| {
             let is_behind = |&stage: &usize| {
-                let one_second = least_backlog(self.sum(lanes, stage, |lane| lane.peak_input));
-                let in_hand = self.stages[stage]
-                    .phase
-                    .setup
-                    .groups
-                    .iter()
-                    .map(|group| group.pool.workers)
-                    .max();
-                let drained = 2.0 * one_second + f64::from(in_hand.unwrap_or(1));
-                self.stages[stage].supply.spans.is_steady()
-                    && self.lag(lanes, stage) > drained * lanes.len() as f64
+                let Stage { phase, supply, .. } = &self.stages[stage];
+                let input = self.sum(lanes, stage, |lane| lane.peak_input);
+                let usual = (0..phase.setup.groups.len()).map(|id| phase.setup.usual_queue(id));
+                let usual = usual.map(|it| input * seconds(it.wait) + it.records as f64);
+                supply.spans.is_steady()
+                    && self.lag(lanes, stage) > 2.0 * usual.fold(1.0, f64::max) * lanes.len() as f64
             };
             (lanes.len() == 1 || stages.len() == 1)
                 && !stages.is_empty()
@@ -272,15 +267,5 @@ impl<'a> Window<'a> {
         let all = self.consumers.concat();
         let late: f64 = self.consumers.iter().map(older).sum();
         (late > share * (self.records(&all) + self.room(&all))).then_some(age)
-    }
-}
-
-/// At least the variance of a handler time with a mean of 1.
-fn variance(group: &Group) -> f64 {
-    match &group.handler.service {
-        Service::Fixed => 0.0,
-        Service::Exponential => 1.0,
-        Service::Lognormal { sigma } => libm::exp(sigma * sigma),
-        Service::Percentiles(points) => points.last().map_or(1.0, |&(_, longest)| longest),
     }
 }

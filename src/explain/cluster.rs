@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::cost::{self, Cost, Mix, Serial};
 use super::queue::Queue;
 use super::senders::Sender;
-use super::share::{Claim, Sharer, UNUSED};
+use super::share::{Claim, Grant, Sharer, UNUSED};
 use super::supply::Spans;
 use crate::model::{GroupId, Setup, TopicId};
 use crate::units::seconds;
@@ -115,11 +115,16 @@ impl<'a> Cluster<'a> {
 
     /// Whether nothing waits, and nothing will even when every feed is at its highest.
     pub fn keeps_up(&mut self, peak_rates: &[f64]) -> bool {
-        for (claim, station) in self.claims.iter_mut().zip(&self.stations) {
-            claim.wanted = station.input(peak_rates);
-        }
         self.stations.iter().all(|station| station.queue.records() == 0.0)
-            && self.sharer.share(&self.claims, &self.capacities).iter().all(|g| g.held_by.is_none())
+            && self.grants(peak_rates).iter().all(|grant| grant.held_by.is_none())
+    }
+
+    /// What each station gets if nothing waits and the feeds have these rates.
+    pub fn grants(&mut self, rates: &[f64]) -> &[Grant] {
+        for (claim, station) in self.claims.iter_mut().zip(&self.stations) {
+            claim.wanted = station.input(rates);
+        }
+        self.sharer.share(&self.claims, &self.capacities)
     }
 
     pub fn run(&mut self, spans: &Spans, from: f64) {

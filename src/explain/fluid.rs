@@ -77,22 +77,9 @@ impl Fluid {
         let phases = phases(scenario, cuts)?;
         let senders = senders(scenario);
         let supplies = supplies(scenario, &senders, &phases);
-        let mut lanes = Vec::new();
-        for (group, rules) in scenario.setup.groups.iter().enumerate() {
-            for &topic in &rules.topics {
-                let lane = |partition| Lane { group, at: TopicPartition { topic, partition } };
-                lanes.extend((0..scenario.final_partitions(topic)).map(lane));
-            }
-        }
-        lanes.sort();
-        let mut solver = Solver {
-            senders: &senders,
-            spreads: Spreads::new(scenario, &senders),
-            lanes: &lanes,
-            queues: vec![Rc::default(); lanes.len()],
-            spans: supplies.iter().map(|supply| supply.spans.ends.len()).sum(),
-            averaged_over: None,
-        };
+        let lanes = lanes(scenario);
+        let spans = supplies.iter().map(|supply| supply.spans.ends.len()).sum();
+        let mut solver = Solver::new(scenario, &senders, &lanes, spans);
         let stages =
             phases.into_iter().zip(supplies).map(|(phase, supply)| solver.stage(phase, supply));
         let stages = stages.collect::<Result<_, _>>()?;
@@ -122,9 +109,22 @@ impl Fluid {
     }
 }
 
-struct Solver<'a> {
+/// Each group with each partition that it reads by the end.
+pub fn lanes(scenario: &Scenario) -> Vec<Lane> {
+    let mut lanes = Vec::new();
+    for (group, rules) in scenario.setup.groups.iter().enumerate() {
+        for &topic in &rules.topics {
+            let lane = |partition| Lane { group, at: TopicPartition { topic, partition } };
+            lanes.extend((0..scenario.final_partitions(topic)).map(lane));
+        }
+    }
+    lanes.sort();
+    lanes
+}
+
+pub struct Solver<'a> {
     senders: &'a [Sender],
-    spreads: Spreads<'a>,
+    pub spreads: Spreads<'a>,
     lanes: &'a [Lane],
     queues: Vec<Rc<Queue>>,
     /// Of all phases together.
@@ -135,7 +135,17 @@ struct Solver<'a> {
 /// Something for each partition, by topic and then number.
 type ByPartition<T> = Vec<Vec<T>>;
 
-impl Solver<'_> {
+impl<'a> Solver<'a> {
+    pub fn new(
+        scenario: &'a Scenario,
+        senders: &'a [Sender],
+        lanes: &'a [Lane],
+        spans: usize,
+    ) -> Self {
+        let (spreads, queues) = (Spreads::new(scenario, senders), vec![Rc::default(); lanes.len()]);
+        Self { senders, spreads, lanes, queues, spans, averaged_over: None }
+    }
+
     fn stage(&mut self, phase: Phase, supply: Supply) -> Result<Stage, String> {
         let (from, length) = (seconds(phase.from), seconds(phase.to - phase.from));
         let means: Vec<f64> = supply.feeds.iter().map(|feed| feed.records / length).collect();
@@ -186,7 +196,7 @@ impl Solver<'_> {
         Ok(Stage { phase, supply, load, lanes })
     }
 
-    fn owners(&self, phase: &Phase) -> Vec<Option<u32>> {
+    pub fn owners(&self, phase: &Phase) -> Vec<Option<u32>> {
         let mut owners = vec![None; self.lanes.len()];
         for (group, members) in phase.groups.iter().enumerate() {
             for (consumer, hand) in (0..).zip(members.hands.iter()) {
@@ -200,7 +210,7 @@ impl Solver<'_> {
     }
 
     /// Each lane's station, and the lanes of each cluster.
-    fn stations(
+    pub fn stations(
         &mut self,
         phase: &Phase,
         supply: &Supply,

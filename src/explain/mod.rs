@@ -6,6 +6,7 @@
 //! words, and `bound` tells which checks cannot pass.
 
 mod bound;
+mod closing;
 mod cluster;
 mod cost;
 mod fluid;
@@ -26,6 +27,7 @@ mod working;
 use serde::Serialize;
 
 pub use bound::{Miss, certain_miss};
+pub(crate) use closing::{Expected, expected_after, limit_at};
 pub use limit::{Limit, LimitKind};
 pub use load::{KeyLoad, Load, PartitionLoad, load};
 pub use outlook::{Backlog, Expiry};

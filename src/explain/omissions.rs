@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::cluster::Bind;
 use super::fluid::Fluid;
 use super::spread::lasting_orders;
-use super::supply::cycle_mean;
+use super::supply::swings;
 use super::{cost, senders};
 use crate::model::*;
 use crate::units::format::{self, rate};
@@ -19,7 +19,7 @@ const ALWAYS: [&str; 2] = [
 pub fn omissions(scenario: &Scenario, fluid: &Fluid) -> Vec<String> {
     let mut omissions = particular(scenario, fluid);
     let last = fluid.forecast();
-    let swings = |producer| cycle_mean(producer, scenario.duration).is_some();
+    let swings = |producer| swings(producer, scenario.duration);
     if last.phase.setup.producers.iter().any(swings)
         && last.lanes.iter().any(|lane| lane.outcome.peak > 0.0)
     {

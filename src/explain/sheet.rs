@@ -184,7 +184,8 @@ impl<'a> Sheet<'a> {
         if let partitions @ 2.. = owned().count() {
             working += &format!(", over its {} partitions", number(partitions as f64));
         }
-        let step = self.measure(Metric::Utilisation, "Its consumer is busy".into(), working, busy);
+        let step = self.measure(Metric::Load, "Its consumer is busy".into(), working, busy);
+        step.name = Metric::Utilisation.name();
         if let Some(Query { scope, .. }) = &mut step.query {
             (scope.topic, scope.partition) = (None, None);
         }

@@ -197,7 +197,7 @@ fn supply(phase: &Phase, senders: &[Sender], lines: &mut [Line], end: Nanos) -> 
         let (middle, until) = (pair[0].midpoint(pair[1]), seconds(pair[1]));
         let rate_of = |producer: &Producer| match pair[0] {
             at if at < end => producer.rate_at(at),
-            _ => cycle_mean(producer, end).unwrap_or_else(|| producer.rate_at(end - 1)),
+            _ => closing_rate(producer, end),
         };
         let offered: Vec<f64> = setup.producers.iter().map(rate_of).collect();
         for (records, rate) in supply.offered.iter_mut().zip(&offered) {
@@ -233,11 +233,23 @@ fn supply(phase: &Phase, senders: &[Sender], lines: &mut [Line], end: Nanos) -> 
     supply
 }
 
-/// The mean rate of a producer whose rate is still rising and falling at the end. A forecast that
-/// held its last rate would drain a backlog in a night that never ends.
-pub fn cycle_mean(producer: &Producer, end: Nanos) -> Option<f64> {
-    let mut steps =
-        producer.profile[..producer.profile.partition_point(|step| step.0 < end)].to_vec();
+/// The rate that a forecast goes by: waves and repeated bursts count at their mean, and a single
+/// burst has passed. One that held the last rate would drain a backlog in a night that never ends.
+fn closing_rate(producer: &Producer, end: Nanos) -> f64 {
+    let trend = &producer.rhythm.trend;
+    let cycles: f64 = producer.rhythm.cycles_before(end).map(|cycle| cycle.mean).product();
+    producer.rate * cycles * swing_mean(trend, end).unwrap_or_else(|| factor_at(trend, end - 1))
+}
+
+/// Whether the producer's rate is still rising and falling at the end.
+pub fn swings(producer: &Producer, end: Nanos) -> bool {
+    producer.rhythm.cycles_before(end).next().is_some()
+        || swing_mean(&producer.rhythm.trend, end).is_some()
+}
+
+/// The mean factor of a curve that is still rising and falling at the end.
+fn swing_mean(curve: &[(Nanos, f64)], end: Nanos) -> Option<f64> {
+    let mut steps = curve[..curve.partition_point(|step| step.0 < end)].to_vec();
     steps.dedup_by_key(|step| step.1);
     let turns =
         steps.windows(3).filter(|three| (three[1].1 > three[0].1) != (three[2].1 > three[1].1));
@@ -254,7 +266,7 @@ pub fn cycle_mean(producer: &Producer, end: Nanos) -> Option<f64> {
         .iter()
         .zip(ends)
         .map(|(&(at, factor), until)| factor * until.min(to).saturating_sub(at.max(from)) as f64);
-    Some(producer.rate * parts.sum::<f64>() / (to - from) as f64)
+    Some(parts.sum::<f64>() / (to - from) as f64)
 }
 
 /// Lets go at once of what no throttle holds any longer.

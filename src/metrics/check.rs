@@ -14,7 +14,7 @@ pub struct CheckOutcome {
 impl CheckOutcome {
     /// How far a failing value lies above its bounds, or below them if negative.
     pub fn miss(&self) -> Option<f64> {
-        let value = self.measurement.get().filter(|_| !self.passed)?;
+        let value = self.measurement.get().filter(|&value| !is_within(self.check.bounds, value))?;
         let too_low = match self.check.bounds {
             Bounds::Near { target, .. } => value < target,
             Bounds::Range { min, .. } => min.is_some_and(|min| value < min),
@@ -26,12 +26,23 @@ impl CheckOutcome {
 impl RunResult {
     /// Judges any check, within the limits of [`measure`](Self::measure).
     pub fn judge(&self, check: &Check) -> CheckOutcome {
-        let measurement = self.measure_worst(&check.query, |value| excess(check.bounds, value));
-        // 0.635 - 0.625 is a hair over 0.01 in binary.
-        let within = |value: f64| excess(check.bounds, value) <= value.abs() * 4.0 * f64::EPSILON;
-        let passed = measurement.get().is_some_and(within);
+        // A figure that could be higher proves no upper bound.
+        let passes = |one: &Measurement| {
+            one.get().is_some_and(|value| is_within(check.bounds, value))
+                && !(one.lower_bound && check.bounds.most().is_some())
+        };
+        let badness = |one: &Measurement| {
+            (!passes(one), one.get().map_or(f64::INFINITY, |value| excess(check.bounds, value)))
+        };
+        let measurement = self.measure_worst(&check.query, badness);
+        let passed = passes(&measurement);
         CheckOutcome { check: check.clone(), measurement, passed }
     }
+}
+
+fn is_within(bounds: Bounds, value: f64) -> bool {
+    // 0.635 - 0.625 is a hair over 0.01 in binary.
+    excess(bounds, value) <= value.abs() * 4.0 * f64::EPSILON
 }
 
 /// How far `value` lies outside the bounds; negative inside them.

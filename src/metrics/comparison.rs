@@ -1,7 +1,7 @@
-//! Alternatives side by side, and how far one falls short of a baseline.
+//! Alternatives side by side.
 
-use super::{Absent, Forecast, Measurement, RunResult};
-use crate::model::{Metric, Unit};
+use super::{Measurement, RunResult};
+use crate::model::{Metric, Outcome, Unit};
 use crate::units::{format, seconds};
 
 /// A figure by which alternatives are compared. Lower is better in each.
@@ -79,6 +79,10 @@ impl Column {
 pub struct Alternative {
     pub label: String,
     pub title: String,
+    /// `None` for a result that was saved without one.
+    pub outcome: Option<Outcome>,
+    /// At the end, whether they own a partition or not.
+    pub consumers_running: u64,
     /// As [`Column::ALL`].
     pub figures: Vec<Measurement>,
     /// (name, passed) of each of its own checks.
@@ -87,6 +91,16 @@ pub struct Alternative {
     /// traffic.
     pub duration: f64,
     pub offered: Vec<u64>,
+    /// The figures in which it is worse than the baseline, where there is one.
+    pub regressions: Vec<Regression>,
+}
+
+/// What a run does to records besides making them wait, from the least harm to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Harm {
+    Sheds,
+    Reorders,
+    Loses,
 }
 
 impl Alternative {
@@ -94,6 +108,9 @@ impl Alternative {
         Self {
             label,
             title: result.scenario.title.clone(),
+            outcome: Some(result.outcome()),
+            consumers_running: result.observations.groups.iter().map(|it| it.members.last()).sum(),
+            regressions: Vec::new(),
             figures: Column::ALL.iter().map(|column| column.measure(result)).collect(),
             checks: result.checks.iter().map(|one| (one.check.name.clone(), one.passed)).collect(),
             duration: seconds(result.end()),
@@ -105,7 +122,17 @@ impl Alternative {
         &self.figures[column as usize]
     }
 
-    fn records(&self) -> u64 {
+    pub fn worst_harm(&self) -> Option<Harm> {
+        let harms = [
+            (Harm::Loses, Column::Lost),
+            (Harm::Reorders, Column::OrderViolations),
+            (Harm::Sheds, Column::Shed),
+        ];
+        harms.into_iter().find(|&(_, column)| self.figure(column).get() > Some(0.0)).map(|it| it.0)
+    }
+
+    /// All that were offered.
+    pub fn records(&self) -> u64 {
         self.offered.iter().sum()
     }
 }
@@ -121,9 +148,12 @@ pub struct Comparison {
 /// A figure that is worse than the baseline's by more than the tolerance.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Regression {
-    /// Index into [`Comparison::alternatives`].
-    pub alternative: usize,
     pub column: Column,
+    /// If not, it was worse with the baseline's own seed, and does not count.
+    pub is_beyond_chance: bool,
+    /// How many seeds were run, and the means over them of the baseline and of the alternative.
+    pub seeds: usize,
+    pub means: [f64; 2],
 }
 
 impl Comparison {
@@ -149,33 +179,16 @@ impl Comparison {
     /// Whether there is no regression, and every check passed but for the baseline's own.
     pub fn passed(&self) -> bool {
         let runs = self.alternatives.iter().skip(usize::from(self.tolerance.is_some()));
-        self.regressions().is_empty() && runs.flat_map(|run| &run.checks).all(|&(_, passed)| passed)
+        self.regressions().next().is_none()
+            && runs.flat_map(|run| &run.checks).all(|&(_, passed)| passed)
     }
 
-    pub fn regressions(&self) -> Vec<Regression> {
-        let Some(tolerance) = self.tolerance else { return Vec::new() };
-        let baseline = &self.alternatives[0];
-        let mut regressions = Vec::new();
-        for (alternative, candidate) in self.alternatives.iter().enumerate().skip(1) {
-            for column in Column::ALL {
-                let mut allowed = cost(baseline.figure(column)) * (1.0 + tolerance);
-                if column == Column::FinalLagSlope {
-                    // A level lag has a slope of noise around zero, which no percentage covers.
-                    allowed = allowed.max(1e-4 * baseline.records() as f64 / baseline.duration);
-                }
-                if cost(candidate.figure(column)) > allowed {
-                    regressions.push(Regression { alternative, column });
-                }
-            }
-        }
-        regressions
-    }
-}
-
-/// A figure that can no longer be computed is worse than any that could.
-fn cost(figure: &Measurement) -> f64 {
-    match figure.value {
-        Ok(value) | Err(Absent::NotDrained(Forecast::After(value))) => value.max(0.0),
-        Err(_) => f64::INFINITY,
+    /// The regressions that are beyond chance, each with its alternative.
+    pub fn regressions(&self) -> impl Iterator<Item = (&Alternative, &Regression)> {
+        let all = self
+            .alternatives
+            .iter()
+            .flat_map(|one| one.regressions.iter().map(move |it| (one, it)));
+        all.filter(|(_, regression)| regression.is_beyond_chance)
     }
 }

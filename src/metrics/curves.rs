@@ -1,7 +1,7 @@
 //! Figures over time, as (seconds, value) points for charts.
 
 use super::RunResult;
-use super::selection::owner;
+use super::selection::{Selection, owner};
 use super::window::Window;
 use crate::model::GroupId;
 use crate::observed::{Histogram, LaneCounts, Series};
@@ -30,24 +30,31 @@ impl RunResult {
         curve
     }
 
-    /// A lane's lag at every sample, and at each peak between two that tops both by `notable`.
-    pub fn lag_curve(&self, lane: usize, notable: u64) -> Curve {
-        let counts = &self.observations.all.lanes[lane];
+    /// The lag of these lanes together at every sample, and at each peak between two samples that
+    /// tops both. The sum is taken to rise as far as the lane that rises most.
+    pub fn lag_curve(&self, lanes: &[usize]) -> Curve {
+        let (times, all) = (&self.observations.times, &self.observations.all.lanes);
+        let counts = || lanes.iter().map(|&lane| &all[lane]);
         let mut curve = Curve::new();
-        for (sample, &time) in self.observations.times.iter().enumerate() {
-            if let Some(peak) = hidden_peak(counts, sample, notable) {
-                let at = counts.peak_at.at(sample).clamp(self.observations.times[sample - 1], time);
-                curve.push((seconds(at), peak as f64));
+        for (sample, &time) in times.iter().enumerate() {
+            let lag = counts().map(|it| it.lag.at(sample)).sum::<u64>() as f64;
+            if let Some(&(_, before)) = curve.last() {
+                let foot = |it: &LaneCounts| it.lag.at(sample - 1).min(it.lag.at(sample));
+                let riser = counts().max_by_key(|it| it.peak_lag.at(sample) - foot(it));
+                let peak = riser.map(|it| {
+                    let lag = counts().map(foot).sum::<u64>() + it.peak_lag.at(sample) - foot(it);
+                    (seconds(it.peak_at.at(sample)), lag as f64)
+                });
+                curve.extend(peak.filter(|peak| peak.1 > lag.max(before)));
             }
-            curve.push((seconds(time), counts.lag.at(sample) as f64));
+            curve.push((seconds(time), lag));
+        }
+        let exact = Selection::whole(self).among(lanes.to_vec()).summed_peak();
+        if let Some(peak) = exact.filter(|_| lanes.len() > 1) {
+            let point = (seconds(peak.at), peak.lag as f64);
+            curve.insert(curve.partition_point(|other| other.0 < point.0), point);
         }
         curve
-    }
-
-    /// A lane's lag at a sample, or the peak since the sample before if it tops both by `notable`.
-    pub fn notable_lag(&self, lane: usize, sample: usize, notable: u64) -> u64 {
-        let counts = &self.observations.all.lanes[lane];
-        hidden_peak(counts, sample, notable).unwrap_or(counts.lag.at(sample))
     }
 
     pub fn peak_lag_in(&self, lane: usize, (first, last): Stretch) -> u64 {
@@ -91,6 +98,13 @@ impl RunResult {
         stretches
     }
 
+    /// The fewest samples that take in the time between `from` and `to`, and at least two.
+    pub fn stretch_around(&self, from: Nanos, to: Nanos) -> Stretch {
+        let window = Window::whole(&self.observations.times).around(from, to);
+        let last = window.last.max(window.first + 1).min(window.times.len() - 1);
+        (window.first.min(last.saturating_sub(1)), last)
+    }
+
     /// How fast a cumulative count rose, per second.
     pub fn rate_in(&self, count: &Series, (first, last): Stretch) -> f64 {
         let window = Window { times: &self.observations.times, first, last };
@@ -111,7 +125,8 @@ impl RunResult {
         let slow = handler.slow_consumers.iter().find(|(consumer, _)| Some(*consumer) == owner);
         let handling = handler.mean_ns * slow.map_or(1.0, |slow| slow.1);
         let batching = handler.batch_time as f64 / f64::from(group.fetch.max_poll_records);
-        1e9 / (handling / f64::from(group.pool.workers) + batching)
+        let awake = group.pauses.map_or(1.0, |it| 1.0 - it.time as f64 / it.every as f64);
+        awake * 1e9 / (handling / f64::from(group.pool.workers) + batching)
     }
 
     /// A percentile of a group's latency in seconds, at the middle of each span of creation time.
@@ -133,9 +148,4 @@ impl RunResult {
         });
         points.collect()
     }
-}
-
-fn hidden_peak(counts: &LaneCounts, sample: usize, notable: u64) -> Option<u64> {
-    let sampled = counts.lag.at(sample.checked_sub(1)?).max(counts.lag.at(sample));
-    Some(counts.peak_lag.at(sample)).filter(|peak| *peak > sampled + notable)
 }

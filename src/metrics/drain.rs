@@ -1,96 +1,174 @@
-//! When a backlog drained.
+//! When there was a backlog, and how long it took to drain.
 
-use super::Absent;
+use std::cmp::Reverse;
+
+use super::outcome::Course;
 use super::selection::{Selection, highest};
-use super::window::Window;
-use crate::model::{NO_BACKLOG, least_backlog};
-use crate::observed::LaneCounts;
-use crate::units::{Nanos, SECOND, seconds};
+use super::{Absent, Forecast};
+use crate::observed::{Peak, SumOfLags};
+use crate::units::{Nanos, seconds};
 
-/// What followed a lane's highest lag in a window.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Drain {
-    /// Even at its peak the lane had no backlog.
-    Needless,
-    At(Nanos),
-    Unfinished,
+/// An unbroken stretch of time in which at least one of a group's lanes had a backlog. A consumer
+/// serves its partitions in turns, so it has caught up only when none of them has one.
+#[derive(Clone, Debug)]
+pub(super) struct Episode {
+    pub from: Nanos,
+    /// `None` if it is still going on as the window ends.
+    pub to: Option<Nanos>,
+    /// Rising.
+    pub lanes: Vec<usize>,
+    /// The window's peak of the summed lag if that falls in it, or else the highest of its lanes' own.
+    pub peak: Option<Peak>,
 }
 
-impl<'a> Selection<'a> {
-    /// By default from the peak that the samples show.
-    pub(super) fn drain_time(&self, from: Option<Nanos>) -> Result<f64, Absent> {
+impl Episode {
+    /// The time that its draining counts from. Its start gives the longer and so the safer figure.
+    pub fn drains_from(&self) -> Nanos {
+        self.peak.map_or(self.from, |peak| peak.at)
+    }
+}
+
+impl Selection<'_> {
+    /// The longest among the groups in scope. It counts from the window's start if `from_start`, and
+    /// otherwise from a peak.
+    pub(super) fn drain_time(&self, from_start: bool) -> Result<f64, Absent> {
         self.window.per_second(0.0)?;
-        let from = from.unwrap_or_else(|| self.peak_time());
-        let (mut end, mut unfinished) = (from, Vec::new());
-        for &lane in &self.lanes {
-            match self.drain(lane) {
-                Drain::Needless => {}
-                Drain::At(time) => end = end.max(time),
-                Drain::Unfinished => unfinished.push(lane),
+        if let lost @ 1.. = self.total(|counts| &counts.lost) {
+            return Err(Absent::LostOnTheWay(lost));
+        }
+        let groups = self.groups().map(|(id, _)| self.of_group(id).drain_of_one_group(from_start));
+        let severity = |drain: &Result<f64, Forecast>| match *drain {
+            Ok(time) => (0, time),
+            Err(Forecast::After(time)) => (1, time),
+            Err(Forecast::Unknown) => (2, 0.0),
+            Err(Forecast::Never) => (3, 0.0),
+        };
+        highest(groups, severity).unwrap_or(Ok(0.0)).map_err(Absent::NotDrained)
+    }
+
+    pub(super) fn drain_of_one_group(&self, from_start: bool) -> Result<f64, Forecast> {
+        let (episodes, end) = (self.episodes(), self.window.to());
+        let start = |episode: Option<&Episode>| match episode {
+            _ if from_start => self.window.from(),
+            Some(episode) => episode.drains_from().max(self.window.from()),
+            None => end,
+        };
+        let open = episodes.last().filter(|episode| episode.to.is_none());
+        let mut left = None;
+        for course in self.courses() {
+            left = match (course, left) {
+                (Course::FallingBehind(_) | Course::Stalled(_), _) => return Err(Forecast::Never),
+                (Course::Draining(Some(time)), None) => Some(Some(time)),
+                (Course::Draining(Some(time)), Some(Some(other))) => Some(Some(time.max(other))),
+                _ => Some(None),
+            };
+        }
+        match (left, open) {
+            (Some(Some(left)), _) => Err(Forecast::After(seconds(end - start(open)) + left)),
+            (Some(None), _) | (None, Some(_)) => Err(Forecast::Unknown),
+            (None, None) => {
+                let any_peak = episodes.iter().any(|episode| episode.peak.is_some());
+                let counted = episodes.iter().filter(|it| it.peak.is_some() || !any_peak);
+                let times = counted.map(|it| it.to.unwrap_or(end).saturating_sub(start(Some(it))));
+                Ok(seconds(times.max().unwrap_or(0)))
             }
         }
-        if !unfinished.is_empty() {
-            end = self.window.to();
-        }
-        // The last sample that holds nothing of what happened from `from` on.
-        let before = self.window.times.partition_point(|&time| time <= from) - 1;
-        let on_the_way = Window { first: before, ..self.window }.until(end);
-        match self.over(on_the_way).total(|counts| &counts.lost) {
-            0 if unfinished.is_empty() => Ok(seconds(end - from)),
-            0 => Err(Absent::NotDrained(self.forecast(&unfinished, seconds(end - from)))),
-            lost => Err(Absent::LostOnTheWay(lost)),
-        }
     }
 
-    /// When the summed lag peaked: exact for one lane, and within a sample for several.
-    pub(super) fn peak_time(&self) -> Nanos {
-        // Lanes that share a consumer peak in turns, so only one lane's peak is taken at a time.
-        let best_in = |sample: usize| {
-            let lower_end =
-                |counts: &LaneCounts| counts.lag.at(sample - 1).min(counts.lag.at(sample));
-            let rise =
-                |counts: &&LaneCounts| counts.peak_lag.at(sample).saturating_sub(lower_end(counts));
-            let riser = highest(self.counts(), rise)?;
-            let within = self.counts().map(lower_end).sum::<u64>() + rise(&riser);
-            Some(match self.lag(sample) {
-                at_the_end if at_the_end > within => (at_the_end, self.window.times[sample]),
-                _ => (within, riser.peak_at.at(sample).max(self.window.times[sample - 1])),
-            })
+    /// The course of each backlog that holds records of this scope as the window ends.
+    pub(super) fn courses(&self) -> impl Iterator<Item = Course> {
+        let holds_some = |lane: &usize| {
+            self.scope.tenant.is_none() || self.view.lanes[*lane].lag.at(self.window.last) > 0
         };
-        let start = (self.lag(self.window.first), self.window.from());
-        let candidates = [start].into_iter().chain(self.window.intervals().filter_map(best_in));
-        highest(candidates, |&(lag, _)| lag).map_or(start.1, |(_, at)| at)
+        let lanes = self.lanes.iter().copied().filter(holds_some);
+        self.result.endings(self.window.last).among(lanes).map(|ending| ending.course)
     }
 
-    pub(super) fn drain(&self, lane: usize) -> Drain {
-        let counts = &self.view.lanes[lane];
-        let peak = highest(self.window.intervals(), |&sample| counts.peak_lag.at(sample));
-        let Some(peak) = peak.filter(|&sample| counts.peak_lag.at(sample) > NO_BACKLOG) else {
-            return Drain::Needless;
+    /// The window's episodes, in time order. The lanes are all of one group.
+    pub(super) fn episodes(&self) -> Vec<Episode> {
+        let mut episodes = self.without_peaks();
+        let Some(first) = episodes.first() else { return episodes };
+        let wait = |at| {
+            self.result.scenario.setup_before(at).usual_queue(self.lane(first.lanes[0]).group).wait
         };
-        let first = peak + usize::from(self.outlasts_its_input(lane, peak));
-        let mut drains = (first..=self.window.last).map(|sample| counts.drained_at.at(sample));
-        match drains.find(|&time| time != Nanos::MAX) {
-            // Otherwise a healthy lane's chance peak, late in the run, would set the drain time.
-            Some(time) if time <= counts.peak_at.at(peak) => Drain::Needless,
-            Some(time) => Drain::At(time),
-            None => Drain::Unfinished,
+        let lanes = self.lanes.iter().filter(|&&lane| !self.view.lanes[lane].backlogs.is_empty());
+        let mut own: Vec<_> = lanes.map(|&lane| (Some(lane), self.lane_peak(lane))).collect();
+        own.sort_by_key(|&(_, peak)| Reverse(peak.lag));
+        // A flood is at its peak at once, and is a backlog only when its records have waited.
+        let longest_wait = wait(self.window.from()).max(wait(self.window.to()));
+        for (lane, peak) in self.summed_peak().map(|peak| (None, peak)).into_iter().chain(own) {
+            let index = episodes.partition_point(|it| it.to.is_some_and(|to| to < peak.at));
+            if let Some(episode) = episodes.get_mut(index)
+                && episode.from <= peak.at + longest_wait
+                && lane.is_none_or(|lane| episode.lanes.binary_search(&lane).is_ok())
+            {
+                episode.peak.get_or_insert(peak);
+            }
         }
+        episodes
     }
 
-    /// Whether the lag at `sample` is a backlog by the input that follows. A brief flood is never
-    /// more than a second of its own input, however long it takes to work off.
-    fn outlasts_its_input(&self, lane: usize, sample: usize) -> bool {
-        if sample == self.window.last {
-            return false;
+    fn without_peaks(&self) -> Vec<Episode> {
+        let (from, to) = (self.window.from(), self.window.to());
+        let mut backlogs: Vec<_> = (self.lanes.iter())
+            .flat_map(|&lane| self.view.lanes[lane].backlogs.iter().map(move |it| (it, lane)))
+            .filter(|(backlog, _)| backlog.start < to && backlog.end > from)
+            .collect();
+        backlogs.sort_by_key(|(backlog, _)| backlog.start);
+        let mut episodes: Vec<Episode> = Vec::new();
+        for (backlog, lane) in backlogs {
+            let end = Some(backlog.end).filter(|&end| end <= to);
+            match episodes.last_mut() {
+                Some(last) if last.to.is_none_or(|to| backlog.start <= to) => {
+                    last.to = last.to.zip(end).map(|(a, b)| a.max(b));
+                    last.lanes.push(lane);
+                }
+                _ => episodes.push(Episode {
+                    from: backlog.start,
+                    to: end,
+                    lanes: vec![lane],
+                    peak: None,
+                }),
+            }
         }
+        for episode in &mut episodes {
+            episode.lanes.sort_unstable();
+            episode.lanes.dedup();
+        }
+        episodes
+    }
+
+    /// Whether the lane has a backlog as the window ends.
+    pub(super) fn is_behind(&self, lane: usize) -> bool {
+        self.view.lanes[lane].is_behind(self.window.to())
+    }
+
+    /// When the episode began that is going on as the window ends.
+    pub(super) fn behind_since(&self) -> Option<Nanos> {
+        self.without_peaks().pop().filter(|last| last.to.is_none()).map(|last| last.from)
+    }
+
+    /// When an episode last ended.
+    pub(super) fn last_cleared(&self) -> Option<Nanos> {
+        self.without_peaks().iter().rev().find_map(|episode| episode.to)
+    }
+
+    pub(super) fn lane_peak(&self, lane: usize) -> Peak {
         let counts = &self.view.lanes[lane];
-        let a_second_on =
-            self.window.times.partition_point(|&it| it < self.window.times[sample] + SECOND);
-        let next = Window { first: sample, last: a_second_on.min(self.window.last), ..self.window };
-        let produced = next.rise(&self.view.produced[self.lane(lane).partition]);
-        let input = next.per_second(produced as f64).unwrap_or(0.0);
-        counts.lag.at(sample) as f64 > least_backlog(input)
-            && counts.drained_at.at(sample + 1) > counts.peak_at.at(sample + 1)
+        let start = Peak { lag: counts.lag.at(self.window.first), at: self.window.from() };
+        let peak = |sample| Peak { lag: counts.peak_lag.at(sample), at: counts.peak_at.at(sample) };
+        highest([start].into_iter().chain(self.window.intervals().map(peak)), |it| it.lag)
+            .unwrap_or(start)
+    }
+
+    /// The exact peak of the summed lag, if the engine was asked to follow this sum.
+    pub(super) fn summed_peak(&self) -> Option<Peak> {
+        if let [lane] = self.lanes[..] {
+            return Some(self.lane_peak(lane));
+        }
+        let (from, to) = (self.window.from(), self.window.to());
+        let sum =
+            SumOfLags { tenant: self.scope.tenant.clone(), from, to, lanes: self.lanes.clone() };
+        self.result.observations.summed_peaks.get(&sum).copied()
     }
 }

@@ -5,7 +5,7 @@ use super::measure::Reading;
 use super::selection::Selection;
 use super::window::Window;
 use crate::model::{Metric, Query};
-use crate::observed::{Histogram, Probe};
+use crate::observed::Histogram;
 use crate::units::SECOND;
 
 impl Selection<'_> {
@@ -30,14 +30,16 @@ impl Selection<'_> {
         histogram.unfinished() * 10 <= histogram.count()
             && self.view.deferred.last() == 0
             && self.counts().all(|counts| counts.lag_age.last() as f64 <= usual_wait)
-            && !self.lanes.iter().any(|&lane| to_the_end.among(vec![lane]).ends_behind())
+            && to_the_end.courses().next().is_none()
     }
 
     fn histogram(&self, query: &Query) -> Result<Histogram, Absent> {
-        let probed = self.result.probes(query).find_map(|probe| match probe {
-            Probe::Latency(by_lane) => Some(by_lane),
-            _ => None,
-        });
+        let checks = self.result.scenario.checks.iter().map(|check| &check.query);
+        let probed = (checks.zip(&self.result.observations.checked_latencies))
+            .filter(|(asked, _)| {
+                (&asked.scope, asked.from, asked.to) == (&query.scope, query.from, query.to)
+            })
+            .find_map(|(_, by_lane)| by_lane.as_ref());
         let whole_run = self.window.first == 0 && self.window.to() == self.result.end();
         let mut merged = Histogram::default();
         match probed {

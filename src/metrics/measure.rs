@@ -4,8 +4,8 @@ use super::selection::{Selection, highest};
 use super::window::Window;
 use super::{Absent, Measurement, RunResult};
 use crate::model::{Metric, Query, Scope, TopicPartition, Which, scopes};
-use crate::observed::{ConsumerHistory, GroupHistory, LaneCounts, Probe, Series};
-use crate::units::{Nanos, seconds};
+use crate::observed::{ConsumerHistory, GroupHistory, LaneCounts, Series, schedule};
+use crate::units::seconds;
 
 /// A value, and whether it is only a lower bound.
 pub(super) type Reading = Result<(f64, bool), Absent>;
@@ -16,11 +16,15 @@ impl RunResult {
     /// Times between samples, tenants, and latency in a window are known only where a check of the
     /// scenario names them.
     pub fn measure(&self, query: &Query) -> Measurement {
-        self.measure_worst(query, |value| value)
+        self.measure_worst(query, |one| one.get().unwrap_or(f64::INFINITY))
     }
 
-    /// For `each`, the partition with no value, or else with the highest `badness`.
-    pub(super) fn measure_worst(&self, query: &Query, badness: impl Fn(f64) -> f64) -> Measurement {
+    /// For `each`, the partition with the highest `badness`.
+    pub(super) fn measure_worst<K: PartialOrd>(
+        &self,
+        query: &Query,
+        badness: impl Fn(&Measurement) -> K,
+    ) -> Measurement {
         let measured = || {
             refuse_wrong_scope(query)?;
             let selection = Selection::new(self, query)?;
@@ -29,7 +33,7 @@ impl RunResult {
                 Some(Which::Each) => selection.each_partition(),
                 Some(Which::Hottest) => hottest(&selection, query.metric).into_iter().collect(),
                 Some(Which::MostLagged) => {
-                    let peak = |one: &Selection| one.peak_lag_between().0;
+                    let peak = |one: &Selection| one.peak_lag().0;
                     highest(selection.each_partition(), peak).into_iter().collect()
                 }
             };
@@ -37,20 +41,9 @@ impl RunResult {
                 partition: Some(self.observations.partitions[one.partitions[0]]),
                 ..one.measure(query)
             });
-            let rank = |one: &Measurement| one.get().map_or(f64::INFINITY, &badness);
-            highest(measurements, rank).ok_or(Absent::NoPartition)
+            highest(measurements, &badness).ok_or(Absent::NoPartition)
         };
         measured().unwrap_or_else(|absent| Measurement::new(query.metric.unit(), Err(absent)))
-    }
-
-    /// What the engine measured for the checks that ask this.
-    pub(super) fn probes(&self, query: &Query) -> impl Iterator<Item = &Probe> {
-        let checks = self.scenario.checks.iter().zip(&self.observations.probes);
-        checks.filter_map(move |(check, probe)| {
-            let asked = &check.query;
-            ((&asked.scope, asked.from, asked.to) == (&query.scope, query.from, query.to))
-                .then_some(probe)
-        })
     }
 }
 
@@ -106,7 +99,7 @@ impl Selection<'_> {
             LatencyMean | LatencyP50 | LatencyP95 | LatencyP99 | LatencyMax => {
                 return self.latency(query);
             }
-            PeakLag => return Ok(self.peak_lag(query)),
+            PeakLag => return Ok(self.peak_lag()),
             Produced => self.produced() as f64,
             Processed => self.processed()?,
             Lag => self.held().lag(end) as f64,
@@ -115,13 +108,14 @@ impl Selection<'_> {
             }
             LagSlope => {
                 let held = self.held();
-                window.slope(|sample| held.lag(sample))?
+                let times = schedule::slope_times(&self.result.scenario, query);
+                window.slope(&times, |sample| held.lag(sample))?
             }
             LagAge => seconds(most(self.held().counts().map(|counts| counts.lag_age.at(end)))),
-            DrainTime => {
-                let peak_at = || self.probed_peak(query).map(|(_, at)| at);
-                self.drain_time(query.from.map(|_| self.window.from()).or_else(peak_at))?
+            PeakLagAge => {
+                seconds(most(self.counts().map(|it| window.peak(&it.lag_age, &it.peak_lag_age))))
             }
+            DrainTime => self.drain_time(query.from.is_some())?,
             InputRate => window.per_second(self.produced() as f64)?,
             InputBytes => {
                 let bytes = self.partitions.iter().map(|&index| &observations.bytes[index]);
@@ -129,7 +123,8 @@ impl Selection<'_> {
             }
             OutputRate => window.per_second(self.processed()?)?,
             Skew => self.most_skewed()?.1,
-            Utilisation => self.utilisation()?,
+            Utilisation => self.busiest(|consumer| &consumer.busy_us)?,
+            Load => self.busiest(|consumer| &consumer.load_us)?,
             Consumers => sum(of_groups(&|group| group.members.at(end))),
             IdleConsumers => sum(of_groups(&|group| group.idle_members.at(end))),
             InFlight => sum(of_consumers(&|one| one.in_flight.at(end))),
@@ -143,6 +138,8 @@ impl Selection<'_> {
             StaleEffects => self.total(|counts| &counts.stale_effects) as f64,
             RefusedEffects => self.total(|counts| &counts.refused_effects) as f64,
             Lost => self.total(|counts| &counts.lost) as f64,
+            Expired => self.total(|counts| &counts.expired) as f64,
+            Skipped => (self.total(|it| &it.lost) - self.total(|it| &it.expired)) as f64,
             Retries => self.total(|counts| &counts.retries) as f64,
             DeadLetters => self.total(|counts| &counts.dead_letters) as f64,
             Dropped => window.rise(&view.dropped) as f64,
@@ -209,28 +206,13 @@ impl Selection<'_> {
         Ok(owned.total(by_lane) as f64)
     }
 
-    /// The exact peak of the summed lag and its time, if a check had the engine follow it.
-    fn probed_peak(&self, query: &Query) -> Option<(u64, Nanos)> {
-        self.result.probes(query).find_map(|probe| match *probe {
-            Probe::PeakLag { peak, at } => Some((peak, at)),
-            _ => None,
-        })
-    }
-
-    fn peak_lag(&self, query: &Query) -> (f64, bool) {
-        let probed = self.probed_peak(query).map(|(peak, _)| (peak, peak));
-        let (at_least, at_most) = probed.unwrap_or_else(|| self.peak_lag_between());
-        (at_least as f64, at_most as f64 > at_least as f64 * 1.001)
-    }
-
-    /// Bounds on the peak of the summed lag. Between samples only each lane's own peak is known, so
-    /// they meet for one lane.
-    pub(super) fn peak_lag_between(&self) -> (u64, u64) {
-        let start = self.lag(self.window.first);
-        self.window.intervals().fold((start, start), |(at_least, at_most), sample| {
-            let peaks = || self.counts().map(|counts| counts.peak_lag.at(sample));
-            (at_least.max(self.lag(sample)).max(most(peaks())), at_most.max(peaks().sum()))
-        })
+    /// Where no check asked for this sum, only its samples and each lane's own peak are known.
+    fn peak_lag(&self) -> (f64, bool) {
+        if let Some(peak) = self.summed_peak() {
+            return (peak.lag as f64, false);
+        }
+        let sampled = (self.window.first..=self.window.last).map(|sample| self.lag(sample));
+        (most(sampled.chain(self.lanes.iter().map(|&lane| self.lane_peak(lane).lag))) as f64, true)
     }
 
     /// The partition that stands highest over the mean of its own topic, and how high. A quiet
@@ -248,8 +230,9 @@ impl Selection<'_> {
         highest(skews, |&(_, skew)| skew).ok_or(Absent::NoRecords)
     }
 
-    fn utilisation(&self) -> Result<f64, Absent> {
-        let shares = self.consumers().into_iter().filter_map(|one| busy_share(one, self.window));
+    fn busiest(&self, work: fn(&ConsumerHistory) -> &Series) -> Result<f64, Absent> {
+        let consumers = self.consumers().into_iter();
+        let shares = consumers.filter_map(|one| busy_share(one, work(one), self.window));
         shares.reduce(f64::max).ok_or(Absent::NoConsumer)
     }
 
@@ -274,10 +257,13 @@ impl Selection<'_> {
 }
 
 /// `None` if the consumer did not run in the window.
-pub(super) fn busy_share(consumer: &ConsumerHistory, window: Window) -> Option<f64> {
+pub(super) fn busy_share(consumer: &ConsumerHistory, work: &Series, window: Window) -> Option<f64> {
     let available = window.rise(&consumer.available_us);
     // Each count is rounded to microseconds on its own, which could give a hair over 100%.
-    (available > 0).then(|| (window.rise(&consumer.busy_us) as f64 / available as f64).min(1.0))
+    (available > 0).then(|| {
+        (work.at(window.last).saturating_sub(work.at(window.first)) as f64 / available as f64)
+            .min(1.0)
+    })
 }
 
 fn completed_rebalances(group: &GroupHistory, window: Window) -> u64 {

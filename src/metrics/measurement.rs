@@ -90,8 +90,14 @@ pub enum Forecast {
     /// The whole drain time, the simulated part included.
     After(f64),
     Never,
-    /// The run ends in a stall or a burst, or too soon after one to show a trend.
+    /// The run shows no rate to go by.
     Unknown,
+}
+
+impl Forecast {
+    pub fn time(self) -> Option<f64> {
+        if let Self::After(time) = self { Some(time) } else { None }
+    }
 }
 
 impl std::fmt::Display for Forecast {

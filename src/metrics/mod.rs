@@ -2,7 +2,6 @@
 //!
 //! Times given as `f64` are in seconds.
 
-mod backlog;
 mod books;
 mod check;
 mod comparison;
@@ -11,23 +10,27 @@ mod drain;
 mod latency;
 mod measure;
 mod measurement;
+mod outcome;
 mod rows;
 mod selection;
 mod shed;
-mod trend;
 mod verdict;
 mod window;
 
-pub use backlog::{Backlog, Climb, Course, Shared};
+use std::ops::Range;
+use std::sync::OnceLock;
+
 pub use check::CheckOutcome;
-pub use comparison::{Alternative, Column, Comparison, Regression};
+pub use comparison::{Alternative, Column, Comparison, Harm, Regression};
 pub use curves::{Curve, Stretch};
 pub use measurement::{Absent, Forecast, Measurement};
+pub use outcome::{Backlog, Climb, Course, GroupOutcome, Stall};
 pub use rows::{ConsumerRow, PartitionRow, TenantRow};
 pub use shed::{Release, ShedLoad};
 pub use verdict::{Tone, Verdict};
 
-use crate::model::{Metric, Query, Scenario, Scope, TopicPartition};
+use self::outcome::Endings;
+use crate::model::{GroupId, Metric, Scenario, TopicPartition};
 use crate::observed::Observations;
 use crate::units::Nanos;
 
@@ -38,6 +41,9 @@ pub struct RunResult {
     pub observations: Observations,
     /// As `scenario.checks`.
     pub checks: Vec<CheckOutcome>,
+    /// By sample, each worked out when it is first asked for.
+    endings: Vec<OnceLock<Endings>>,
+    outcomes: OnceLock<Vec<GroupOutcome>>,
 }
 
 impl RunResult {
@@ -48,7 +54,9 @@ impl RunResult {
     /// If the books do not balance, which is a fault of the engine and never of the scenario.
     pub fn new(scenario: Scenario, observations: Observations) -> Self {
         books::assert_balanced(&scenario, &observations);
-        let mut result = Self { scenario, observations, checks: Vec::new() };
+        let (endings, outcomes) =
+            (vec![OnceLock::new(); observations.times.len()], OnceLock::new());
+        let mut result = Self { scenario, observations, checks: Vec::new(), endings, outcomes };
         result.checks = result.scenario.checks.iter().map(|check| result.judge(check)).collect();
         result
     }
@@ -88,11 +96,14 @@ impl RunResult {
         let lane = &self.observations.lanes[lane];
         self.scenario.setup.lane_name(lane.group, self.observations.partitions[lane.partition])
     }
-}
 
-/// Over everything and the whole run.
-impl From<Metric> for Query {
-    fn from(metric: Metric) -> Self {
-        Self { metric, scope: Scope::default(), from: None, to: None }
+    /// The indices of a group's lanes.
+    pub fn lanes_of(&self, group: GroupId) -> Range<usize> {
+        let first = |group| self.observations.lanes.partition_point(|lane| lane.group < group);
+        first(group)..first(group + 1)
+    }
+
+    fn endings(&self, sample: usize) -> &Endings {
+        self.endings[sample].get_or_init(|| Endings::at(self, sample))
     }
 }

@@ -77,9 +77,7 @@ impl RunResult {
                 output_rate: self.mean_rate(counts.processed.last()),
                 peak_lag: whole.window.peak(&counts.lag, &counts.peak_lag),
                 lag: counts.lag.last(),
-                final_lag_slope: whole
-                    .trend(stretch, |sample| counts.lag.at(sample))
-                    .unwrap_or(0.0),
+                final_lag_slope: stretch.change(|sample| counts.lag.at(sample)),
                 latency_p99: whole.among(vec![index]).measure(&Metric::LatencyP99.into()),
                 order_violations: counts.order_violations.last(),
                 duplicates: counts.duplicates.last(),
@@ -101,7 +99,7 @@ impl RunResult {
                 partitions: Vec::new(),
                 processed: one.processed.last(),
                 output_rate: self.mean_rate(one.processed.last()),
-                utilisation: busy_share(one, whole.window),
+                utilisation: busy_share(one, &one.busy_us, whole.window),
                 duplicates: one.duplicates.last(),
                 peak_in_flight: whole.window.peak(&one.in_flight, &one.peak_in_flight),
             }));
@@ -139,7 +137,7 @@ impl RunResult {
     /// one-off stall or drain. A whole-run slope would blur an incident with its remedy.
     pub fn final_lag_slope(&self) -> f64 {
         let whole = Selection::whole(self);
-        whole.trend(whole.final_stretch(), |sample| whole.lag(sample)).unwrap_or(0.0)
+        whole.final_stretch().change(|sample| whole.lag(sample))
     }
 
     /// Consumers that own a partition at the end.

@@ -2,7 +2,7 @@
 
 use super::window::Window;
 use super::{Absent, RunResult};
-use crate::model::{Query, Scope, TopicPartition, Which};
+use crate::model::{GroupId, Query, Scope, TopicPartition, UsualQueue, Which};
 use crate::observed::{ConsumerHistory, GroupHistory, Lane, LaneCounts, Series, View};
 use crate::units::Nanos;
 
@@ -80,6 +80,23 @@ impl<'a> Selection<'a> {
     /// This window and view of some lanes of one group.
     pub fn among(&self, lanes: Vec<usize>) -> Self {
         self.with(lanes.iter().map(|&lane| self.lane(lane).partition).collect(), lanes)
+    }
+
+    /// The lanes among these that are one group's.
+    pub fn of_group(&self, group: GroupId) -> Self {
+        let first = |group| self.lanes.partition_point(|&lane| self.lane(lane).group < group);
+        self.among(self.lanes[first(group)..first(group + 1)].to_vec())
+    }
+
+    /// What may wait on a partition of the group as the window ends, without being a backlog.
+    pub fn usual_queue(&self, group: GroupId) -> UsualQueue {
+        self.result.scenario.setup_before(self.window.to()).usual_queue(group)
+    }
+
+    /// The consumer that owns all of these lanes as the window ends, if one does.
+    pub fn one_owner(&self) -> Option<u32> {
+        let mut owners = self.lanes.iter().map(|&lane| owner(self.lane(lane), self.window.to()));
+        owners.next()?.filter(|&first| owners.all(|other| other == Some(first)))
     }
 
     fn with(&self, partitions: Vec<usize>, lanes: Vec<usize>) -> Self {

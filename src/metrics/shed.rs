@@ -83,12 +83,12 @@ impl RunResult {
         // Coalescing holds a record for each open order, a number that wobbles by chance.
         let coalesces = throttles.iter().all(|throttle| throttle.excess == Excess::Coalesce);
         let wobble = if coalesces { 3.0 * (deferred.last() as f64).sqrt() } else { 0.0 };
-        let closing = whole.closing();
+        let closing = whole.final_stretch();
         let least_fall = closing.per_second(wobble).unwrap_or(0.0);
-        let forecast = match whole.trend(closing, |sample| deferred.at(sample)) {
+        let forecast = match closing.change(|sample| deferred.at(sample)) {
             // What a barrier holds goes when the old route drains, not at a steady rate.
             _ if throttles.is_empty() => Forecast::Unknown,
-            Ok(slope) if slope < -least_fall => Forecast::After(deferred.last() as f64 / -slope),
+            slope if slope < -least_fall => Forecast::After(deferred.last() as f64 / -slope),
             _ => Forecast::Never,
         };
         let waits = throttles.iter().map(|throttle| self.held_by(throttle) as f64 / throttle.limit);

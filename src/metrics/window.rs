@@ -27,18 +27,20 @@ impl<'a> Window<'a> {
         if first <= last { Ok(Self { times, first, last }) } else { Err(Absent::EmptyWindow) }
     }
 
-    /// The part from the first sample at or after `time`.
-    pub fn since(self, time: Nanos) -> Self {
-        Self { first: self.sample_from(time).clamp(self.first, self.last), ..self }
+    /// The fewest samples of the window that take in the time between `from` and `to`.
+    pub fn around(self, from: Nanos, to: Nanos) -> Self {
+        let first = self.times.partition_point(|&time| time <= from).saturating_sub(1);
+        let last = self.times.partition_point(|&time| time < to);
+        let [first, last] = [first, last].map(|sample| sample.clamp(self.first, self.last));
+        Self { first, last, ..self }
     }
 
-    /// The part up to the first sample at or after `time`.
-    pub fn until(self, time: Nanos) -> Self {
-        Self { last: self.sample_from(time).clamp(self.first, self.last), ..self }
-    }
-
-    fn sample_from(self, time: Nanos) -> usize {
-        self.times.partition_point(|&sampled| sampled < time)
+    /// The window's sample at each of these rising times. A time that no check called for has none,
+    /// and gets the sample before it.
+    pub fn samples_by(self, times: &[Nanos]) -> Vec<usize> {
+        let mut samples: Vec<_> = times.iter().map(|&time| self.around(time, time).first).collect();
+        samples.dedup();
+        samples
     }
 
     pub fn from(self) -> Nanos {
@@ -64,6 +66,11 @@ impl<'a> Window<'a> {
         self.intervals().map(|sample| peaks.at(sample)).fold(level.at(self.first), u64::max)
     }
 
+    /// How fast a level changed from one end to the other.
+    pub fn change(self, level: impl Fn(usize) -> u64) -> f64 {
+        self.per_second(level(self.last) as f64 - level(self.first) as f64).unwrap_or(0.0)
+    }
+
     pub fn per_second(self, amount: f64) -> Result<f64, Absent> {
         Ok(amount / self.length()?)
     }
@@ -75,15 +82,15 @@ impl<'a> Window<'a> {
         Ok(seconds(self.to() - self.from()))
     }
 
-    /// The least-squares slope, per second, of the line drawn through the samples. Integrating over
+    /// The least-squares slope, per second, of the line drawn through these times. Integrating over
     /// time keeps a cluster of samples from outweighing the rest.
-    pub fn slope(self, level: impl Fn(usize) -> u64) -> Result<f64, Absent> {
+    pub fn slope(self, times: &[Nanos], level: impl Fn(usize) -> u64) -> Result<f64, Absent> {
         let length = self.length()?;
         let start = level(self.first) as f64;
         let centred = |sample: usize| seconds(self.times[sample] - self.from()) - length / 2.0;
         let (mut t0, mut y0) = (centred(self.first), 0.0);
         let mut moment = 0.0;
-        for sample in self.intervals() {
+        for sample in self.samples_by(times) {
             let (t1, y1) = (centred(sample), level(sample) as f64 - start);
             moment += (t1 - t0) * (t0 * (2.0 * y0 + y1) + t1 * (y0 + 2.0 * y1)) / 6.0;
             (t0, y0) = (t1, y1);

@@ -44,6 +44,13 @@ pub struct Query {
     pub to: Option<Nanos>,
 }
 
+/// Over everything and the whole run.
+impl From<Metric> for Query {
+    fn from(metric: Metric) -> Self {
+        Self { metric, scope: Scope::default(), from: None, to: None }
+    }
+}
+
 /// What is left open means everything.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scope {
@@ -126,12 +133,14 @@ metrics! {
     CommittedLag "committed_lag" Count GROUP | PARTITION | CONSUMER;
     LagSlope "lag_slope" PerSecond ALL;
     LagAge "lag_age" Seconds ALL;
+    PeakLagAge "peak_lag_age" Seconds GROUP | PARTITION | TENANT;
     DrainTime "drain_time" Seconds GROUP | PARTITION | TENANT;
     InputRate "input_rate" PerSecond GROUP | PARTITION | TENANT;
     InputBytes "input_bytes" BytesPerSecond GROUP | PARTITION;
     OutputRate "output_rate" PerSecond ALL;
     Skew "skew" Ratio GROUP | PARTITION | TENANT;
     Utilisation "utilisation" Share GROUP | PARTITION | CONSUMER;
+    Load "load" Share GROUP | PARTITION | CONSUMER;
     Consumers "consumers" Count GROUP;
     IdleConsumers "idle_consumers" Count GROUP;
     InFlight "in_flight" Count GROUP | CONSUMER;
@@ -148,6 +157,8 @@ metrics! {
     StaleEffects "stale_effects" Count GROUP | PARTITION | TENANT;
     RefusedEffects "refused_effects" Count GROUP | PARTITION | TENANT;
     Lost "lost" Count GROUP | PARTITION | TENANT;
+    Expired "expired" Count GROUP | PARTITION | TENANT;
+    Skipped "skipped" Count GROUP | PARTITION | TENANT;
     Retries "retries" Count GROUP | PARTITION | TENANT;
     DeadLetters "dead_letters" Count GROUP | PARTITION | TENANT;
     Dropped "dropped" Count TENANT;
@@ -161,14 +172,6 @@ metrics! {
     MergeBuffer "merge_buffer" Count GROUP;
     PeakMergeBuffer "peak_merge_buffer" Count GROUP;
     MergeGaps "merge_gaps" Count GROUP;
-}
-
-/// So few waiting records never count as a backlog.
-pub const NO_BACKLOG: u64 = 10;
-
-/// A backlog is lag above this: one second of a partition's input, or [`NO_BACKLOG`].
-pub fn least_backlog(input_per_second: f64) -> f64 {
-    input_per_second.max(NO_BACKLOG as f64)
 }
 
 impl Metric {

@@ -146,6 +146,18 @@ pub enum Service {
     Percentiles(Vec<(f64, f64)>),
 }
 
+impl Service {
+    /// At least the variance of a handler time with a mean of 1.
+    pub fn variance(&self) -> f64 {
+        match self {
+            Self::Fixed => 0.0,
+            Self::Exponential => 1.0,
+            Self::Lognormal { sigma } => libm::exp(sigma * sigma),
+            Self::Percentiles(points) => points.last().map_or(1.0, |&(_, longest)| longest),
+        }
+    }
+}
+
 /// A rare extra wait inside the handler, on top of `mean_ns`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stalls {

@@ -2,17 +2,21 @@
 //!
 //! Plain data. `scenario` makes it from TOML; `sim` and `explain` read it.
 
+mod backlog;
 mod check;
 mod event;
 mod group;
+mod outcome;
 mod producer;
 mod unit_format;
 
 use std::sync::Arc;
 
+pub use backlog::*;
 pub use check::*;
 pub use event::*;
 pub use group::*;
+pub use outcome::*;
 pub use producer::*;
 
 use crate::units::Nanos;
@@ -77,6 +81,18 @@ impl Scenario {
     pub fn setup_before(&self, time: Nanos) -> &Setup {
         let begun = self.setups().take_while(|&(at, _)| at < time);
         begun.last().map_or(&self.setup, |(_, setup)| setup)
+    }
+
+    /// The last step of the timeline that a sample at `time` has seen.
+    pub fn last_event_before(&self, time: Nanos) -> Option<&Step> {
+        self.timeline.iter().rfind(|step| step.at < time)
+    }
+
+    /// The periods of the waves, repeated bursts and pauses that have begun before `time`.
+    pub fn periods(&self, time: Nanos) -> impl Iterator<Item = Nanos> {
+        let cycles = self.setup.producers.iter().flat_map(move |it| it.rhythm.cycles_before(time));
+        let pauses = self.setup.groups.iter().filter_map(|group| group.pauses);
+        cycles.map(|cycle| cycle.period).chain(pauses.map(|pauses| pauses.every))
     }
 
     /// The number of partitions that a topic has by the end.

@@ -1,6 +1,7 @@
 //! Who sends records, and the rule that places them.
 
 use std::fmt::Debug;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::TopicId;
@@ -17,8 +18,8 @@ pub struct Producer {
     pub rate: f64,
     /// Steps of (from, factor on `rate`), the first at time zero; empty for a constant rate.
     pub profile: Arc<[(Nanos, f64)]>,
-    /// The longest period of a wave or of repeated bursts that fits into the run.
-    pub cycle: Option<Nanos>,
+    /// What `profile` is made of.
+    pub rhythm: Arc<Rhythm>,
     pub arrivals: Arrivals,
     pub record_bytes: u32,
     pub tenants: Tenants,
@@ -31,8 +32,43 @@ pub struct Producer {
 impl Producer {
     /// Records a second at `time`.
     pub fn rate_at(&self, time: Nanos) -> f64 {
-        let steps_begun = self.profile.partition_point(|&(from, _)| from <= time);
-        self.rate * steps_begun.checked_sub(1).map_or(1.0, |step| self.profile[step].1)
+        self.rate * factor_at(&self.profile, time)
+    }
+
+    /// The highest factor on `rate`, and at least 1.
+    pub fn highest_factor(&self) -> f64 {
+        self.profile.iter().map(|step| step.1).fold(1.0, f64::max)
+    }
+}
+
+/// The factor of the last step that has begun by `time`, or 1 before the first.
+pub fn factor_at(steps: &[(Nanos, f64)], time: Nanos) -> f64 {
+    let begun = steps.partition_point(|&(from, _)| from <= time);
+    begun.checked_sub(1).map_or(1.0, |step| steps[step].1)
+}
+
+/// The parts of a varying rate, which tell what will recur and what will pass.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rhythm {
+    /// The steps of the ramp or the curve alone.
+    pub trend: Vec<(Nanos, f64)>,
+    pub cycles: Vec<Cycle>,
+    pub single_bursts: Vec<Range<Nanos>>,
+}
+
+/// A wave, or a series of bursts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cycle {
+    pub from: Nanos,
+    pub period: Nanos,
+    /// The mean of its factor over a period.
+    pub mean: f64,
+}
+
+impl Rhythm {
+    /// The cycles that have begun before `time`.
+    pub fn cycles_before(&self, time: Nanos) -> impl Iterator<Item = &Cycle> {
+        self.cycles.iter().filter(move |cycle| cycle.from < time)
     }
 }
 

@@ -3,8 +3,12 @@
 //! Plain data. `sim` fills it in; `metrics` turns it into figures.
 
 mod histogram;
+pub mod schedule;
 mod series;
 mod trace;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 pub use histogram::Histogram;
 pub use series::Series;
@@ -15,8 +19,8 @@ use crate::units::Nanos;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Observations {
-    /// Rising sample times from zero to the end: an even grid, the ends of bursts, and every time
-    /// that an event or a check names. A sample holds the appends before its time and the
+    /// Rising sample times from zero to the end: those of the [`schedule`].
+    /// A sample holds the appends before its time and the
     /// completions up to and at it, and precedes the events of that time. Every [`Series`] is
     /// indexed like this.
     pub times: Vec<Nanos>,
@@ -33,8 +37,11 @@ pub struct Observations {
     pub groups: Vec<GroupHistory>,
     /// Each producer's named tenants, then its rest.
     pub tenants: Vec<TenantTotals>,
-    /// What was measured for each check, as `Scenario::checks`.
-    pub probes: Vec<Probe>,
+    /// As `Scenario::checks`. For a check on latency, the records of its window, tenant and consumer
+    /// for each lane, which are none outside its group, topic or partition number.
+    pub checked_latencies: Vec<Option<Vec<Histogram>>>,
+    /// The exact peak of each sum that the summary or a check asks about.
+    pub summed_peaks: BTreeMap<SumOfLags, Peak>,
     /// Cumulative.
     pub split_orders: Series,
     /// For each migration to another topic: the event's name, and the time from which the old
@@ -52,6 +59,8 @@ pub struct Lane {
     pub partition: usize,
     /// Log end minus committed offset.
     pub committed_lag: Series,
+    /// 1 while the first waiting record is one that always fails and is never given up on.
+    pub stuck: Series,
     /// Who owned it when, in time order. Between two tenures nobody did.
     pub tenures: Vec<Tenure>,
     /// (from, to) of each time that records waited with no active owner.
@@ -89,13 +98,16 @@ pub struct LaneCounts {
     /// The exact highest lag since the sample before, and the time that it was first reached.
     pub peak_lag: Series,
     pub peak_at: Series,
-    /// The first time since the sample before, and not before `peak_at`, at which the records not
-    /// yet started were down to one second of input, or to 10; `u64::MAX` if there was none.
-    pub drained_at: Series,
+    /// The exact highest `lag_age` since the sample before.
+    pub peak_lag_age: Series,
+    /// When lag was above the group's usual queue. A backlog that is left ends at `Nanos::MAX`.
+    pub backlogs: Vec<Range<Nanos>>,
     // The rest are cumulative.
     pub processed: Series,
     pub duplicates: Series,
     pub lost: Series,
+    /// Those of the lost records that retention deleted. The group passed over the others.
+    pub expired: Series,
     pub retries: Series,
     pub dead_letters: Series,
     /// Dated by when the record was overtaken.
@@ -106,6 +118,14 @@ pub struct LaneCounts {
     pub refused_effects: Series,
     /// Over the whole run. Filled for [`Observations::all`] only.
     pub latency: Histogram,
+}
+
+impl LaneCounts {
+    /// Whether a sample at `time` would find a backlog.
+    pub fn is_behind(&self, time: Nanos) -> bool {
+        let begun = self.backlogs.partition_point(|backlog| backlog.start < time.max(1));
+        self.backlogs[..begun].last().is_some_and(|backlog| backlog.end > time)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -135,6 +155,8 @@ pub struct ConsumerHistory {
     /// Cumulative microseconds, summed over its workers: spent handling, and on offer while it ran.
     pub busy_us: Series,
     pub available_us: Series,
+    /// What `busy_us` would be if every poll had been full, and had paid only its share of `batch_time`.
+    pub load_us: Series,
     /// Records polled and not finished, and their most since the sample before.
     pub in_flight: Series,
     pub peak_in_flight: Series,
@@ -193,15 +215,20 @@ pub struct TenantTotals {
     pub processed: Vec<(u64, u128)>,
 }
 
-/// What a check needs beyond the series.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Probe {
-    #[default]
-    None,
-    /// For a latency metric: the records of the check's window, tenant and consumer, for each
-    /// lane, as [`Observations::lanes`]; empty outside the check's group, topic or partition number.
-    Latency(Vec<Histogram>),
-    /// For `peak_lag`, and `drain_time` without `from`, where `partition` is left open or is a number:
-    /// the exact peak of the sum over the scope, in the window, and when it was first reached.
-    PeakLag { peak: u64, at: Nanos },
+/// The lag of several lanes together, over a window.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SumOfLags {
+    /// `None` for all records.
+    pub tenant: Option<String>,
+    pub from: Nanos,
+    pub to: Nanos,
+    /// Indices into [`Observations::lanes`], rising.
+    pub lanes: Vec<usize>,
+}
+
+/// The highest that a lag was, and when it first got there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Peak {
+    pub lag: u64,
+    pub at: Nanos,
 }

@@ -25,8 +25,12 @@ pub use outcome::{Grade, Outcome};
 pub use remedy::Remedy;
 
 use crate::metrics::RunResult;
+use crate::model::Outcome::{Draining, Undecided};
 use crate::scenario::{self, Overrides};
-use crate::units::{Nanos, format};
+use crate::units::{Nanos, SECOND, format};
+
+/// A remedy that takes longer than this to drain the backlog does not end an incident.
+const PATIENCE: Nanos = 2 * 3600 * SECOND;
 
 /// One incident, with its questions and its model answer.
 #[derive(Clone, Debug)]
@@ -99,17 +103,28 @@ impl Drill {
         let model = self.incident.cause.remedy();
         let all: Vec<_> =
             picked.iter().chain((!picked.contains(&model)).then_some(&model)).collect();
-        let outcome = |&remedy: &Remedy| {
-            let result = match remedy == self.incident.planned {
-                true => self.planned_run(),
-                false => &simulate(&script::with_remedy(&self.incident, remedy)),
-            };
-            Outcome::judge(&self.incident, remedy, result)
-        };
+        let outcome = |&remedy: &Remedy| self.try_remedy(remedy);
         let mut outcomes: Vec<Outcome> = all.into_par_iter().map(outcome).collect();
         let model = outcomes.iter().find(|it| it.remedy == model).expect("it was run").clone();
         outcomes.truncate(picked.len());
         (outcomes, model)
+    }
+
+    /// Runs for longer and longer, until the outcome is final or the patience is used up.
+    fn try_remedy(&self, remedy: Remedy) -> Outcome {
+        let (incident, latest) = (&self.incident, self.incident.fix_at + PATIENCE);
+        let mut end = script::usual_end(incident, remedy);
+        loop {
+            let result =
+                match remedy == incident.planned && end == script::usual_end(incident, remedy) {
+                    true => self.planned_run(),
+                    false => &simulate(&script::with_remedy(incident, remedy, end)),
+                };
+            if end >= latest || !matches!(result.outcome(), Draining | Undecided) {
+                return Outcome::judge(incident, remedy, result);
+            }
+            end = latest.min(3 * end);
+        }
     }
 
     /// What really happened.
@@ -131,4 +146,33 @@ fn simulate(text: &str) -> RunResult {
     let scenario = scenario::parse(text, &Overrides::default())
         .unwrap_or_else(|error| panic!("a drill is a valid scenario, but:\n{error}"));
     crate::run(scenario).expect("a drill is far below every limit")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `SKEWSIM_CASES=200` tries that many drills for each cause.
+    #[test]
+    fn every_grade_is_that_of_a_full_two_hour_run() {
+        let each = std::env::var("SKEWSIM_CASES").map_or(1, |it| it.parse().unwrap());
+        let drills =
+            |cause| (0..).map(Drill::miniature).filter(move |it| it.cause() == cause).take(each);
+        let reported = [56, 133, 208].map(Drill::miniature);
+        let drills: Vec<Drill> = Cause::ALL.into_iter().flat_map(drills).chain(reported).collect();
+        let trials =
+            drills.par_iter().flat_map_iter(|drill| Remedy::ALL.map(|remedy| (drill, remedy)));
+        trials.for_each(|(drill, remedy)| {
+            let incident = &drill.incident;
+            let full = simulate(&script::with_remedy(incident, remedy, incident.fix_at + PATIENCE));
+            let (short, full) = (drill.try_remedy(remedy), Outcome::judge(incident, remedy, &full));
+            assert_eq!(short.grade, full.grade, "seed {}: {short:?} against {full:?}", drill.seed);
+            let is_stuck = short.finding.contains("stuck");
+            assert!(
+                !is_stuck || drill.cause() == Cause::StuckRecord,
+                "seed {}: {short:?}",
+                drill.seed
+            );
+        });
+    }
 }

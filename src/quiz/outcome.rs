@@ -3,14 +3,10 @@
 use super::incident::Incident;
 use super::remedy::Change;
 use super::{Figure, Remedy};
-use crate::metrics::{Absent, Forecast, RunResult};
+use crate::metrics::{Course, Forecast, RunResult, Stall};
 use crate::model::{Metric, Query};
 use crate::units::format::{self, counted, rate};
 
-/// A drain that takes longer than this, in seconds, does not end an incident.
-const PATIENCE: f64 = 2.0 * 3600.0;
-/// Once the backlog has drained, a record that has waited this many seconds is stuck.
-const STUCK: f64 = 60.0;
 /// Slopes closer than this share are the same.
 const SAME_SLOPE: f64 = 0.05;
 
@@ -48,7 +44,8 @@ impl Outcome {
         let [fixed, peak] =
             [incident.fix_at, incident.growth.1].map(|at| (!is_replay).then_some(at));
         let tally = |metric| since(fixed, metric).get().expect("a count has a value") as u64;
-        let (drains, course) = course(since(peak, Metric::DrainTime).value, result);
+        let drain = since(peak, Metric::DrainTime);
+        let course = course(drain.get(), drain.forecast().and_then(Forecast::time), result);
 
         let (violations, lost) = (tally(Metric::OrderViolations), tally(Metric::Lost));
         let (idle, duplicates) = (tally(Metric::IdleConsumers), tally(Metric::Duplicates));
@@ -60,7 +57,7 @@ impl Outcome {
             (duplicates > 0).then(|| counted(duplicates, "duplicate")),
             result.shed_load().words(),
         ];
-        let grade = match drains {
+        let grade = match result.outcome().is_clear() {
             _ if violations + lost > 0 => Grade::Harms,
             false => Grade::Fails,
             true if result.shed() > 0 => Grade::Sheds,
@@ -74,27 +71,22 @@ impl Outcome {
     }
 }
 
-/// Whether the backlog drains in good time, and that in words.
-fn course(drain: Result<f64, Absent>, result: &RunResult) -> (bool, Option<String>) {
-    let oldest = result.overall(Metric::LagAge).get().unwrap_or(0.0);
-    match drain {
-        Ok(_) if oldest > STUCK => {
-            let waited = format::duration(oldest);
-            (
-                false,
-                Some(format!(
-                    "the rest drains, but a record is stuck for {waited} and no commit can pass it"
-                )),
-            )
+/// The run's outcome in a drill's words. The times count from when the backlog stops growing.
+fn course(drain: Option<f64>, forecast: Option<f64>, result: &RunResult) -> Option<String> {
+    let Some(backlog) = result.worst_backlog() else { return Some("no backlog builds up".into()) };
+    Some(match (backlog.course, forecast) {
+        (Course::Drained(_), _) => format!("drains in {}", format::duration(drain?)),
+        (Course::Draining(_), Some(time)) => {
+            format!("drains only in about {} (forecast)", format::duration(time))
         }
-        Ok(time) => (true, Some(format!("drains in {}", format::duration(time)))),
-        Err(Absent::NotDrained(Forecast::After(time))) => (
-            time <= PATIENCE,
-            Some(format!("drains in about {} (forecast)", format::duration(time))),
-        ),
-        Err(Absent::LostOnTheWay(_)) => (false, None),
-        Err(_) => (false, Some(slopes(result))),
-    }
+        (Course::Draining(_) | Course::Undecided(_), _) => {
+            "the backlog is still there two hours later".into()
+        }
+        (Course::Stalled(Stall::StuckRecord), _) => {
+            format!("{}, and no commit can pass the stuck record", slopes(result))
+        }
+        (Course::FallingBehind(_) | Course::Stalled(_), _) => slopes(result),
+    })
 }
 
 fn slopes(result: &RunResult) -> String {

@@ -15,16 +15,20 @@ pub(super) fn until_alert(incident: &Incident) -> String {
     system(incident, incident.alert_at)
 }
 
-pub(super) fn with_remedy(incident: &Incident, remedy: Remedy) -> String {
+/// A length of run that is enough for the planned remedy, and for most others to show their trend.
+pub(super) fn usual_end(incident: &Incident, remedy: Remedy) -> Nanos {
+    let settle = if remedy == Remedy::MorePartitions { PARTITIONS_SETTLE } else { SETTLE };
+    let drained = incident.growth.1 + (incident.drain_seconds() * 1.5) as Nanos * SECOND;
+    drained.max(incident.fix_at + settle).next_multiple_of(MINUTE)
+}
+
+pub(super) fn with_remedy(incident: &Incident, remedy: Remedy, end: Nanos) -> String {
     let change = remedy.change(incident);
     let (incident, fix) = match &change {
         Change::Event(action) => (incident, event("fix", incident.fix_at, action)),
         Change::Replay(changed) => (&**changed, String::new()),
         Change::Nothing => (incident, String::new()),
     };
-    let settle = if remedy == Remedy::MorePartitions { PARTITIONS_SETTLE } else { SETTLE };
-    let drained = incident.growth.1 + (incident.drain_seconds() * 1.5) as Nanos * SECOND;
-    let end = drained.max(incident.fix_at + settle).next_multiple_of(MINUTE);
     let checks = Figure::ALL.map(|figure| Estimate::check(figure, incident)).concat();
     let system = system(incident, end);
     format!("{system}{fix}{}\n[checks]\n{checks}", incident.aftermath)
@@ -35,7 +39,7 @@ pub(super) fn solved(incident: &Incident, seed: u64) -> String {
         "title = \"Drill {seed}: {}\"\ndescription = \"{}\"\n{}",
         incident.cause.name(),
         incident.story,
-        with_remedy(incident, incident.planned),
+        with_remedy(incident, incident.planned, usual_end(incident, incident.planned)),
     )
 }
 

@@ -64,6 +64,9 @@ fn remarks(result: &RunResult, outcome: &CheckOutcome) -> Vec<String> {
             let direction = if miss > 0.0 { "high" } else { "low" };
             remarks.push(format!("{} too {direction}", quantity(*unit, miss.abs())));
         }
+        _ if !outcome.passed => {
+            remarks.push("records are still waiting, so the true figure may be higher".into())
+        }
         _ => {}
     }
     if outcome.check.query.metric == Metric::DrainTime {

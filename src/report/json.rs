@@ -19,12 +19,20 @@ pub fn envelope(rest: Value) -> Value {
 
 pub fn result(result: &RunResult) -> Value {
     let verdict = result.verdict();
+    let groups = result.scenario.setup.groups.iter().zip(result.outcomes());
+    let outcomes = groups.map(|(group, own)| (group.name.clone(), json!(own.outcome())));
     let checks = result.checks.iter().map(|one| (one.check.name.clone(), check(result, one)));
     let mut document = envelope(json!({
         "seed": result.scenario.seed,
         "title": result.scenario.title,
         "passed": result.passed(),
-        "verdict": { "tone": verdict.tone, "headline": verdict.headline, "details": verdict.details },
+        "verdict": {
+            "outcome": verdict.outcome,
+            "tone": verdict.tone,
+            "headline": verdict.headline,
+            "details": verdict.details,
+            "groups": outcomes.collect::<Map<_, _>>(),
+        },
         "checks": checks.collect::<Map<_, _>>(),
     }));
     extend(&mut document, summary(result));

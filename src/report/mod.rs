@@ -9,6 +9,7 @@ pub mod document;
 pub mod explanation;
 pub mod html;
 pub mod json;
+mod outcomes;
 pub mod plan;
 pub mod quiz;
 pub mod ranking;

@@ -19,8 +19,12 @@ pub fn document(title: &str, plan: &Plan, replay: Replay) -> Document {
     match &plan.best {
         Some(best) => {
             let found = point_name(plan, plan.trials.len() - 1);
-            document
-                .push(Block::Lead(format!("{found} is the first to pass{}.", conditions(plan))));
+            let outcome = best.result.outcome();
+            let but = (!outcome.is_clear())
+                .then(|| format!(", but its outcome is \"{}\"", outcome.words()));
+            let (conditions, but) = (conditions(plan), but.unwrap_or_default());
+            document.push(Block::Lead(format!("{found} is the first to pass{conditions}{but}.")));
+            notes.push(best.result.verdict().headline);
             let headroom =
                 |ratio| format!("That is {} the scenario's own rate.", format::ratio(ratio));
             notes.extend(best.headroom.map(headroom));
@@ -69,6 +73,7 @@ pub fn json(plan: &Plan) -> Value {
     json::envelope(json!({
         "best": plan.best.as_ref().map(|best| settings(&best.settings)),
         "reason": plan.best.is_none().then(|| reasons(plan).join(" ")),
+        "outcome": plan.best.as_ref().map(|best| best.result.outcome()),
         "limit": plan.limit,
         "headroom": plan.best.as_ref().and_then(|best| best.headroom),
         "checks": checks,

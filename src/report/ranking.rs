@@ -4,8 +4,9 @@ use serde_json::{Map, Value, json};
 
 use super::document::{Align, Block, Document, Table};
 use super::plan::{Replay, settings, the_limit};
-use super::{comparison, json};
+use super::{comparison, json, outcomes};
 use crate::metrics::Column;
+use crate::model::Outcome;
 use crate::search::{Ranking, Remedy};
 use crate::units::format;
 
@@ -22,15 +23,8 @@ const REMEDY_FIGURES: [Column; 7] = [
 pub fn document(title: &str, ranking: &Ranking, replay: Replay) -> Document {
     let mut document = Document::default();
     document.push(Block::Title(title.into()));
-    let best = ranking.best();
-    document.push(Block::Lead(match best {
-        None => NO_REMEDY.into(),
-        Some(best) if best.settings.is_empty() => "It needs no remedy.".into(),
-        Some(best) => format!("Best: {}.", best.figures.label),
-    }));
-    let catch = best.map(|best| best.catch.to_owned()).filter(|catch| !catch.is_empty());
-    let limit = ranking.limit.iter().map(|limit| format!("As it is, {}.", limit.text));
-    document.push(Block::List(catch.into_iter().chain(limit).collect()));
+    document.push(Block::Lead(headline(ranking)));
+    document.push(Block::List(remarks(ranking)));
 
     let columns = [("", Align::Right), ("Remedy", Align::Left), ("Outcome", Align::Left)];
     let figures = REMEDY_FIGURES.map(|column| (column.heading(), Align::Right));
@@ -43,12 +37,20 @@ pub fn document(title: &str, ranking: &Ranking, replay: Replay) -> Document {
     table.drop_if_blank(Column::Lost.heading());
     document.section("Each remedy, in place from the start", table);
 
-    let working = (1..)
-        .zip(&ranking.remedies)
-        .filter(|(_, remedy)| remedy.works() && !remedy.settings.is_empty());
+    if ranking.remedies.iter().any(|remedy| remedy.is_wishful && remedy.is_better) {
+        let note =
+            "Among remedies with one outcome, those that need faster code or hardware come last.";
+        document.push(Block::List(vec![note.into()]));
+    }
+
+    let working =
+        (1..).zip(&ranking.remedies).filter(|(_, remedy)| remedy.works() && remedy.is_better);
     for (rank, remedy) in working.take(3) {
         document.push(Block::Heading(format!("{rank}. {}", remedy.figures.label)));
-        document.push(Block::List(vec![remedy.catch.into()]));
+        let assumption = remedy.assumption.filter(|_| rank > 1);
+        document.push(Block::List(
+            [remedy.catch].into_iter().chain(assumption).map(String::from).collect(),
+        ));
         document.push(Block::Command(replay(&remedy.settings)));
     }
     let untried: Vec<_> =
@@ -61,6 +63,36 @@ pub fn document(title: &str, ranking: &Ranking, replay: Replay) -> Document {
 
 const NO_REMEDY: &str = "No standard remedy keeps up and passes the checks.";
 
+fn headline(ranking: &Ranking) -> String {
+    match ranking.best() {
+        None => NO_REMEDY.into(),
+        Some(best) if !best.changes_nothing() => {
+            format!("Best: {}. Its outcome: {}.", best.figures.label, outcomes::cell(&best.figures))
+        }
+        Some(best) if best.outcome == Outcome::KeepsUp && best.figures.worst_harm().is_none() => {
+            "Change nothing: it keeps up.".into()
+        }
+        Some(_) => "Change nothing: no standard remedy does clearly better.".into(),
+    }
+}
+
+/// What the answer rests on, and how the scenario fares as it is.
+fn remarks(ranking: &Ranking) -> Vec<String> {
+    let mut remarks =
+        Vec::from_iter(ranking.best().and_then(|best| best.assumption).map(String::from));
+    let Some(as_it_is) = ranking.as_it_is() else { return remarks };
+    remarks.push(format!("As it is: {}", as_it_is.headline));
+    if as_it_is.outcome != Outcome::KeepsUp {
+        remarks.extend(ranking.limit.iter().map(the_limit));
+    } else if as_it_is.load > Some(1.05 * ranking.target_utilisation) {
+        let target = format::percent(ranking.target_utilisation);
+        remarks.push(format!(
+            "That is above the target of {target}. The remedies below are sized for it."
+        ));
+    }
+    remarks
+}
+
 pub fn json(ranking: &Ranking) -> Value {
     let remedy = |remedy: &Remedy| {
         let figures = Column::ALL
@@ -69,15 +101,18 @@ pub fn json(ranking: &Ranking) -> Value {
             "name": remedy.figures.label,
             "set": settings(&remedy.settings),
             "works": remedy.works(),
-            "keeps_up": remedy.keeps_up,
+            "outcome": remedy.outcome,
+            "keeps_up": remedy.copes(),
             "failed_checks": comparison::failed_checks(&remedy.figures),
             "figures": Map::from_iter(figures),
             "catch": remedy.catch,
+            "assumption": remedy.assumption,
         })
     };
     let reason = [NO_REMEDY.into()].into_iter().chain(ranking.limit.iter().map(the_limit));
     let untried = ranking.untried.iter().map(|(name, why)| json!({ "name": name, "reason": why }));
     json::envelope(json!({
+        "headline": headline(ranking),
         "best": ranking.best().map(|best| settings(&best.settings)),
         "reason": ranking.best().is_none().then(|| reason.collect::<Vec<_>>().join(" ")),
         "limit": ranking.limit,
@@ -88,23 +123,11 @@ pub fn json(ranking: &Ranking) -> Value {
 }
 
 fn outcome(remedy: &Remedy) -> String {
-    match comparison::failed_checks(&remedy.figures) {
-        _ if !remedy.keeps_up => "stays behind".into(),
-        failed if failed.is_empty() => {
-            let harms = [
-                (Column::Lost, "loses"),
-                (Column::OrderViolations, "reorders"),
-                (Column::Shed, "sheds"),
-            ];
-            let harm =
-                harms.iter().find(|(column, _)| remedy.figures.figure(*column).get() > Some(0.0));
-            let works = if remedy.figures.figure(Column::DrainTime).get().is_some() {
-                "keeps up"
-            } else {
-                "catches up"
-            };
-            harm.map_or(works.into(), |(_, verb)| format!("{works}, but {verb}"))
-        }
-        failed => format!("fails {}", failed.join(", ")),
+    let (words, failed) =
+        (outcomes::cell(&remedy.figures), comparison::failed_checks(&remedy.figures));
+    if failed.is_empty() || !remedy.copes() {
+        words
+    } else {
+        format!("{words}; fails {}", failed.join(", "))
     }
 }

@@ -6,6 +6,8 @@ use serde_json::{Map, Value};
 
 use super::json::FORMAT;
 use crate::metrics::{Absent, Alternative, Column, Forecast, Measurement};
+use crate::model::{Outcome, Scenario};
+use crate::scenario::{self, Overrides};
 
 /// A result that `run` wrote earlier.
 #[derive(Deserialize)]
@@ -17,6 +19,13 @@ pub struct Saved {
     lower_bounds: Vec<String>,
     forecasts: Map<String, Value>,
     tenants: Vec<SavedTenant>,
+    verdict: SavedVerdict,
+    scenario: toml::Table,
+}
+
+#[derive(Deserialize)]
+struct SavedVerdict {
+    outcome: Option<Outcome>,
 }
 
 #[derive(Deserialize)]
@@ -52,7 +61,8 @@ impl Saved {
         let saved: Self =
             serde_path_to_error::deserialize(document).map_err(|error| wrong(error.to_string()))?;
         // A figure that went missing would otherwise let any value pass.
-        let needed = Column::ALL.map(Column::name).into_iter().chain(["duration", "offered"]);
+        let needed =
+            Column::ALL.map(Column::name).into_iter().chain(["duration", "offered", "consumers"]);
         for name in needed {
             let may_be_absent = matches!(name, "drain_time" | "latency_p99");
             if !saved.summary.get(name).is_some_and(|value| value.is_some() || may_be_absent) {
@@ -60,6 +70,12 @@ impl Saved {
             }
         }
         Ok(saved)
+    }
+
+    /// The scenario that it is the result of.
+    pub fn scenario(&self) -> Result<Scenario, scenario::Error> {
+        let own_seed = Overrides { seed: Some(self.seed), ..Overrides::default() };
+        scenario::parse(&self.scenario.to_string(), &own_seed)
     }
 
     pub fn alternative(&self, label: String) -> Alternative {
@@ -80,6 +96,9 @@ impl Saved {
         Alternative {
             label,
             title: self.title.clone(),
+            outcome: self.verdict.outcome,
+            consumers_running: self.summary["consumers"].unwrap_or_default() as u64,
+            regressions: Vec::new(),
             figures: Column::ALL.map(figure).into(),
             checks: self.checks.iter().map(|(name, check)| (name.clone(), check.passed)).collect(),
             duration: self.duration(),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::document::{Align, Block, Document, Table};
-use super::{comparison, csv::cell, json};
+use super::{csv::cell, json};
 use crate::metrics::Column;
 use crate::model::Unit;
 use crate::search::{Reading, Spread, Sweep, SweepRun};
@@ -109,14 +109,27 @@ fn table(sweep: &Sweep) -> Table {
         names.iter().map(String::as_str).chain(figures.iter().map(|figure| figure.heading));
     let mut table = Table::new(headings.map(|heading| (heading, Align::Right)));
     let has_result = !sweep.checks.is_empty() || sweep.runs.iter().any(|run| run.error.is_some());
+    table.columns.push(("Outcome".into(), Align::Left));
     table.columns.extend(has_result.then(|| ("Result".into(), Align::Left)));
     for (point, runs) in sweep.points() {
         let mut row: Vec<String> = sweep.grid.values(point).into_iter().map(String::from).collect();
         row.extend(figures.iter().map(|figure| text(figure, runs)));
+        row.push(worst_outcome(runs));
         row.extend(has_result.then(|| result(runs)));
         table.rows.push(row);
     }
+    table.drop_if_blank("Outcome");
     table
+}
+
+fn worst_outcome(runs: &[SweepRun]) -> String {
+    let Some(worst) = runs.iter().filter_map(|run| run.outcome).max() else { return String::new() };
+    let count = runs.iter().filter(|run| run.outcome == Some(worst)).count();
+    worst.words().to_owned() + &on_some_seeds(count, runs)
+}
+
+fn on_some_seeds(count: usize, runs: &[SweepRun]) -> String {
+    if count < runs.len() { format!(" on {count} of {} seeds", runs.len()) } else { String::new() }
 }
 
 fn text(figure: &Figure, runs: &[SweepRun]) -> String {
@@ -124,9 +137,7 @@ fn text(figure: &Figure, runs: &[SweepRun]) -> String {
     let Some(Spread { mean, low, high }) = figure.spread(runs) else {
         return readings.find_map(|reading| reading.instead.clone()).unwrap_or_default();
     };
-    let drain_time = Figure::general(Column::DrainTime).spread(runs).map(|spread| spread.high);
-    let is_bound = readings.any(|reading| reading.lower_bound);
-    let mark = if is_bound { comparison::bound_mark(figure.name, drain_time) } else { "" };
+    let mark = if readings.any(|reading| reading.lower_bound) { "≥ " } else { "" };
     let [low, high] = [low, high].map(|value| figure.unit.format_short(value));
     let range = if low == high { String::new() } else { format!(" ({low} to {high})") };
     format!("{mark}{}{range}", figure.unit.format(mean))
@@ -142,12 +153,7 @@ fn result(runs: &[SweepRun]) -> String {
         failed.iter().any(|run| run.checks.get(*name).is_some_and(|one| one.passed == Some(false)))
     };
     let names: Vec<&str> = first.checks.keys().filter(fails).map(String::as_str).collect();
-    let seeds = if failed.len() < runs.len() {
-        format!(" on {} of {} seeds", failed.len(), runs.len())
-    } else {
-        String::new()
-    };
-    format!("FAIL {}{seeds}", names.join(", "))
+    format!("FAIL {}{}", names.join(", "), on_some_seeds(failed.len(), runs))
 }
 
 /// A row for each run. Times are in seconds and shares from 0 to 1.
@@ -163,7 +169,10 @@ pub fn csv(sweep: &Sweep) -> Vec<u8> {
         format!("{}{}{suffix}", if figure.is_check { "checks." } else { "" }, figure.name)
     };
     let paths = sweep.grid.axes.iter().flat_map(|axis| &axis.paths).map(|path| cell(path));
-    let header = paths.chain(["seed".into(), "passed".into()]).chain(figures.iter().map(heading));
+    let header = paths
+        .chain(["seed".into(), "passed".into()])
+        .chain(figures.iter().map(heading))
+        .chain(["outcome".into()]);
     let row = |run: &SweepRun| {
         let settings =
             sweep.grid.settings(run.index / sweep.seeds).into_iter().map(|one| cell(&one.value));
@@ -172,6 +181,7 @@ pub fn csv(sweep: &Sweep) -> Vec<u8> {
         settings
             .chain([run.seed.to_string(), run.passed.to_string()])
             .chain(values)
+            .chain([json!(run.outcome).as_str().unwrap_or_default().to_owned()])
             .collect::<Vec<_>>()
     };
     let mut writer = csv::Writer::from_writer(Vec::new());

@@ -83,16 +83,16 @@ fn lost_cause(so_far: &RunResult, outcome: &CheckOutcome) -> Option<CheckOutcome
     let is_over = query.to.is_some_and(|to| to < so_far.end());
     match query.metric {
         Produced | Processed | Lag | CommittedLag | LagSlope | LagAge | InputRate | InputBytes
-        | OutputRate | Skew | Utilisation | Consumers | IdleConsumers | Deferred
+        | OutputRate | Skew | Utilisation | Load | Consumers | IdleConsumers | Deferred
             if is_over =>
         {
             Some(outcome.clone()).filter(|outcome| !outcome.passed)
         }
         // These only rise, unless a later look picks another partition.
-        Produced | Processed | PeakLag | PeakInFlight | OrderViolations | Duplicates
-        | DuplicateEffects | StaleEffects | RefusedEffects | Lost | Retries | DeadLetters
-        | Dropped | Coalesced | Diverted | Rebalances | SplitOrders | PeakMergeBuffer
-        | MergeGaps
+        Produced | Processed | PeakLag | PeakLagAge | Expired | Skipped | PeakInFlight
+        | OrderViolations | Duplicates | DuplicateEffects | StaleEffects | RefusedEffects
+        | Lost | Retries | DeadLetters | Dropped | Coalesced | Diverted | Rebalances
+        | SplitOrders | PeakMergeBuffer | MergeGaps
             if !matches!(query.scope.partition, Some(Which::Hottest | Which::MostLagged)) =>
         {
             let query = Query { to: query.to.filter(|_| is_over), ..query.clone() };

@@ -2,6 +2,7 @@
 //! standard remedies (`remedies`). They use all cores, and no result depends on how many there are.
 
 mod attempt;
+mod baseline;
 mod grid;
 mod plan;
 mod remedies;
@@ -9,6 +10,7 @@ mod sweep;
 mod values;
 
 pub use attempt::Outcome;
+pub use baseline::{Measured, against_baseline};
 pub use grid::{Axis, Grid, Setting};
 pub use plan::{Best, Plan, PlanOptions, Trial, plan};
 pub use remedies::{Ranking, Remedy, remedies};

@@ -165,7 +165,7 @@ fn target_check(scenario: &Scenario) -> Setting {
     let has_backlog = scenario.setup.topics.iter().any(|topic| !topic.backlog.is_empty());
     let from = has_backlog.then(|| format!("from=\"{}s\",", seconds(scenario.duration / 4 * 3)));
     let check = format!(
-        "{{metric=\"utilisation\",{}max={}}}",
+        "{{metric=\"load\",{}max={}}}",
         from.unwrap_or_default(),
         scenario.target_utilisation
     );

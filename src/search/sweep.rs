@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::attempt::first_line;
 use super::{Error, Grid, Watch, varied};
 use crate::metrics::{Column, Measurement};
-use crate::model::{Bounds, Check, Metric, Scenario, Unit};
+use crate::model::{Bounds, Check, Metric, Outcome, Scenario, Unit};
 use crate::run_in_shares;
 use crate::units::format;
 
@@ -66,6 +66,9 @@ pub struct SweepRun {
     pub values: IndexMap<String, serde_json::Value>,
     pub seed: u64,
     pub passed: bool,
+    /// `None` if the run did not finish, or was saved without one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
     pub checks: IndexMap<String, Reading>,
     /// By [`Column::name`].
     pub figures: IndexMap<String, Reading>,
@@ -164,6 +167,7 @@ fn run(
             .collect(),
         seed: scenario.seed,
         passed: false,
+        outcome: None,
         checks: IndexMap::new(),
         figures: IndexMap::new(),
         error: None,
@@ -171,7 +175,7 @@ fn run(
     match run_in_shares(scenario, watch) {
         Err(error) => run.error = Some(first_line(&error)),
         Ok(result) => {
-            run.passed = result.passed();
+            (run.passed, run.outcome) = (result.passed(), Some(result.outcome()));
             for outcome in &result.checks {
                 let reading =
                     Reading { passed: Some(outcome.passed), ..Reading::of(&outcome.measurement) };

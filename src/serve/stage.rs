@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use maud::{Markup, html};
 use skewsim::RunResult;
 use skewsim::metrics::Stretch;
-use skewsim::model::{GroupId, Setup, least_backlog};
+use skewsim::model::{GroupId, NO_BACKLOG, Setup};
 use skewsim::report::chart::Colour;
 use skewsim::report::tables;
 use skewsim::units::Nanos;
@@ -51,7 +51,7 @@ pub fn stage(result: &RunResult, sample: usize) -> Markup {
     // Under a second of input is no backlog, so a healthy partition stays nearly empty.
     let full = observations.lanes.iter().enumerate().map(|(index, lane)| {
         let input = result.rate_in(&observations.all.produced[lane.partition], (0, last));
-        least_backlog(input).max(result.peak_lag_in(index, (0, last)) as f64)
+        input.max(NO_BACKLOG as f64).max(result.peak_lag_in(index, (0, last)) as f64)
     });
     let time = observations.times[sample];
     let scene = Scene {
@@ -148,7 +148,7 @@ impl Scene<'_> {
             let Colour(red, green, blue) = Colour::series(owner as usize);
             format!("background:rgb({red} {green} {blue} / 20%)")
         });
-        html! { div.partition.behind[lag as f64 > least_backlog(input)] role="listitem"
+        html! { div.partition.behind[result.is_behind(index, self.sample)] role="listitem"
             aria-label=(description) title=(description) {
             span { (format::short(input)) }
             span.tank { i style=(format!("height:{:.1}%", 100.0 * lag as f64 / self.full)) {} b { (format::short(lag as f64)) } }

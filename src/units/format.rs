@@ -86,6 +86,16 @@ pub fn long_duration(seconds: f64) -> String {
     })
 }
 
+/// The two ends of a span of the run, in as much detail as tells its length.
+pub fn span(from: Nanos, to: Nanos) -> [String; 2] {
+    let is_brief = to - from < to / 10;
+    let step = if to - from >= 5 * SECOND { SECOND } else { SECOND / 1000 };
+    [from, to].map(|at| match is_brief {
+        true => exact_duration((at + step / 2) / step * step),
+        false => duration(super::seconds(at)),
+    })
+}
+
 /// A time that a user wrote, with nothing rounded away: `10 min`, `1 h 30 min 5.25 s`, `250 ms`.
 pub fn exact_duration(time: Nanos) -> String {
     if time < SECOND {

@@ -58,32 +58,36 @@ fn draw(times: Vec<Nanos>, lanes: &[Drawn]) -> Observations {
     drawn
 }
 
-/// What a straight line between each two samples peaks at, and when it is down to a second of input.
+/// What a straight line between each two samples peaks at, and when it is above a second of input.
 fn between(times: &[Nanos], lag: Series, input: u64) -> LaneCounts {
     let mut counts = LaneCounts::default();
     for at in 1..times.len() {
         let (before, after, low) = (lag.at(at - 1), lag.at(at), input.max(10));
-        let peak_at = if after > before { times[at] } else { times[at - 1] };
-        let drained_at = match before.max(after) {
-            peak if peak <= low => peak_at,
-            _ if after > low => Nanos::MAX,
-            _ => peak_at + (times[at] - peak_at) * (before - low) / (before - after),
+        let crossing = || {
+            times[at - 1]
+                + (times[at] - times[at - 1]) * before.abs_diff(low) / before.abs_diff(after)
         };
+        match (before > low, after > low) {
+            (false, true) => counts.backlogs.push(crossing()..Nanos::MAX),
+            (true, false) => counts.backlogs.last_mut().unwrap().end = crossing(),
+            _ => {}
+        }
         counts.peak_lag.record(at, before.max(after));
-        counts.peak_at.record(at, peak_at);
-        counts.drained_at.record(at, drained_at);
+        counts.peak_at.record(at, if after > before { times[at] } else { times[at - 1] });
     }
     LaneCounts { lag, ..counts }
 }
 
-/// With one check, of these keys.
+/// With one check, of these keys. Arithmetic cannot place one endless order, so only the drawn run
+/// is evidence.
 fn judged(mut observations: Observations, check: &str) -> RunResult {
     let text = format!(
-        "duration = '100s'\ntopics.t.partitions = {0}\nproducers.p.rate = 1\n\
+        "duration = '100s'\ntopics.t.partitions = {0}\n\
+         producers.p = {{ rate = 1, arrivals = 'steady', orders = {{ events = '1M', lifetime = '1s' }} }}\n\
          groups.g = {{ consumers = {0}, capacity = 1000 }}\nchecks.c = {{ {check} }}",
         observations.partitions.len(),
     );
-    observations.probes.resize(1, Probe::None);
+    observations.checked_latencies.resize(1, None);
     RunResult::new(scenario::parse(&text, &Overrides::default()).unwrap(), observations)
 }
 

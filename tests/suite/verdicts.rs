@@ -1,6 +1,6 @@
 //! Runs whose true story is easily mistold, each worked out on paper.
 
-use skewsim::metrics::{Absent, Course, Forecast, Tone};
+use skewsim::metrics::{Absent, Forecast, Tone};
 use skewsim::model::Metric;
 use skewsim::{Overrides, RunResult, scenario};
 
@@ -92,9 +92,9 @@ fn moving_to_a_topic_that_nobody_reads_is_no_cure() {
 fn partitions_that_were_skipped_did_not_catch_up() {
     let added = "events.e = { at = '1s', set.topics.t.partitions = 4 }";
     let result = run("6m", "config.'metadata.max.age.ms' = 1000", "capacity = 200", added);
-    assert!(matches!(result.worst_backlog().unwrap().course, Course::Lost(_)));
+    says(&result, Tone::Failing, "skipped by the group");
     let words = result.verdict().details.join("\n");
-    assert!(words.contains("and lost records") && !words.contains("caught up"), "{words}");
+    assert!(words.contains("is gone") && !words.contains("drains"), "{words}");
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! What happened, in plain words.
 
+mod cause;
 mod lag;
 
 use super::shed::records_were;
-use super::{Forecast, RunResult};
-use crate::model::Metric;
+use super::{Backlog, Forecast, RunResult};
+use crate::model::{Metric, Outcome};
 use crate::observed::IncidentKind;
 use crate::units::format::{self, counted, long_duration};
 use crate::units::{Nanos, seconds};
@@ -12,6 +13,8 @@ use crate::units::{Nanos, seconds};
 /// Sentences that hold users' names as they are: each output escapes them in its own way.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
+    /// The worst group's.
+    pub outcome: Outcome,
     pub tone: Tone,
     pub headline: String,
     pub details: Vec<String>,
@@ -32,11 +35,16 @@ pub enum Tone {
 impl Verdict {
     /// Harm that a calmer headline would hide is moved up into it.
     fn add(&mut self, tone: Tone, words: String) {
-        if tone > self.tone {
+        if tone > self.tone { self.lead_with(tone, words) } else { self.details.push(words) }
+    }
+
+    /// A backlog that is not gone stays in the headline, after these words.
+    fn lead_with(&mut self, tone: Tone, words: String) {
+        self.tone = tone;
+        if self.outcome.is_clear() {
             self.details.insert(0, std::mem::replace(&mut self.headline, words));
-            self.tone = tone;
         } else {
-            self.details.push(words);
+            self.headline = format!("{words} {}", self.headline);
         }
     }
 }
@@ -153,7 +161,6 @@ impl RunResult {
 
     fn add_correctness(&self, verdict: &mut Verdict) {
         let harms = [
-            (Metric::Lost, Tone::Failing, "lost and will never be handled"),
             (
                 Metric::OrderViolations,
                 Tone::Failing,
@@ -177,10 +184,33 @@ impl RunResult {
             found
                 .push((Tone::Strained, format!("The merger gave up on {}.", counted(gaps, "gap"))));
         }
-        if found.is_empty() {
+        let loss = self.loss();
+        if found.is_empty() && loss.is_none() {
             verdict.details.push("Nothing was reordered, repeated or lost.".into());
         }
+        loss.into_iter().for_each(|words| verdict.lead_with(Tone::Failing, words));
         found.into_iter().for_each(|(tone, words)| verdict.add(tone, words));
+    }
+
+    fn loss(&self) -> Option<String> {
+        let (expired, skipped) = (self.tally(Metric::Expired), self.tally(Metric::Skipped));
+        let how = match (expired, skipped) {
+            (0, 0) => return None,
+            (_, 0) => "they expired under retention".into(),
+            (0, _) => "they were skipped by the group".into(),
+            _ => format!(
+                "{} expired under retention, and {} skipped by the group",
+                format::count(expired),
+                format::count(skipped),
+            ),
+        };
+        Some(format!("{} lost and will never be handled: {how}.", records_were(expired + skipped)))
+    }
+
+    /// Whether the backlog's group lost records, so that it cannot be said to have drained.
+    pub fn has_lost_records(&self, backlog: &Backlog) -> bool {
+        let lanes = self.lanes_of(self.observations.lanes[backlog.lane].group);
+        self.observations.all.lanes[lanes].iter().any(|counts| counts.lost.last() > 0)
     }
 
     fn repeats(&self) -> Option<String> {

@@ -2,8 +2,9 @@
 
 use super::run::{amount, event_markers};
 use super::{Axis, Bar, Bars, Chart, Colour, Line, Lines, Stroke};
-use crate::metrics::{Column, Course, Curve, Forecast, Measurement, RunResult};
+use crate::metrics::{Alternative, Column, Course, Curve, Measurement, RunResult};
 use crate::model::Unit;
+use crate::report::outcomes;
 use crate::units::{format, seconds};
 
 /// The charts that tell these (label, result) apart. Lag comes first.
@@ -48,38 +49,27 @@ fn overlay(
 }
 
 fn lag(runs: &[(&str, &RunResult)]) -> Chart {
-    let curve = |result: &RunResult| result.total_curve(|counts| &counts.lag);
-    let lines = overlay(runs, curve, outcome);
-    let course = |result: &RunResult| result.worst_backlog().map(|backlog| backlog.course);
-    let keeping_up = labels(runs, |result| course(result).is_none());
-    let draining = labels(runs, |result| matches!(course(result), Some(Course::Drained(_))));
-    let title = match (keeping_up.len(), draining.len()) {
-        (0, 0) => "No alternative clears its backlog within the run".into(),
-        (all, _) if all == runs.len() => "Every alternative keeps up".into(),
-        (0, all) if all == runs.len() => "Every alternative falls behind, and recovers".into(),
-        (0, _) => format!("Only {}", do_this(&draining, "recovers", "recover")),
-        _ => format!("Only {}", do_this(&keeping_up, "keeps up", "keep up")),
+    let curve = |it: &RunResult| it.lag_curve(&Vec::from_iter(0..it.observations.lanes.len()));
+    let alternatives: Vec<_> =
+        runs.iter().map(|&(label, run)| Alternative::new(label.into(), run)).collect();
+    let title = match runs.iter().all(|(_, run)| run.end() == run.scenario.duration) {
+        true => outcomes::sentence(&alternatives, |one| one.label.clone()),
+        false => "Lag so far".into(),
     };
-    Chart::new("lag", title, "Records waiting to be processed, on all partitions together", lines)
+    let subtitle = "Records waiting to be processed, on all partitions together";
+    Chart::new("lag", title, subtitle, overlay(runs, curve, outcome))
 }
 
 /// What becomes of the lag, and the price paid for it.
 fn outcome(result: &RunResult) -> String {
-    let lag = match result.worst_backlog().map(|backlog| backlog.course) {
-        None => "keeps up".into(),
-        Some(Course::Left(Forecast::Never)) if result.final_lag_slope() > 0.0 => {
-            format!("grows by {}", format::rate(result.final_lag_slope()))
+    let (words, drain) = (result.outcome().words(), Column::DrainTime.measure(result));
+    let lag = match (result.worst_backlog().map(|backlog| backlog.course), drain.get()) {
+        _ if result.end() < result.scenario.duration => "still running".into(),
+        (Some(Course::Drained(_)), Some(_)) => format!("{words} in {}", drain.text()),
+        (Some(Course::FallingBehind(_)), _) if result.final_lag_slope() > 0.0 => {
+            format!("{words}: {}", format::signed_rate(result.final_lag_slope()))
         }
-        Some(Course::Lost(_)) => "falls behind".into(),
-        Some(_) => {
-            let drain = Column::DrainTime.measure(result);
-            match (drain.get(), drain.forecast()) {
-                (Some(_), _) | (_, Some(Forecast::After(_))) => {
-                    format!("drains in {}", drain.text())
-                }
-                _ => "does not drain".into(),
-            }
-        }
+        _ => words.into(),
     };
     let costs = COSTS.iter().filter(|cost| cost.total(result) > 0.0);
     costs.fold(lag, |outcome, cost| outcome + "; " + &cost.text(result))

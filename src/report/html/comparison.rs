@@ -30,7 +30,7 @@ pub fn comparison_page(
         details { summary { "Scenario" } (resolved(&result.scenario)) }
     } };
     let sections = vec![
-        ("Figures", blocks(&document(comparison, &[]))),
+        ("Verdict", blocks(&document(comparison, &[]))),
         ("Charts", figures(charts)),
         ("Alternatives", alternatives),
         ("Assumptions", assumptions::general()),

@@ -56,7 +56,7 @@ fn refuse_wrong_time(item: &Item, metric: Metric, scope: &Scope, to: Option<Nano
     let needs_window = metric.is_latency()
         || matches!(
             metric,
-            LagSlope | DrainTime | InputRate | InputBytes | OutputRate | Skew | Utilisation
+            LagSlope | DrainTime | InputRate | InputBytes | OutputRate | Skew | Utilisation | Load
         );
     if metric.is_level() {
         // `most_lagged` chooses its partition over the window.

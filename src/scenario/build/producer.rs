@@ -18,11 +18,13 @@ pub fn read(
     topics: &[Topic],
     earlier: Option<&Producer>,
 ) -> Producer {
-    let (rate, profile) = match earlier {
+    let (rate, profile, rhythm) = match earlier {
         Some(earlier) if profile::sets_the_rate(item).is_some() => {
-            (earlier.rate, earlier.profile.clone())
+            (earlier.rate, earlier.profile.clone(), earlier.rhythm.clone())
         }
-        Some(earlier) => (item.get("rate").amount(), earlier.profile.clone()),
+        Some(earlier) => {
+            (item.get("rate").amount(), earlier.profile.clone(), earlier.rhythm.clone())
+        }
         None => profile::read(item, context),
     };
     let record_bytes = item.get("record_size").count();
@@ -39,7 +41,7 @@ pub fn read(
         name: context.names.producers[id].to_owned(),
         rate,
         profile,
-        cycle: profile::cycle(item, context),
+        rhythm,
         arrivals: if item.get("arrivals").choice() == "steady" {
             Arrivals::Steady
         } else {

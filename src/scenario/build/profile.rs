@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 use std::sync::Arc;
 
 use super::{Context, within_limit};
+use crate::model::{Cycle, Rhythm, factor_at};
 use crate::scenario::item::Item;
 use crate::scenario::keys::{Measure, Quantity};
 use crate::scenario::limits;
@@ -21,8 +22,8 @@ pub fn sets_the_rate<'a>(producer: &Item<'a>) -> Option<Item<'a>> {
     ["ramp", "rate_curve", "rate_file"].into_iter().find_map(|key| producer.get(key).given())
 }
 
-/// The producer's rate, and the factors on it.
-pub fn read(producer: &Item, context: &Context) -> (f64, Arc<[(Nanos, f64)]>) {
+/// The producer's rate, the factors on it, and what those are made of.
+pub fn read(producer: &Item, context: &Context) -> (f64, Arc<[(Nanos, f64)]>, Arc<Rhythm>) {
     let end = context.duration.unwrap_or(1);
     let given_rate = producer.get("rate").number();
     let (rate, base) = match (producer.get("rate_curve").given(), producer.get("ramp").given()) {
@@ -35,32 +36,25 @@ pub fn read(producer: &Item, context: &Context) -> (f64, Arc<[(Nanos, f64)]>) {
             item.map_or((rate, Steps::new()), |item| ramp(&item, rate, context))
         }
     };
+    let mut rhythm = Rhythm { trend: base.clone(), ..Rhythm::default() };
     let mut shapes = vec![base];
-    shapes.extend(producer.get("daily").given().map(|item| daily(&item, end)));
+    shapes.extend(producer.get("daily").given().map(|item| daily(&item, end, &mut rhythm)));
     let series = producer.get("bursts");
     if within_limit(&series, series.elements().count() as u64, MOST_BURST_SERIES, "entries") {
-        shapes.extend(series.elements().map(|item| bursts(&item, context)));
+        shapes.extend(series.elements().map(|item| bursts(&item, context, &mut rhythm)));
     }
     for shape in &mut shapes {
         shape.retain(|&(from, _)| from < end);
     }
     let steps = shapes.iter().map(|shape| shape.len() as u64).sum();
     if !fits(producer, steps) {
-        return (rate, Arc::new([]));
+        return (rate, Arc::new([]), Arc::default());
     }
     let profile = multiply(&shapes);
     if profile.iter().any(|&(_, factor)| factor > 1e15 || rate * factor > 1e15) {
         series.refuse("together these raise the rate beyond any limit", "");
     }
-    (rate, profile.into())
-}
-
-/// The longest period of the producer's wave and bursts that fits into the run.
-pub fn cycle(producer: &Item, context: &Context) -> Option<Nanos> {
-    let wave = producer.get("daily").given().map(|daily| daily.get("period").time());
-    let series = producer.get("bursts");
-    let bursts = series.elements().filter_map(|burst| burst.get("every").whole());
-    bursts.chain(wave).filter(|&period| Some(period) <= context.duration).max()
+    (rate, profile.into(), rhythm.into())
 }
 
 fn fits(item: &Item, steps: u64) -> bool {
@@ -75,10 +69,6 @@ fn multiply(shapes: &[Steps]) -> Steps {
     times.push(0);
     times.sort_unstable();
     times.dedup();
-    let factor_at = |shape: &Steps, time| {
-        let begun = shape.partition_point(|&(from, _)| from <= time);
-        begun.checked_sub(1).map_or(1.0, |step| shape[step].1)
-    };
     let product = |time| shapes.iter().map(|shape| factor_at(shape, time)).product::<f64>();
     let mut steps: Steps = times.into_iter().map(|time| (time, product(time))).collect();
     steps.dedup_by_key(|&mut (_, factor)| factor);
@@ -113,9 +103,10 @@ fn ramp(item: &Item, first_rate: f64, context: &Context) -> (f64, Steps) {
     (rate, rates.map(|(from, step_rate)| (from, step_rate / rate)).collect())
 }
 
-fn daily(item: &Item, end: Nanos) -> Steps {
+fn daily(item: &Item, end: Nanos, rhythm: &mut Rhythm) -> Steps {
     let (swing, period) = (item.get("swing").amount(), item.get("period").time());
     let peak = item.get("peak_at").whole().map_or(0.5, |at| at as f64 / period as f64);
+    rhythm.cycles.push(Cycle { from: 0, period, mean: 1.0 });
     let steps = end.div_ceil(period) * STEPS_PER_WAVE;
     let step = |step| {
         let phase = ((step % STEPS_PER_WAVE) as f64 + 0.5) / STEPS_PER_WAVE as f64 - peak;
@@ -124,7 +115,7 @@ fn daily(item: &Item, end: Nanos) -> Steps {
     if fits(item, steps) { (0..steps).map(step).collect() } else { Steps::new() }
 }
 
-fn bursts(item: &Item, context: &Context) -> Steps {
+fn bursts(item: &Item, context: &Context, rhythm: &mut Rhythm) -> Steps {
     let (factor, time, every) =
         (item.get("factor").amount(), item.get("time").time(), item.get("every").whole());
     if !item.get("at").is_given() && !item.get("every").is_given() {
@@ -139,6 +130,13 @@ fn bursts(item: &Item, context: &Context) -> Steps {
         return Steps::new();
     }
     let first = context.moment(&item.get("at")).or(every).unwrap_or(0);
+    match every {
+        Some(period) => {
+            let mean = 1.0 + (factor - 1.0) * time as f64 / period as f64;
+            rhythm.cycles.push(Cycle { from: first, period, mean });
+        }
+        None => rhythm.single_bursts.push(first..first + time),
+    }
     let left = context.duration.unwrap_or(0).saturating_sub(first);
     let count = every.map_or(1, |every| left.div_ceil(every));
     let starts = (0..count).map(|burst| first + burst * every.unwrap_or(0));

@@ -14,6 +14,7 @@ const SALT_BUCKETS: [u32; 8] = [4, 8, 16, 32, 64, 128, 256, 512];
 pub struct Recipe {
     pub rungs: Vec<Rung>,
     pub catch: &'static str,
+    pub assumption: Option<&'static str>,
     pub is_wishful: bool,
 }
 
@@ -41,12 +42,14 @@ pub fn recipes(scenario: &Scenario, explanation: &Explanation) -> Result<Vec<Rec
     let limit = explanation.backlog.as_ref().and_then(|backlog| backlog.limit.as_ref());
     let as_it_is = Rung { label: "As it is".into(), settings: Vec::new() };
     let mut recipes = vec![recipe(vec![as_it_is], "")];
+    let spreading =
+        |rungs, catch| Recipe { assumption: patient.assumption(), ..recipe(rungs, catch) };
     recipes.extend([
         recipe(patient.smaller_polls(), "Each poll has a fixed cost, which now comes more often."),
         recipe(patient.dead_letters(), "Someone must look after the dead letters."),
         recipe(patient.mended(), "Someone must find out why it is slow."),
         recipe(patient.consumers(), "Adding them rebalances the group."),
-        recipe(
+        spreading(
             patient.pool(),
             "The handler must be safe to run in parallel, and commit the lowest unfinished offset.",
         ),
@@ -54,8 +57,8 @@ pub fn recipes(scenario: &Scenario, explanation: &Explanation) -> Result<Vec<Rec
             patient.partitions(),
             "Keys move to other partitions, and can overtake their own backlog.",
         ),
-        recipe(patient.key_by_order(), REKEYING),
-        recipe(patient.salt("order_id", "by order"), REKEYING),
+        spreading(patient.key_by_order(), REKEYING),
+        spreading(patient.salt("order_id", "by order"), REKEYING),
         recipe(
             patient.salt("random", "at random"),
             "An order's records spread over partitions for good.",
@@ -71,7 +74,9 @@ pub fn recipes(scenario: &Scenario, explanation: &Explanation) -> Result<Vec<Rec
             "Moving leaders to a quieter broker may do as well.",
         ),
     ];
-    recipes.extend(capacities.map(|(rungs, catch)| Recipe { rungs, catch, is_wishful: true }));
+    recipes.extend(
+        capacities.map(|(rungs, catch)| Recipe { is_wishful: true, ..recipe(rungs, catch) }),
+    );
     recipes.retain(|recipe| !recipe.rungs.is_empty());
     Ok(recipes)
 }
@@ -80,7 +85,7 @@ const REKEYING: &str =
     "Changing a key in place reorders open orders; migrate with the strategy new_orders.";
 
 fn recipe(rungs: Vec<Rung>, catch: &'static str) -> Recipe {
-    Recipe { rungs, catch, is_wishful: false }
+    Recipe { rungs, catch, assumption: None, is_wishful: false }
 }
 
 /// `count` times each factor, rounded up, without repeats.
@@ -132,6 +137,20 @@ impl<'a> Patient<'a> {
         })
     }
 
+    /// What a remedy rests on if it handles a partition's orders side by side.
+    fn assumption(&self) -> Option<&'static str> {
+        match (&self.producer?.route.key, self.group.ordered_by) {
+            (_, OrderedBy::None) => None,
+            (Key::Weights(_), _) => Some(
+                "The keys are unknown, so this assumes that the busiest partition's records belong to many orders that may be handled side by side. If most have one key that must stay in order, it does not help: give `diagnose` a dump of keys to find out.",
+            ),
+            (Key::Template(parts), OrderedBy::Order) if !parts.contains(&KeyPart::Order) => Some(
+                "This assumes that only the records of one order must stay in sequence, as ordered_by says. If all the records of a key must, set ordered_by = \"tenant_id\" and plan again.",
+            ),
+            _ => None,
+        }
+    }
+
     fn of_group(&self, key: &str, value: impl ToString) -> Setting {
         Setting::new(&["groups", &self.group.name, key], value)
     }
@@ -178,22 +197,31 @@ impl<'a> Patient<'a> {
     }
 
     fn consumers(&self) -> Vec<Rung> {
-        let (consumers, partitions) = (self.group.consumers, self.topic.partitions);
-        // With Range, only a change in the most partitions that one consumer has can help.
+        let scaled_to = self.group.autoscaler.as_ref().map(|autoscaler| autoscaler.min);
+        let (consumers, partitions) =
+            (scaled_to.unwrap_or(self.group.consumers), self.topic.partitions);
+        // With Range, only a change in the most partitions that one consumer has can help. Consumers
+        // beyond the partitions would be idle.
         let mut counts: Vec<u32> = (1..=partitions.div_ceil(consumers.max(1)).min(64))
             .rev()
             .map(|each| partitions.div_ceil(each))
             .collect();
         counts.retain(|&count| count > consumers);
         counts.dedup();
-        if counts.is_empty() {
-            counts.push(consumers * 2);
-        }
-        let rung = |count: u32| Rung {
-            label: counted(count.into(), "consumer"),
-            settings: self.members(count),
+        let rung = |count: u32| {
+            let (mut label, mut settings) =
+                (counted(count.into(), "consumer"), self.members(count));
+            if scaled_to.is_some() {
+                label = format!("An autoscaler minimum of {label}");
+                settings.push(self.of_autoscaler("min", count));
+            }
+            Rung { label, settings }
         };
         counts.into_iter().map(rung).collect()
+    }
+
+    fn of_autoscaler(&self, key: &str, count: u32) -> Setting {
+        Setting::new(&["groups", &self.group.name, "autoscaler", key], count)
     }
 
     fn wider(&self, count: u32) -> Vec<Setting> {
@@ -208,16 +236,21 @@ impl<'a> Patient<'a> {
     /// An explicit assignment fits one number of consumers and partitions, so it gives way to Range.
     fn members(&self, count: u32) -> Vec<Setting> {
         let is_manual = matches!(self.group.membership.protocol, Protocol::Manual(_));
+        let is_capped = self.group.autoscaler.as_ref().is_some_and(|it| it.max < count);
         let consumers = (count != self.group.consumers).then(|| self.of_group("consumers", count));
         consumers
             .into_iter()
+            .chain(is_capped.then(|| self.of_autoscaler("max", count)))
             .chain(is_manual.then(|| self.of_group("assignment", "range")))
             .collect()
     }
 
     fn partitions(&self) -> Vec<Rung> {
         let rung = |count: u32| Rung {
-            label: format!("{} and consumers", counted(count.into(), "partition")),
+            label: match self.group.autoscaler {
+                Some(_) => counted(count.into(), "partition"),
+                None => format!("{} and consumers", counted(count.into(), "partition")),
+            },
             settings: self.wider(count),
         };
         // Weights say nothing of where keys would land on other partitions.

@@ -2,6 +2,8 @@
 
 mod catalogue;
 
+use std::cmp::Ordering;
+
 use rayon::prelude::*;
 
 use self::catalogue::{Recipe, Rung, recipes};
@@ -9,18 +11,21 @@ use super::attempt::first_line;
 use super::plan::first_passing;
 use super::{Error, Setting, Watch, varied};
 use crate::explain::{Limit, explain};
-use crate::metrics::{Alternative, Column, Course, Forecast, RunResult};
-use crate::model::{Bounds, Check, Metric, Scenario};
+use crate::metrics::{Alternative, Column, RunResult};
+use crate::model::{Bounds, Check, Metric, Outcome, Scenario};
 use crate::run_in_shares;
-use crate::units::seconds;
 
 /// How many sizes of one remedy are run in search of one that meets the goals.
 const SIZES_TRIED: usize = 4;
+/// A remedy that only shortens the wait is worth its trouble if p99 falls to this share.
+const WORTH_WHILE: f64 = 0.8;
 
 #[derive(Clone, Debug)]
 pub struct Ranking {
     /// Best first. One is the scenario as it is, with no settings.
     pub remedies: Vec<Remedy>,
+    /// The busy share that the remedies are sized for.
+    pub target_utilisation: f64,
     /// What holds back the scenario as it is.
     pub limit: Option<Limit>,
     /// The names of the checks that count as goals: those that only set an upper bound.
@@ -34,14 +39,19 @@ pub struct Remedy {
     pub settings: Vec<Setting>,
     /// What it takes in life that a run from time zero does not show.
     pub catch: &'static str,
-    /// Whether every backlog is gone by the end, or is falling then.
-    pub keeps_up: bool,
+    /// What must be true of the real system for the run to stand for it, where that is in doubt.
+    pub assumption: Option<&'static str>,
+    pub outcome: Outcome,
+    /// The verdict on its run, for the scenario as it is.
+    pub headline: String,
     /// Labelled with the remedy. Its checks are the goals.
     pub figures: Alternative,
-    /// Of the busiest consumer.
-    utilisation: Option<f64>,
-    /// Whether it needs capacity that may not be there to be had.
-    is_wishful: bool,
+    /// The `load` of the busiest consumer.
+    pub load: Option<f64>,
+    /// Whether it needs faster code or hardware, which may not be there to be had.
+    pub is_wishful: bool,
+    /// Whether it does clearly better than the scenario as it is.
+    pub is_better: bool,
 }
 
 impl Remedy {
@@ -49,35 +59,55 @@ impl Remedy {
         self.figures.checks.iter().filter(|(_, passed)| !passed).count()
     }
 
-    /// Whether it keeps up and meets every goal.
-    pub fn works(&self) -> bool {
-        self.keeps_up && self.goals_missed() == 0
+    /// Whether any backlog is gone by the end, or is going.
+    pub fn copes(&self) -> bool {
+        self.outcome <= Outcome::Draining
     }
 
-    fn rank(&self, target: f64) -> impl Ord + use<> {
-        let figure = |column| self.figures.figure(column).get().unwrap_or(f64::MAX) as u64;
-        let harms =
-            [Column::Lost, Column::OrderViolations, Column::Shed].map(|harm| figure(harm) > 0);
-        let growth = if self.keeps_up { 0 } else { figure(Column::PeakLag).max(1).ilog2() };
-        // The others are sized for the target, and are busier only while they work off a backlog.
-        let is_tight =
-            self.utilisation.is_some_and(|busy| busy > target * 1.05) && self.settings.is_empty();
-        (
-            !self.keeps_up,
-            self.goals_missed(),
-            harms,
-            growth,
-            self.figures.figure(Column::DrainTime).get().is_none(),
-            is_tight,
-            self.is_wishful,
-            figure(Column::ConsumersUsed),
-        )
+    /// Whether it copes and meets every goal.
+    pub fn works(&self) -> bool {
+        self.copes() && self.goals_missed() == 0
+    }
+
+    pub fn changes_nothing(&self) -> bool {
+        self.settings.is_empty()
+    }
+
+    /// What no gain in speed makes up for.
+    fn faults(&self) -> impl Ord + use<> {
+        (!self.copes(), self.goals_missed(), self.figures.worst_harm())
+    }
+
+    fn figure(&self, column: Column) -> f64 {
+        self.figures.figure(column).get().unwrap_or(f64::MAX)
+    }
+
+    fn improves_on(&self, as_it_is: &Self) -> bool {
+        let [ours, theirs] = [self, as_it_is].map(|it| it.figure(Column::LatencyP99));
+        let is_quicker =
+            ours < WORTH_WHILE * theirs || self.outcome < as_it_is.outcome && ours <= theirs;
+        match self.faults().cmp(&as_it_is.faults()) {
+            Ordering::Less => self.copes(),
+            Ordering::Equal => is_quicker && self.copes() && as_it_is.outcome != Outcome::KeepsUp,
+            Ordering::Greater => false,
+        }
+    }
+
+    fn rank(&self) -> impl Ord + use<> {
+        let against_nothing = (!self.is_better, !self.changes_nothing());
+        let nanos = (self.figure(Column::LatencyP99) * 1e9) as u64;
+        let consumers = self.figures.consumers_running;
+        (against_nothing, self.faults(), self.outcome, self.is_wishful, nanos, consumers)
     }
 }
 
 impl Ranking {
     pub fn best(&self) -> Option<&Remedy> {
         self.remedies.first().filter(|remedy| remedy.works())
+    }
+
+    pub fn as_it_is(&self) -> Option<&Remedy> {
+        self.remedies.iter().find(|remedy| remedy.changes_nothing())
     }
 }
 
@@ -99,9 +129,14 @@ pub fn remedies(scenario: &Scenario, watch: Watch) -> Result<Ranking, Error> {
             Err(why) => untried.push((recipe.rungs[0].label.clone(), why)),
         }
     }
-    remedies.sort_by_key(|remedy| remedy.rank(scenario.target_utilisation));
+    let as_it_is = remedies.iter().find(|remedy| remedy.changes_nothing()).cloned();
+    for remedy in &mut remedies {
+        remedy.is_better = as_it_is.as_ref().is_none_or(|other| remedy.improves_on(other));
+    }
+    remedies.sort_by_key(Remedy::rank);
     Ok(Ranking {
         remedies,
+        target_utilisation: scenario.target_utilisation,
         limit: explanation.backlog.and_then(|backlog| backlog.limit),
         goals: scenario
             .checks
@@ -161,19 +196,15 @@ fn try_recipe(base: &Scenario, recipe: &Recipe, watch: Watch) -> Result<Remedy, 
 }
 
 fn remedy(recipe: &Recipe, rung: &Rung, result: &RunResult) -> Remedy {
-    let keeps_up = match result.worst_backlog().map(|backlog| backlog.course) {
-        // A pool works around a stuck record, whose offset it can then never commit.
-        None | Some(Course::Drained(_)) => {
-            result.overall(Metric::LagAge).get() < Some(seconds(result.end()) / 2.0)
-        }
-        Some(course) => matches!(course, Course::Left(Forecast::After(_))),
-    };
     Remedy {
         settings: rung.settings.clone(),
         catch: recipe.catch,
-        keeps_up,
+        assumption: recipe.assumption,
+        outcome: result.outcome(),
+        headline: if rung.settings.is_empty() { result.verdict().headline } else { String::new() },
+        is_better: false,
         figures: Alternative::new(rung.label.clone(), result),
-        utilisation: result.overall(Metric::Utilisation).get(),
+        load: result.overall(Metric::Load).get(),
         is_wishful: recipe.is_wishful,
     }
 }

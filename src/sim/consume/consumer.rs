@@ -32,6 +32,8 @@ pub struct Consumer {
     pub(super) poll_bound: Nanos,
     /// Worker time, counted in full when an attempt starts.
     pub(super) busy: u128,
+    /// The batch time that full polls would not have taken.
+    pub(super) spared_by_full_polls: i128,
     pub(super) peak_in_flight: u64,
 }
 
@@ -49,6 +51,7 @@ impl Consumer {
             lookout: Lookout::default(),
             poll_bound: 0,
             busy: 0,
+            spared_by_full_polls: 0,
             peak_in_flight: 0,
         }
     }
@@ -235,6 +238,13 @@ impl Consumer {
         } else if rules.lockstep {
             self.pool.held_until = now + self.handler.batch_time;
             self.busy += u128::from(self.handler.batch_time);
+        }
+        if self.handler.batch_time > 0 && rules.lockstep && in_flight > 0 {
+            // Every worker waits for the batch time, which is counted as busy for only one.
+            let paid = self.handler.batch_time as f64;
+            let share =
+                (in_flight * u64::from(config.pool.workers)) as f64 / rules.poll_records as f64;
+            self.spared_by_full_polls += i128::from((paid * (1.0 - share)) as i64);
         }
         self.peak_in_flight = self.peak_in_flight.max(in_flight);
     }

@@ -15,11 +15,32 @@ pub fn fails(
     catalog: &Catalog,
     entry: impl FnOnce() -> Entry,
 ) -> bool {
+    chance.numbered(2).unit(offset) < failures.rate
+        || is_poison(failures, (lane, offset), catalog, entry)
+}
+
+/// Whether a record fails every time, and is never given up on.
+pub fn never_ends(
+    failures: &Failures,
+    place: (usize, u64),
+    catalog: &Catalog,
+    entry: impl FnOnce() -> Entry,
+) -> bool {
+    failures.retries.is_none()
+        && (failures.rate >= 1.0 || is_poison(failures, place, catalog, entry))
+}
+
+#[inline(always)]
+fn is_poison(
+    failures: &Failures,
+    (lane, offset): (usize, u64),
+    catalog: &Catalog,
+    entry: impl FnOnce() -> Entry,
+) -> bool {
     // Poison is in the record, so every group and every replay finds it.
     let poison = |it: Entry| catalog.poison.numbered(it.record.order()).unit(it.order_seq());
     let listed = &failures.poison_offsets;
-    chance.numbered(2).unit(offset) < failures.rate
-        || failures.poison > 0.0 && poison(entry()) < failures.poison
+    failures.poison > 0.0 && poison(entry()) < failures.poison
         || !listed.is_empty() && listed.contains(&(catalog.place_of(lane), offset))
 }
 

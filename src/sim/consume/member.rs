@@ -14,6 +14,8 @@ use crate::units::Nanos;
 /// A consumer's state at a sample.
 pub struct Reading {
     pub busy: u128,
+    /// What `busy` would be if every poll had been full.
+    pub load: u128,
     pub in_flight: u64,
     pub peak_in_flight: u64,
     pub in_flight_age: Nanos,
@@ -182,18 +184,15 @@ impl Consumer {
         self.batch.records() + self.pool.in_flight()
     }
 
-    /// How many records of a backlog have started: for one worker one, whatever it does just now.
-    pub fn started(&self, rules: &Rules) -> u64 {
-        self.pool.workers_taken().max(rules.serial.into()).into()
-    }
-
     pub fn sample(&mut self, now: Nanos) -> Reading {
         let unspent = self.batch.ends.busy_until().saturating_sub(now);
         let in_flight = self.in_flight();
         let oldest =
             if self.batch.is_empty() { self.pool.oldest_poll() } else { Some(self.last_poll) };
+        let busy = self.busy - u128::from(unspent) - self.pool.busy_after(now);
         Reading {
-            busy: self.busy - u128::from(unspent) - self.pool.busy_after(now),
+            busy,
+            load: busy.saturating_add_signed(-self.spared_by_full_polls),
             in_flight,
             peak_in_flight: std::mem::replace(&mut self.peak_in_flight, in_flight).max(in_flight),
             in_flight_age: oldest.map_or(0, |polled| now - polled),

@@ -18,6 +18,7 @@ mod rules;
 mod shortcut;
 
 pub use consumer::Consumer;
+pub use failure::never_ends;
 pub use lane::Lane;
 pub use pacer::Pacers;
 pub use rules::Rules;

@@ -85,6 +85,7 @@ impl<'a> Engine<'a> {
                         }
                     }
                 }
+                self.books.meter.reconfigure(new, now);
                 self.pacers.configure(new, self.catalog, now);
                 for group in &mut self.groups {
                     group.reconfigure(self.scenario, [&old, new], now, world!(self));

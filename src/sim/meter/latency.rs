@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
-use super::schedule::round_step;
 use super::{lanes_in_scope, tenant_in_scope};
 use crate::model::Scenario;
-use crate::observed::{Histogram, Observations, Probe};
+use crate::observed::schedule::round_step;
+use crate::observed::{Histogram, Observations};
 use crate::sim::catalog::{Catalog, TenantId};
 use crate::sim::store::{CHUNK, Entry, Record, Times};
 use crate::units::Nanos;
@@ -199,7 +199,7 @@ impl<'a> Latencies<'a> {
         }
         for window in self.probes.into_iter().chain(self.narrow_probes) {
             let lanes = window.lanes.into_iter().map(Option::unwrap_or_default);
-            observations.probes[window.check] = Probe::Latency(lanes.collect());
+            observations.checked_latencies[window.check] = Some(lanes.collect());
         }
     }
 }
@@ -253,5 +253,12 @@ vectorised! {
                 *total = (total.0 + count, total.1 + u128::from(sum));
             }
         }
+    }
+}
+
+vectorised! {
+    /// The highest of these records' latencies.
+    pub fn longest(records: &[Record], finishes: &[Nanos]) -> Nanos {
+        records.iter().zip(finishes).map(|(it, finish)| finish - it.appended).fold(0, Nanos::max)
     }
 }

@@ -1,42 +1,42 @@
 //! Turns what happens into running counts, and those into samples.
 
-mod input;
+mod backlog;
 mod lag;
 mod latency;
 mod level;
+mod oldest;
 mod sample;
-mod schedule;
+mod sum;
 mod view;
 
 use std::ops::Range;
 
 use indexmap::IndexMap;
 
-use self::input::Input;
-use self::lag::SummedLag;
+use self::backlog::Backlogs;
 use self::latency::Latencies;
 use self::level::Level;
 pub use self::sample::State;
+use self::sum::Sum;
 use self::view::ViewMeter;
 use super::catalog::{Catalog, TenantId};
 use super::check::{Finding, Findings, Sample, Splits};
 use super::consume::Handling;
 use super::store::{Cursor, Log, Record};
 use crate::model::{Scenario, Scope, Which};
-use crate::observed::Observations;
+use crate::observed::{Observations, schedule};
 use crate::units::Nanos;
 
 pub struct Meter<'a> {
     scenario: &'a Scenario,
     catalog: &'a Catalog,
     schedule: Vec<Nanos>,
-    input: Input,
     /// The samples so far.
     observations: Observations,
     /// All records, then each tenant that a check names.
     views: Vec<ViewMeter>,
     pub latencies: Latencies<'a>,
-    summed_lags: Vec<SummedLag>,
+    sums: Vec<Sum>,
     pub splits: Splits,
     /// For each partition: the offset that metering has reached, and the bytes before it.
     appended: Vec<(u64, u64)>,
@@ -74,27 +74,33 @@ impl<'a> Meter<'a> {
             scopes.filter_map(|it| it.tenant.as_ref().zip(tenant_in_scope(it, catalog))).collect();
         let views = [None].into_iter().chain(tenants.values().copied().map(Some));
         let mut views: Vec<_> = views.map(|tenant| ViewMeter::new(tenant, catalog)).collect();
-        let ceiling = sample::most_that_is_drained(scenario);
+        let groups = scenario.setup.groups.len();
+        let usual: Vec<_> = (0..groups).map(|group| scenario.setup.usual_queue(group)).collect();
         for view in &mut views {
-            for (lane, &(_, partition)) in view.lanes.iter_mut().zip(&catalog.lanes) {
-                let backlog = if view.tenant.is_none() { logs[partition].end() } else { 0 };
-                lane.level = Level::starting_at(backlog, ceiling);
+            for (lane, &(group, partition)) in view.lanes.iter_mut().zip(&catalog.lanes) {
+                let waiting = if view.tenant.is_none() { logs[partition].end() } else { 0 };
+                lane.level = Level::starting_at(waiting, 0);
+                lane.backlogs = Backlogs::new(usual[group], waiting);
             }
         }
-        let view_of = |scope: &Scope| {
-            scope.tenant.as_ref().and_then(|it| tenants.get_index_of(it)).map_or(0, |it| it + 1)
-        };
-        let summed_lags = SummedLag::for_checks(scenario, catalog, &views, view_of);
-        let groups = scenario.setup.groups.len();
+        let mut sums = Vec::new();
+        for of in sum::wanted(scenario, catalog) {
+            let tenant = of.tenant.as_ref().and_then(|name| tenants.get_index_of(name));
+            let lanes = &mut views[tenant.map_or(0, |index| index + 1)].lanes;
+            of.lanes.iter().for_each(|&lane| lanes[lane].sums.push(sums.len()));
+            let waiting = of.lanes.iter().map(|&lane| lanes[lane].level.lag).sum();
+            sums.push(Sum::new(of, waiting));
+        }
+        let schedule = schedule::all_times(scenario);
+        assert!(schedule.len() <= Sample::MAX.into(), "the reader limits events and checks");
         Self {
             scenario,
             catalog,
-            schedule: schedule::sample_times(scenario, views.len() * catalog.lanes.len()),
-            input: Input::new(scenario),
+            schedule,
             observations: sample::blank(scenario, catalog, tenants.keys().copied()),
             views,
             latencies: Latencies::new(scenario, catalog),
-            summed_lags,
+            sums,
             splits: Splits::default(),
             appended: logs.iter().map(|log| (log.end(), 0)).collect(),
             followed: catalog.lanes.iter().map(|lane| logs[lane.1].end()).collect(),
@@ -139,6 +145,7 @@ impl<'a> Meter<'a> {
         let (group, meter) = (self.catalog.lanes[lane].0, &mut self.views[0].lanes[lane]);
         meter.processed += records.len() as u64;
         meter.settled.extend_from_slice(finishes);
+        meter.peak_age = meter.peak_age.max(latency::longest(records, finishes));
         self.consumer_counts(group, consumer)[0] += records.len() as u64;
         self.latencies.record_all(lane, records, finishes);
         latency::add_by_stream(records, finishes, &mut self.by_stream[group]);
@@ -157,22 +164,24 @@ impl<'a> Meter<'a> {
     }
 
     pub fn lost(&mut self, lane: usize, offsets: Range<u64>, log: &Log, now: Nanos) {
-        let mut counts = vec![0; self.views.len()];
-        counts[0] = offsets.end - offsets.start;
-        if self.views.len() > 1 || !self.splits.watched.is_empty() {
+        let kept_from = log.start.clamp(offsets.start, offsets.end);
+        for (offsets, expired) in
+            [(offsets.start..kept_from, true), (kept_from..offsets.end, false)]
+        {
+            let mut counts = vec![0; self.views.len()];
             log.each(offsets, &mut Cursor::default(), |_, entry| {
-                for (count, view) in counts.iter_mut().zip(&self.views).skip(1) {
-                    *count += u64::from(view.includes(entry.record, self.catalog));
+                for (count, view) in counts.iter_mut().zip(&mut self.views) {
+                    if view.includes(entry.record, self.catalog) {
+                        let age = &mut view.lanes[lane].peak_age;
+                        (*count, *age) = (*count + 1, (now - entry.created()).max(*age));
+                    }
                 }
                 self.splits.settled(entry.record, now);
             });
-        }
-        for (view, &count) in self.views.iter_mut().zip(&counts) {
-            view.lanes[lane].lost += count;
-            view.lanes[lane].level.lose(count, now);
-        }
-        for sum in self.summed_lags.iter_mut().filter(|sum| sum.in_scope[lane]) {
-            sum.level.lose(counts[sum.view], now);
+            for (view, count) in self.views.iter_mut().zip(counts) {
+                view.lanes[lane].lose(count, expired, now);
+                view.lanes[lane].sums.iter().for_each(|&sum| self.sums[sum].lose(count));
+            }
         }
         self.last_settled[lane] = now;
     }
@@ -203,7 +212,7 @@ impl Findings for Meter<'_> {
             self.splits.settled(record, about.at);
         }
         for view in self.views.iter_mut().filter(|view| view.includes(record, self.catalog)) {
-            view.lanes[lane].note(finding, about.at);
+            view.lanes[lane].note(finding, about);
         }
     }
 

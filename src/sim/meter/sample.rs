@@ -1,18 +1,17 @@
 //! Writes the state of the run into [`Observations`].
 
 use super::Meter;
-use crate::model::{self, NO_BACKLOG, Scenario, least_backlog};
+use crate::model::Scenario;
 use crate::observed::{
-    ConsumerHistory, GroupHistory, Lane, LaneCounts, Observations, Probe, Series, TenantTotals,
-    View,
+    ConsumerHistory, GroupHistory, Lane, LaneCounts, Observations, Series, TenantTotals, View,
 };
 use crate::sim::catalog::Catalog;
 use crate::sim::check::Checker;
 use crate::sim::consume;
 use crate::sim::group::Group;
 use crate::sim::produce::{Shedding, Source};
-use crate::sim::store::Log;
-use crate::units::{Nanos, seconds};
+use crate::sim::store::{Cursor, Log};
+use crate::units::Nanos;
 
 /// The parts of the engine that a sample reads.
 #[derive(Clone, Copy)]
@@ -42,25 +41,9 @@ pub fn blank<'a>(
         by_tenant: tenants.map(|name| (name.clone(), view.clone())).collect(),
         all: view,
         groups: vec![GroupHistory::default(); scenario.setup.groups.len()],
-        probes: vec![Probe::None; scenario.checks.len()],
+        checked_latencies: vec![None; scenario.checks.len()],
         ..Observations::default()
     }
-}
-
-/// A record waits for its delivery, then for the batch before its own, and then for its own.
-pub fn seconds_in_transit(group: &model::Group) -> f64 {
-    seconds(group.fetch.delivery_delay + 2 * group.handler.batch_time)
-}
-
-/// A bound on the lag that can count as drained.
-pub fn most_that_is_drained(scenario: &Scenario) -> u64 {
-    let highest = |factors: &[(Nanos, f64)]| factors.iter().map(|it| it.1).fold(1.0, f64::max);
-    let by_setup = scenario.setups().flat_map(|(_, setup)| {
-        let rate: f64 = setup.producers.iter().map(|it| it.rate * highest(&it.profile)).sum();
-        let records = move |group| rate * (1.0 + seconds_in_transit(group));
-        setup.groups.iter().map(move |group| records(group) as u64 + u64::from(group.pool.workers))
-    });
-    by_setup.max().unwrap_or(0) + 10 * NO_BACKLOG
 }
 
 fn views(observations: &mut Observations) -> impl Iterator<Item = &mut View> {
@@ -76,9 +59,6 @@ impl Meter<'_> {
         for (id, group) in groups.iter_mut().enumerate() {
             self.sample_group(index, state.now, id, group, checker);
         }
-        for sum in &mut self.summed_lags {
-            self.observations.probes[sum.check] = sum.sample(state.now);
-        }
         self.observations.split_orders.record(index, self.splits.count);
     }
 
@@ -89,33 +69,26 @@ impl Meter<'_> {
         groups: &[Group],
         checker: &mut Checker,
     ) {
-        let (now, now_and_before) = (state.now, &self.schedule[..=index]);
-        let offered = state.sources.iter().map(|it| it.offered_rate(now.saturating_sub(1))).sum();
-        self.input.move_to(now_and_before, offered);
+        let now = state.now;
         let deferred = state.sources.iter().filter_map(|it| it.gates.oldest_deferred()).min();
         let mut oldest_by_group = vec![deferred.unwrap_or(now); groups.len()];
         for (lane, &(group, partition)) in self.catalog.lanes.iter().enumerate() {
             let (log, progress) = (&state.logs[partition], &state.lanes[lane]);
             let committed_lag = log.end() - progress.committed.unwrap_or(0);
             self.observations.lanes[lane].committed_lag.record(index, committed_lag);
-            let owner = progress.owner.map(|it| &groups[group].fleet.processes[it as usize]);
-            let rules = &groups[group].fleet.rules;
-            let started = owner.map_or(0, |process| process.consumer.started(rules));
             for (view, out) in self.views.iter_mut().zip(views(&mut self.observations)) {
-                let matters = view.lanes[lane].level.peak > NO_BACKLOG;
-                let input = if matters {
-                    self.input.of(&out.produced[partition], now_and_before)
-                } else {
-                    0.0
-                };
-                let in_transit = (input * seconds_in_transit(&rules.config)).ceil();
-                let drained = least_backlog(input) as u64 + in_transit as u64 + started;
-                view.sample_lane(lane, drained, (index, now), &mut out.lanes[lane]);
-                let oldest = view.oldest(lane, log, &checker.settled[lane], self.catalog);
-                let created = oldest.map_or(now, |entry| entry.created());
-                out.lanes[lane].lag_age.record(index, now - created);
+                let settled = &checker.settled[lane];
+                let created = view.oldest(lane, log, settled, self.catalog).unwrap_or(now);
+                view.sample_lane(lane, now - created, (index, now), &mut out.lanes[lane]);
                 oldest_by_group[group] = oldest_by_group[group].min(created);
             }
+            let first = self.views[0].lanes[lane].oldest.first;
+            let failures = groups[group].fleet.rules.config.failures.as_ref();
+            let is_stuck = failures.filter(|_| first < log.end()).is_some_and(|failures| {
+                let entry = || log.entry(first, &mut Cursor::default());
+                consume::never_ends(failures, (lane, first), self.catalog, entry)
+            });
+            self.observations.lanes[lane].stuck.record(index, is_stuck.into());
         }
         for (group, oldest) in oldest_by_group.into_iter().enumerate() {
             checker.sweep_gaps(group, oldest);
@@ -174,6 +147,7 @@ impl Meter<'_> {
             out.processed.record(index, processed);
             out.duplicates.record(index, duplicates);
             out.busy_us.record(index, (reading.busy / 1000) as u64);
+            out.load_us.record(index, (reading.load / 1000) as u64);
             out.available_us.record(index, (process.available / 1000) as u64);
             out.in_flight.record(index, reading.in_flight);
             out.peak_in_flight.record(index, reading.peak_in_flight);
@@ -206,7 +180,8 @@ impl Meter<'_> {
         self.views
             .iter()
             .zip(views(observations))
-            .for_each(|(view, out)| view.write_violations(out));
+            .for_each(|(view, out)| view.complete(out, state.now));
+        observations.summed_peaks = self.sums.iter().map(|it| (it.of.clone(), it.peak)).collect();
         for (index, lane) in observations.lanes.iter_mut().enumerate() {
             let (progress, log) = (&state.lanes[index], &state.logs[lane.partition]);
             (lane.tenures, lane.stalls) =

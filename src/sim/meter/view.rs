@@ -1,10 +1,13 @@
 //! The running counts of all records, or of one tenant's, for every lane.
 
+use super::backlog::Backlogs;
 use super::level::Level;
+use super::oldest::Oldest;
 use crate::observed::{LaneCounts, View};
 use crate::sim::catalog::{Catalog, TenantId};
 use crate::sim::check::Finding;
-use crate::sim::store::{Cursor, Entry, Log, Offsets, Record};
+use crate::sim::consume::Handling;
+use crate::sim::store::{Entry, Log, Offsets, Record};
 use crate::units::Nanos;
 
 pub struct ViewMeter {
@@ -17,11 +20,19 @@ pub struct ViewMeter {
 
 #[derive(Clone, Default)]
 pub struct LaneMeter {
+    /// Its peak is that since the last sample.
     pub level: Level,
+    pub backlogs: Backlogs,
+    pub oldest: Oldest,
+    /// The highest age at which a record was settled since the last sample.
+    pub peak_age: Nanos,
+    /// The indices of the sums that its lag is part of.
+    pub sums: Vec<usize>,
     /// When each record that this block settled was settled.
     pub settled: Vec<Nanos>,
     pub processed: u64,
-    pub lost: u64,
+    lost: u64,
+    expired: u64,
     duplicates: u64,
     retries: u64,
     dead_letters: u64,
@@ -30,8 +41,6 @@ pub struct LaneMeter {
     refused_effects: u64,
     /// By the sample at which they happened, which may be long before they come to light.
     violations: Vec<u64>,
-    /// None of the view's records is waiting below this offset.
-    oldest: u64,
 }
 
 impl ViewMeter {
@@ -52,42 +61,40 @@ impl ViewMeter {
         }
     }
 
-    /// The view's first record in the lane that is still to be processed.
+    /// When the view's oldest record that is still to be processed in the lane was created.
     pub fn oldest(
         &mut self,
         lane: usize,
         log: &Log,
         settled: &Offsets,
         catalog: &Catalog,
-    ) -> Option<Entry> {
-        if self.lanes[lane].level.lag == 0 {
-            self.lanes[lane].oldest = log.end();
+    ) -> Option<Nanos> {
+        let (tenant, meter) = (self.tenant, &mut self.lanes[lane]);
+        if meter.level.lag == 0 {
+            meter.oldest.nothing_waits(log);
             return None;
         }
-        let mut cursor = Cursor::default();
-        let from = self.lanes[lane].oldest.max(settled.watermark());
-        let waiting = (from..log.end()).filter(|&offset| !settled.contains(offset));
-        let mut entries = waiting.map(|offset| (offset, log.entry(offset, &mut cursor)));
-        let (offset, entry) = entries.find(|(_, entry)| self.includes(entry.record, catalog))?;
-        self.lanes[lane].oldest = offset;
-        Some(entry)
+        let counts = |it: &Entry| tenant.is_none() || tenant == catalog.tenant_of(it.record);
+        meter.oldest.created(log, settled, counts)
     }
 
-    /// A lag of `drained` or less counts as drained.
     pub fn sample_lane(
         &mut self,
         lane: usize,
-        drained: u64,
+        lag_age: Nanos,
         (index, now): (usize, Nanos),
         out: &mut LaneCounts,
     ) {
         let meter = &mut self.lanes[lane];
-        let interval = meter.level.close(now, drained);
+        let Level { lag, peak } = meter.level;
+        meter.level = Level::starting_at(lag, now);
         for (series, value) in [
-            (&mut out.lag, meter.level.lag),
-            (&mut out.peak_lag, interval.peak),
-            (&mut out.peak_at, interval.peak_at),
-            (&mut out.drained_at, interval.drained_at.unwrap_or(Nanos::MAX)),
+            (&mut out.lag, lag),
+            (&mut out.peak_lag, peak.lag),
+            (&mut out.peak_at, peak.at),
+            (&mut out.lag_age, lag_age),
+            (&mut out.peak_lag_age, std::mem::take(&mut meter.peak_age).max(lag_age)),
+            (&mut out.expired, meter.expired),
             (&mut out.processed, meter.processed),
             (&mut out.duplicates, meter.duplicates),
             (&mut out.lost, meter.lost),
@@ -101,8 +108,10 @@ impl ViewMeter {
         }
     }
 
-    pub fn write_violations(&self, out: &mut View) {
+    /// Writes what no sample holds.
+    pub fn complete(&self, out: &mut View, now: Nanos) {
         for (meter, out) in self.lanes.iter().zip(&mut out.lanes) {
+            out.backlogs = meter.backlogs.until(now);
             let running_total = meter.violations.iter().scan(0, |total, count| {
                 *total += count;
                 Some(*total)
@@ -113,16 +122,29 @@ impl ViewMeter {
 }
 
 impl LaneMeter {
+    pub fn lose(&mut self, count: u64, expired: bool, now: Nanos) {
+        self.lost += count;
+        self.expired += if expired { count } else { 0 };
+        self.level.lag -= count;
+        self.backlogs.lose(count, now);
+    }
+
     #[inline(always)]
-    pub fn note(&mut self, finding: Finding, at: Nanos) {
+    fn settle(&mut self, handling: &Handling) {
+        self.settled.push(handling.at);
+        self.peak_age = self.peak_age.max(handling.at - handling.entry.created());
+    }
+
+    #[inline(always)]
+    pub fn note(&mut self, finding: Finding, about: &Handling) {
         match finding {
             Finding::Processed => {
                 self.processed += 1;
-                self.settled.push(at);
+                self.settle(about);
             }
             Finding::DeadLetter => {
                 self.dead_letters += 1;
-                self.settled.push(at);
+                self.settle(about);
             }
             Finding::Overtaken(sample) => {
                 let sample = usize::from(sample);

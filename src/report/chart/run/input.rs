@@ -1,18 +1,17 @@
 //! What comes in, and whether a consumer can take it.
 
 use super::{Run, extent, muted_band};
-use crate::metrics::{Backlog, Course, Stretch};
+use crate::metrics::Stretch;
 use crate::model::Unit;
 use crate::report::chart::{Axis, Chart, Colour, Line, Stroke};
-use crate::units::{Nanos, format, seconds};
+use crate::units::{format, seconds};
 
 pub fn against_capacity(run: &Run) -> Option<Chart> {
     let (result, observations) = (run.result, &run.result.observations);
-    let mut turns =
-        Vec::from_iter(run.climb().and(run.backlog.as_ref()).map(|backlog| backlog.peak_at));
-    if let Some(Backlog { peak_at, course: Course::Drained(time), .. }) = run.backlog {
-        turns.push(peak_at + (time * 1e9) as Nanos);
-    }
+    let (first, last) = run.telling_stretch();
+    let (from, to) = (observations.times[first], observations.times[last]);
+    let turns: Vec<_> =
+        run.backlog.iter().flat_map(|_| [from, to]).chain(run.drained_at()).collect();
     // Enough records in each stretch that chance does not drown the rate.
     let records = observations.all.produced[observations.lanes[run.focus].partition].last();
     let stretches = result.stretches((records / 2500).clamp(20, 120), &turns);
@@ -38,8 +37,8 @@ pub fn against_capacity(run: &Run) -> Option<Chart> {
         observations.lanes.iter().filter(|lane| lane.group == run.focus_group()).count() - 1;
     lines.bands.extend(muted_band(others, band.collect()));
 
-    let telling = Flow::over(run, run.telling_stretch());
-    let [from, to] = telling.ends.map(format::duration);
+    let telling = Flow::over(run, (first, last));
+    let [from, to] = format::span(from, to);
     let subtitle = format!("Records a second; the title's figures are from {from} to {to}");
     Some(Chart::new("input", telling.finding(run), subtitle, lines))
 }

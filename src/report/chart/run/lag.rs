@@ -1,7 +1,7 @@
 //! How far behind each partition is.
 
 use super::{Run, amount, event_markers, extent, muted_band, records};
-use crate::metrics::{Backlog, Course, Curve, Forecast};
+use crate::metrics::{Backlog, Course, Curve};
 use crate::model::Unit;
 use crate::report::chart::{Axis, Cell, Chart, Colour, Columns, HeatMap, Line, Lines, Note};
 use crate::units::{Nanos, SECOND, format, seconds};
@@ -11,28 +11,33 @@ const MOST_ROWS: usize = 48;
 
 pub fn per_partition(run: &Run) -> Option<Chart> {
     let (result, highest) = (run.result, *run.peaks.iter().max()?);
-    let Some(backlog) = &run.backlog else { return Some(keeping_up(run, highest)) };
-    let notable = highest / 50;
-    let level = |lane, sample| result.notable_lag(lane, sample, notable) as f64;
-    let mut lines = by_lane(run, Unit::Count, |lane| result.lag_curve(lane, notable), level);
-    let (peak_at, colour) = (seconds(backlog.peak_at), Colour::series(0));
-    let text = format!("{} at {}", amount(backlog.peak as f64), format::duration(peak_at));
-    lines.notes.push(Note { at: (peak_at, backlog.peak as f64), text, colour });
-    if let Course::Drained(time) = backlog.course {
-        let (curve, drained_at) = (&lines.lines[0].points, peak_at + time);
-        let lag = curve.iter().find(|point| point.0 >= drained_at).map_or(0.0, |point| point.1);
-        let text = format!("drained {} later", format::duration(time));
-        lines.notes.push(Note { at: (drained_at, lag), text, colour });
-    }
-    if let Some(shared) = &backlog.shared {
-        let lags = || shared.lanes.iter().map(|&lane| &result.observations.all.lanes[lane].lag);
-        let sum = result.curve(|sample| lags().map(|lag| lag.at(sample) as f64).sum());
+    let Some(backlog) = run.backlog else { return Some(keeping_up(run, highest)) };
+    let lanes = &result.observations.all.lanes;
+    let level = |lane: usize, sample| lanes[lane].peak_lag.at(sample) as f64;
+    let mut lines = by_lane(run, Unit::Count, |lane| result.lag_curve(&[lane]), level);
+    let mut told = 0;
+    if backlog.lanes.len() > 1 {
         let name = format!("{}, together", result.backlog_name(backlog));
-        lines.lines.push(Line::new(name, Colour::series(run.named.len()), sum));
+        told = lines.lines.len();
+        lines.lines.push(Line::new(name, Colour::series(told), result.lag_curve(&backlog.lanes)));
+    }
+    let (peak_at, peak, colour) =
+        (seconds(backlog.peak.at), backlog.peak.lag as f64, Colour::series(told));
+    let text = format!("{} at {}", amount(peak), format::duration(peak_at));
+    lines.notes.push(Note { at: (peak_at, peak), text, colour });
+    if let Some(drained_at) = run.drained_at().map(seconds) {
+        let later = lines.lines[told].points.iter().find(|point| point.0 >= drained_at);
+        let verb = if result.has_lost_records(backlog) { "gone" } else { "drained" };
+        let text = format!("{verb} {} later", format::duration(drained_at - peak_at));
+        lines.notes.push(Note {
+            at: (drained_at, later.map_or(0.0, |point| point.1)),
+            text,
+            colour,
+        });
     }
     let mut subtitle = "Records waiting to be processed, per partition".to_owned();
-    if let lasting @ 2.. = backlog.lasting() {
-        subtitle += &format!("; {} partitions lag at some time", format::count(lasting as u64));
+    if let behind @ 2.. = backlog.partitions_behind() {
+        subtitle += &format!("; {} partitions lag at some time", format::count(behind as u64));
     }
     // A backlog that drains because records were turned away must say so.
     if let Some(shed) = result.shed_load().words() {
@@ -55,37 +60,26 @@ fn keeping_up(run: &Run, highest: u64) -> Chart {
 }
 
 fn backlog_finding(run: &Run, backlog: &Backlog) -> String {
-    let lag = format!("Lag on {}", run.result.backlog_name(backlog));
-    let left = run.result.backlog_left(backlog);
-    let highest = if backlog.shared.is_some() { left } else { backlog.peak };
-    let peak = records(highest as f64);
-    // Less than a twentieth of the backlog over the whole stretch is a level line.
-    let growth = backlog.climb.filter(|climb| climb.gain() > left as f64 / 20.0);
-    match (backlog.course, growth) {
-        (Course::Drained(time), _) => {
-            format!("{lag} peaks at {peak} and drains in {}", format::duration(time))
+    let (place, words) = (run.result.backlog_name(backlog), backlog.course.outcome().words());
+    let [peak, left] = [backlog.peak.lag, backlog.left].map(|lag| records(lag as f64));
+    let lanes = run.result.lanes_of(run.focus_group());
+    let lost: u64 = run.result.observations.all.lanes[lanes].iter().map(|it| it.lost.last()).sum();
+    let finding = match backlog.course {
+        _ if !run.finished() => format!("has reached {peak} so far"),
+        Course::Drained(_) if lost > 0 => format!("peaks at {peak}"),
+        Course::Drained(time) => {
+            format!("peaks at {peak} and drains in {}", format::duration(time))
         }
-        (Course::Lost(lost), _) => {
-            format!("{lag} peaks at {peak}, and {} are lost", amount(lost as f64))
+        Course::Draining(_) => format!("peaks at {peak}, and is still {words} at the end"),
+        Course::Undecided(_) => format!("is {left} at the end: {words} whether it drains"),
+        Course::FallingBehind(0.0) => format!("stays at {left}, and {words}"),
+        Course::FallingBehind(slope) => {
+            format!("grows by {} to {left}, and {words}", format::rate(slope))
         }
-        _ if !run.finished() => format!("{lag} has reached {peak} so far"),
-        (Course::Left(Forecast::Never), Some(climb)) if left < highest / 10 * 9 => {
-            format!(
-                "{lag} peaks at {peak}, and ends growing again by {}",
-                format::rate(climb.slope)
-            )
-        }
-        (Course::Left(Forecast::Never), Some(climb)) => {
-            format!("{lag} grows by {} to {peak}, and never drains", format::rate(climb.slope))
-        }
-        (Course::Left(Forecast::Never), None) => format!("{lag} reaches {peak} and never drains"),
-        (Course::Left(Forecast::After(time)), _) => {
-            format!("{lag} peaks at {peak} and is forecast to drain in {}", format::duration(time))
-        }
-        (Course::Left(Forecast::Unknown), _) => {
-            format!("{lag} reaches {peak} and has not drained by the end")
-        }
-    }
+        Course::Stalled(_) => format!("is {left} at the end, and work is {words}"),
+    };
+    let loss = (lost > 0).then(|| format!("; {} lost", records(lost as f64)));
+    format!("Lag on {place} {finding}{}", loss.unwrap_or_default())
 }
 
 /// A line for each named lane, and a band for the others' `level` at each sample.
@@ -113,7 +107,7 @@ fn by_lane(
 
 pub fn heat_map(run: &Run) -> Option<Chart> {
     let (result, count) = (run.result, run.peaks.len());
-    let backlog = run.backlog.as_ref().filter(|_| count >= 4)?;
+    let backlog = run.backlog.filter(|_| count >= 4)?;
     let stretches = result.stretches(100, &[]);
     let lanes = &result.observations.lanes;
     let source = |lane: &usize| {
@@ -149,38 +143,29 @@ pub fn heat_map(run: &Run) -> Option<Chart> {
         1 => "Highest lag in each stretch of time".into(),
         _ => format!("Highest lag in each stretch of time, among each row's {per_row} partitions"),
     };
-    let (title, brief) = heat_finding(run, backlog);
-    if brief > 0 {
-        subtitle += &format!("; lag is brief or slight on {} more", format::count(brief as u64));
+    if let slight @ 1.. = backlog.others.slight {
+        subtitle += &format!("; lag is slight on {} more", format::count(slight as u64));
     }
-    Some(Chart::new("heat-map", title, subtitle, map))
+    Some(Chart::new("heat-map", heat_finding(run, backlog), subtitle, map))
 }
 
-/// With the number of partitions that it does not count, since they only waited out a rebalance.
-fn heat_finding(run: &Run, backlog: &Backlog) -> (String, usize) {
-    let (count, lasting) = (run.peaks.len(), backlog.lasting());
-    let total = format::count(count as u64);
-    if backlog.is_brief && lasting == 1 {
-        let stalled = format::count(backlog.others as u64 + 1);
-        return (format!("Lag is brief: stalls hold up {stalled} of {total} partitions"), 0);
+fn heat_finding(run: &Run, backlog: &Backlog) -> String {
+    let (group, behind) = (run.focus_group(), backlog.partitions_behind());
+    let count = run.result.lanes_of(group).len();
+    let total = format::counted(count as u64, "partition") + &run.in_group(group);
+    match behind {
+        1 => format!("Of {total}, only {} falls behind", run.result.lane_name(backlog.lane)),
+        _ if behind == count => format!("All {total} fall behind"),
+        _ => format!("{} of {total} fall behind", format::count(behind as u64)),
     }
-    let title = match lasting {
-        1 => format!(
-            "Of {total} partitions, only {} falls behind",
-            run.result.lane_name(backlog.lane)
-        ),
-        _ if lasting == count => format!("All {total} partitions fall behind"),
-        _ => format!("{} of {total} partitions fall behind", format::count(lasting as u64)),
-    };
-    (title, backlog.others_brief)
 }
 
 pub fn age(run: &Run) -> Option<Chart> {
     let (result, lanes) = (run.result, &run.result.observations.all.lanes);
-    let age = |lane: usize, sample| seconds(lanes[lane].lag_age.at(sample));
+    let age = |lane: usize, sample| seconds(lanes[lane].peak_lag_age.at(sample));
     let samples = 0..result.observations.times.len();
     let all = (0..lanes.len()).flat_map(|lane| samples.clone().map(move |sample| (lane, sample)));
-    let (lane, sample) = all.max_by_key(|&(lane, sample)| lanes[lane].lag_age.at(sample))?;
+    let (lane, sample) = all.max_by_key(|&(lane, sample)| lanes[lane].peak_lag_age.at(sample))?;
     // One stuck record is no backlog, and this is the chart that shows it.
     if age(lane, sample) < if run.backlog.is_some() { 1.0 } else { 5.0 } {
         return None;
@@ -198,7 +183,8 @@ pub fn age(run: &Run) -> Option<Chart> {
         ..*run
     };
     let lines = by_lane(&run, Unit::Seconds, |lane| result.curve(|at| age(lane, at)), age);
-    let subtitle = "Age of the oldest record still to be processed, per partition, at each sample";
+    let subtitle =
+        "Highest age of the oldest waiting record in each stretch of time, per partition";
     Some(Chart::new("lag-age", title, subtitle, lines))
 }
 

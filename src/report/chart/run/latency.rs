@@ -40,12 +40,19 @@ pub fn percentiles(run: &Run) -> Option<Chart> {
     }
     lines.y.logarithmic = high > 30.0 * low;
 
-    let [median, tail] = [Metric::LatencyP50, Metric::LatencyP99].map(|metric| {
+    let measure = |metric: Metric| {
         let mut query = Query::from(metric);
         query.scope.group = Some(group);
         result.measure(&query).text()
-    });
-    let title =
-        format!("Latency{} is {median} at the median and {tail} at p99", run.in_group(group));
+    };
+    let [median, tail] = [Metric::LatencyP50, Metric::LatencyP99].map(measure);
+    let (in_group, longest) = (run.in_group(group), measure(Metric::LatencyMax));
+    // A brief incident hardly moves the percentiles of a whole run.
+    let title = match run.backlog {
+        Some(_) if longest != tail => format!(
+            "Latency{in_group} reaches {longest}, against {tail} at p99 and {median} at the median"
+        ),
+        _ => format!("Latency{in_group} is {median} at the median and {tail} at p99"),
+    };
     Some(Chart::new("latency", title, subtitle, lines))
 }

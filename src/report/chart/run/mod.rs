@@ -9,9 +9,9 @@ mod latency;
 mod ownership;
 
 use super::{Axis, Band, Chart, Colour, Lines, Marker, Shade};
-use crate::metrics::{Backlog, Climb, Course, Forecast, RunResult, Stretch};
+use crate::metrics::{Backlog, Course, RunResult, Stretch};
 use crate::model::{GroupId, Scenario};
-use crate::units::{format, seconds};
+use crate::units::{Nanos, format, seconds};
 
 /// The charts that say something about a run, the most telling first. The run may be unfinished.
 pub fn run_charts(result: &RunResult) -> Vec<Chart> {
@@ -37,7 +37,7 @@ pub fn run_charts(result: &RunResult) -> Vec<Chart> {
 /// A result, with what its charts agree to point at.
 struct Run<'a> {
     result: &'a RunResult,
-    backlog: Option<Backlog>,
+    backlog: Option<&'a Backlog>,
     /// Each lane's highest lag.
     peaks: Vec<u64>,
     /// The lane with the worst backlog, or else the most input.
@@ -55,7 +55,7 @@ impl<'a> Run<'a> {
             |lane: &usize| observations.all.produced[observations.lanes[*lane].partition].last();
         let busiest = lanes.clone().rev().max_by_key(input)?;
         let backlog = result.worst_backlog();
-        let focus = backlog.as_ref().map_or(busiest, |backlog| backlog.lane);
+        let focus = backlog.map_or(busiest, |backlog| backlog.lane);
         let peaks: Vec<u64> =
             lanes.clone().map(|lane| result.peak_lag_in(lane, (0, last))).collect();
 
@@ -97,27 +97,26 @@ impl<'a> Run<'a> {
         format!("{}{}{}", group.unwrap_or_default(), topic.unwrap_or_default(), partition.partition)
     }
 
-    /// The worst backlog's climb, unless that is a chance bump on a backlog that was there already.
-    fn climb(&self) -> Option<Climb> {
-        let backlog = self.backlog.as_ref()?;
-        backlog.climb.filter(|climb| {
-            backlog.course == Course::Left(Forecast::Never)
-                || climb.gain() > backlog.peak as f64 / 10.0
-        })
+    /// When the worst backlog was gone, if it was.
+    fn drained_at(&self) -> Option<Nanos> {
+        let backlog = self.backlog?;
+        let Course::Drained(time) = backlog.course else { return None };
+        Some(backlog.peak.at + (time * 1e9) as Nanos)
     }
 
-    /// While the worst backlog built up, or else since the last event.
+    /// While the worst backlog built up, or was worked off if it was there from the start. Without
+    /// one, since the last event.
     fn telling_stretch(&self) -> Stretch {
-        let (result, times) = (self.result, &self.result.observations.times);
-        let (from, to) = match self.climb() {
-            Some(climb) => (climb.from, climb.to),
-            None => {
-                let events = result.scenario.timeline.iter().map(|step| step.at);
-                (events.filter(|&at| at < result.end()).max().unwrap_or(0), result.end())
+        let (result, end) = (self.result, self.result.end());
+        let (from, to) = match self.backlog {
+            Some(Backlog { climb: Some(climb), .. }) => (climb.from, climb.to),
+            Some(backlog) if backlog.from == 0 || backlog.from >= end => {
+                (0, self.drained_at().unwrap_or(end))
             }
+            Some(backlog) => (backlog.from.min(backlog.peak.at), backlog.peak.at),
+            None => (result.scenario.last_event_before(end).map_or(0, |step| step.at), end),
         };
-        let last = times.partition_point(|&time| time < to).clamp(1, times.len() - 1);
-        (times.partition_point(|&time| time < from).min(last - 1), last)
+        result.stretch_around(from, to)
     }
 
     fn time_axis(&self) -> Axis {

@@ -323,10 +323,6 @@ impl Pool {
         left.map(|until| u128::from(until.saturating_sub(now))).sum()
     }
 
-    pub fn workers_taken(&self) -> u32 {
-        self.workers_taken
-    }
-
     pub fn oldest_poll(&self) -> Option<Nanos> {
         self.held().map(|job| job.polled_at).min()
     }

@@ -1,0 +1,99 @@
+//! Whether each partition's expected input fits its consumer, if the last settings hold for good.
+//!
+//! A short or sparse run cannot tell a small overload from chance, and this can.
+
+use std::collections::BTreeMap;
+
+use super::cluster::Cluster;
+use super::fluid::{self, Fluid, Lane, Solver};
+use super::limit::{Limit, limit};
+use super::load::Load;
+use super::phases::{Phase, phases};
+use super::senders::{Sender, senders};
+use super::spread::lasting_orders;
+use super::supply::supplies;
+use crate::model::{Excess, GroupId, Scenario, TopicId, TopicPartition};
+use crate::units::{Nanos, seconds};
+
+/// Expected records a second through one group's reading of one partition.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Expected {
+    pub input: f64,
+    /// The part of the input that cannot be handled.
+    pub excess: f64,
+    /// Whether nothing is left over with which to work off a backlog.
+    pub is_full: bool,
+}
+
+/// What to expect from `end` on, leaving out the partitions of which arithmetic cannot tell.
+/// `owner` overrules the arithmetic's own assignment wherever it names a consumer.
+pub fn expected_after(
+    scenario: &Scenario,
+    end: Nanos,
+    owner: impl Fn(GroupId, TopicPartition) -> Option<u32>,
+) -> Result<BTreeMap<(GroupId, TopicPartition), Expected>, String> {
+    let scenario = &up_to(scenario, end);
+    let (phases, senders) = (phases(scenario, &[])?, senders(scenario));
+    let (phase, supplies) = (&phases[phases.len() - 1], supplies(scenario, &senders, &phases));
+    let supply = &supplies[phases.len() - 1];
+    let length = seconds(phase.to - phase.from);
+    let rates: Vec<f64> = supply.feeds.iter().map(|feed| feed.records / length).collect();
+    let a_little_more: Vec<f64> = rates.iter().map(|rate| rate * (1.0 + 1e-6)).collect();
+
+    let lanes = fluid::lanes(scenario);
+    let mut solver = Solver::new(scenario, &senders, &lanes, 0);
+    let load = Load::of(&phase.setup, &supply.feeds, &rates, &senders, &mut solver.spreads)?;
+    let own = lanes.iter().zip(solver.owners(phase));
+    let owners: Vec<_> = own.map(|(lane, own)| owner(lane.group, lane.at).or(own)).collect();
+    let (stations, clusters) = solver.stations(phase, supply, &load, &owners)?;
+
+    let unknown = topics_with_unknown_input(phase, &senders);
+    let mut expected = BTreeMap::new();
+    for members in clusters {
+        if members.iter().any(|&lane| unknown.contains(&stations[lane].topic)) {
+            continue;
+        }
+        let own = members.iter().map(|&lane| stations[lane].clone()).collect();
+        let mut cluster = Cluster::new(&phase.setup, &senders, own, 0.0);
+        let (grants, pressed) = (cluster.grants(&rates).to_vec(), cluster.grants(&a_little_more));
+        for ((&lane, grant), pressed) in members.iter().zip(grants).zip(pressed) {
+            let (Lane { group, at }, input) = (lanes[lane], stations[lane].input(&rates));
+            let excess = Some(input - grant.rate).filter(|excess| *excess > input * 1e-6);
+            let is_full = pressed.held_by.is_some();
+            if stations[lane].consumer.is_some() {
+                let excess = excess.unwrap_or(0.0);
+                expected.insert((group, at), Expected { input, excess, is_full });
+            }
+        }
+    }
+    Ok(expected)
+}
+
+/// The scenario as if it ended at `end`.
+fn up_to(scenario: &Scenario, end: Nanos) -> Scenario {
+    let mut shortened = Scenario { duration: end, ..scenario.clone() };
+    shortened.timeline.retain(|step| step.at < end);
+    shortened
+}
+
+/// Where a few long orders land, and how much coalescing saves, are only estimates.
+fn topics_with_unknown_input(phase: &Phase, senders: &[Sender]) -> Vec<TopicId> {
+    let lasts = |it: &&Sender| lasting_orders(it, &phase.setup, seconds(phase.from)).is_some();
+    let sending = senders.iter().filter(|sender| sender.share(&phase.setup) > 0.0);
+    let coalescing = phase.throttles.iter().filter(|(_, rule)| rule.excess == Excess::Coalesce);
+    let producers = (sending.filter(lasts).map(|sender| sender.producer))
+        .chain(coalescing.map(|(_, rule)| rule.producer))
+        .filter(|&producer| phase.setup.producers[producer].rate > 0.0);
+    producers.map(|producer| phase.routes[producer].route.topic).collect()
+}
+
+/// What makes a partition's backlog grow just before `time`, where arithmetic sees it grow.
+pub fn limit_at(
+    scenario: &Scenario,
+    (group, at): (GroupId, TopicPartition),
+    time: Nanos,
+) -> Option<Limit> {
+    let fluid = Fluid::new(scenario, &[]).ok()?;
+    let lane = fluid.lanes.binary_search(&Lane { group, at }).ok()?;
+    limit(&fluid, fluid.run().iter().find(|stage| time <= stage.phase.to)?, lane)
+}

@@ -1,0 +1,247 @@
+//! The story of the backlog that decides a group's outcome.
+
+use super::Course;
+use super::ending::Ending;
+use crate::metrics::drain::Episode;
+use crate::metrics::selection::{Selection, highest};
+use crate::metrics::window::Window;
+use crate::metrics::{Forecast, RunResult};
+use crate::observed::{Peak, schedule};
+use crate::units::{Nanos, format, seconds};
+
+/// One partition with this share of a backlog is named in place of them all.
+const MOST: f64 = 0.75;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Backlog {
+    pub course: Course,
+    /// Where it lies, as rising indices into `Observations::lanes`.
+    pub lanes: Vec<usize>,
+    /// The one of them with the highest lag.
+    pub lane: usize,
+    /// When it began.
+    pub from: Nanos,
+    /// Of those lanes together. For several that never drain, it is their lag at the end.
+    pub peak: Peak,
+    /// The records that are on them at the end.
+    pub left: u64,
+    /// The closing rates if it never drains, or else those of the climb to the peak. `None` if that
+    /// fell between two samples, or before the run.
+    pub climb: Option<Climb>,
+    /// The group's `drain_time`, or its forecast, which may be that of a slower backlog.
+    pub longest_drain: Option<f64>,
+    pub others: Others,
+}
+
+/// The group's other lanes that had a backlog at some time.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Others {
+    /// Those that are still in trouble, lost records, or had a tenth of the highest lag.
+    pub behind: usize,
+    /// How many of those are still in trouble, and how many lost records.
+    pub left: usize,
+    pub lost: usize,
+    /// The highest lag among them.
+    pub peak: u64,
+    /// The rest.
+    pub slight: usize,
+}
+
+/// Rates are records a second.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Climb {
+    pub from: Nanos,
+    pub to: Nanos,
+    pub input_rate: f64,
+    /// Dead letters included.
+    pub output_rate: f64,
+}
+
+impl Climb {
+    pub fn slope(&self) -> f64 {
+        self.input_rate - self.output_rate
+    }
+}
+
+impl Backlog {
+    /// How many partitions fell behind, other than slightly.
+    pub fn partitions_behind(&self) -> usize {
+        self.lanes.len() + self.others.behind
+    }
+}
+
+impl RunResult {
+    /// Where a backlog lies: `partition 12`, `3 partitions` or `8 partitions of consumer 2`.
+    pub fn backlog_name(&self, backlog: &Backlog) -> String {
+        if let [lane] = backlog.lanes[..] {
+            return self.lane_name(lane);
+        }
+        let lanes = Selection::whole(self).among(backlog.lanes.clone());
+        let owner = lanes.one_owner().filter(|_| !matches!(backlog.course, Course::Drained(_)));
+        let owner = owner.map(|consumer| format!(" of consumer {consumer}")).unwrap_or_default();
+        let group = self.scenario.setup.group_suffix(self.observations.lanes[backlog.lane].group);
+        format!("{}{owner}{group}", format::counted(backlog.lanes.len() as u64, "partition"))
+    }
+}
+
+impl<'a> Selection<'a> {
+    /// The backlog that decides the outcome of these lanes, which are one whole group's.
+    pub(super) fn backlog(&self) -> Option<Backlog> {
+        let (last, mut episodes) = (self.window.last, self.episodes());
+        let endings = self.result.endings(last).among(self.lanes.iter().copied());
+        let severity = |it: &&Ending| (it.course.outcome(), self.among(it.lanes.clone()).lag(last));
+        let drain = self.drain_of_one_group(false);
+        let mut backlog = match highest(endings, severity) {
+            None => {
+                let size =
+                    |it: &Episode| (it.peak.map(|peak| peak.lag), it.to.map(|to| to - it.from));
+                let episode = highest(episodes, size)?;
+                let time = episode.to?.saturating_sub(episode.drains_from());
+                self.of_episode(&episode, Course::Drained(seconds(time)))
+            }
+            Some(ending) => match (ending.course, episodes.pop_if(|last| last.to.is_none())) {
+                (Course::Draining(_), Some(episode)) => {
+                    let gone_by = seconds(self.window.to() - episode.drains_from());
+                    let left = drain.err().and_then(Forecast::time).map(|time| time - gone_by);
+                    self.of_episode(&episode, Course::Draining(left))
+                }
+                _ => self.of_ending(ending),
+            },
+        };
+        backlog.longest_drain = drain.map_or_else(Forecast::time, Some);
+        backlog.others = self.others(&backlog);
+        Some(backlog)
+    }
+
+    fn of_episode(&self, episode: &Episode, course: Course) -> Backlog {
+        let during = self.window.around(episode.from, episode.to.unwrap_or(Nanos::MAX));
+        let peaks = episode.lanes.iter().map(|&lane| (lane, self.over_lane(lane, during)));
+        let (lane, own) = highest(peaks, |(_, peak)| peak.lag).expect("an episode has a lane");
+        let is_summed = episode.peak.is_some() && episode.peak == self.summed_peak();
+        let (lanes, lag) = match episode.peak {
+            Some(sum)
+                if is_summed
+                    && (own.lag as f64) < MOST * sum.lag as f64
+                    && episode.lanes.len() > 1 =>
+            {
+                (episode.lanes.clone(), sum.lag)
+            }
+            _ => (vec![lane], own.lag),
+        };
+        let (peak, there) = (Peak { lag, at: episode.drains_from() }, self.among(lanes));
+        let climb = there.over(there.climb_to(episode.from, peak.at)).rates();
+        // A chance bump on a backlog that was there already is no climb.
+        let explains_it = |it: &Climb| it.slope() * seconds(it.to - it.from) > lag as f64 / 10.0;
+        there.story(course, lane, episode.from, peak, climb.filter(explains_it))
+    }
+
+    fn of_ending(&self, ending: &Ending) -> Backlog {
+        let (all, last) = (self.among(ending.lanes.clone()), self.window.last);
+        let lane =
+            highest(ending.lanes.iter().copied(), |&lane| self.view.lanes[lane].lag.at(last));
+        let lane = lane.expect("an ending has a lane");
+        let one = self.among(vec![lane]);
+        let rates = |of: &Self| {
+            let (first, last) = ending.stretch?;
+            of.over(Window { first, last, ..self.window }).rates()
+        };
+        let makes_up_most = |own: f64, all: f64| own >= MOST * all;
+        let growth = rates(&one).zip(rates(&all)).filter(|(_, all)| all.slope() > 0.0);
+        let is_alone = ending.lanes.len() == 1
+            || one.lag(last) > 0
+                && makes_up_most(one.lag(last) as f64, all.lag(last) as f64)
+                && growth.is_none_or(|(own, all)| makes_up_most(own.slope(), all.slope()));
+        let (there, peak) = match is_alone {
+            true => (&one, self.lane_peak(lane)),
+            false => (&all, Peak { lag: all.lag(last), at: self.window.to() }),
+        };
+        let climb = rates(there);
+        // The slope is that of the lanes that are named, unless chance has hidden their growth.
+        let course = match (ending.course, climb.map(|climb| climb.slope())) {
+            (Course::FallingBehind(slope), Some(own)) if own > slope / 2.0 && slope > 0.0 => {
+                Course::FallingBehind(own)
+            }
+            (course, _) => course,
+        };
+        let climb = climb.filter(|climb| match course {
+            Course::FallingBehind(slope) => slope == 0.0 || slope == climb.slope(),
+            _ => climb.slope() > 0.0,
+        });
+        there.story(course, lane, there.behind_since().unwrap_or(self.window.to()), peak, climb)
+    }
+
+    fn story(
+        &self,
+        course: Course,
+        lane: usize,
+        from: Nanos,
+        peak: Peak,
+        climb: Option<Climb>,
+    ) -> Backlog {
+        let (lanes, left) = (self.lanes.clone(), self.lag(self.window.last));
+        Backlog {
+            course,
+            lanes,
+            lane,
+            from,
+            peak,
+            left,
+            climb,
+            longest_drain: None,
+            others: Others::default(),
+        }
+    }
+
+    fn over_lane(&self, lane: usize, window: Window<'a>) -> Peak {
+        self.among(vec![lane]).over(window).lane_peak(lane)
+    }
+
+    fn others(&self, backlog: &Backlog) -> Others {
+        let (endings, worst) =
+            (self.result.endings(self.window.last), self.lane_peak(backlog.lane).lag);
+        let mut others = Others::default();
+        for &lane in self.lanes.iter().filter(|lane| backlog.lanes.binary_search(lane).is_err()) {
+            let (counts, is_left) = (&self.view.lanes[lane], endings.of(lane).is_some());
+            let (has_lost, peak) = (counts.lost.last() > 0, self.lane_peak(lane).lag);
+            if counts.backlogs.is_empty() && (!is_left || peak * 10 < worst) {
+                continue;
+            }
+            if is_left || has_lost || peak * 10 >= worst {
+                others.behind += 1;
+                others.left += usize::from(is_left);
+                others.lost += usize::from(has_lost);
+                others.peak = others.peak.max(peak);
+            } else {
+                others.slight += 1;
+            }
+        }
+        others
+    }
+
+    /// The run's own samples from the start of a backlog to its peak, with no break between them.
+    fn climb_to(&self, from: Nanos, peak_at: Nanos) -> Window<'a> {
+        let (scenario, group) = (&self.result.scenario, self.lane(self.lanes[0]).group);
+        // Lag rises for a little while before it is a backlog, and for a moment after a remedy.
+        let from = from.saturating_sub(3 * self.usual_queue(group).wait);
+        let to = peak_at + peak_at.saturating_sub(from) / 100;
+        let events = || schedule::breaks(scenario);
+        let middle = from.midpoint(to);
+        let from = events().filter(|&at| at <= middle).fold(from, Nanos::max);
+        let to = events().filter(|&at| at > middle).fold(to, Nanos::min);
+        let mut times = schedule::own_times(scenario);
+        times.retain(|time| (from..=to).contains(time));
+        let samples = self.window.samples_by(&times);
+        let [first, last] = [samples.first(), samples.last()].map(|it| it.copied().unwrap_or(0));
+        Window { first, last, ..self.window }
+    }
+
+    fn rates(&self) -> Option<Climb> {
+        let finished = self.total(|it| &it.processed) + self.total(|it| &it.dead_letters);
+        Some(Climb {
+            from: self.window.from(),
+            to: self.window.to(),
+            input_rate: self.window.per_second(self.produced() as f64).ok()?,
+            output_rate: self.window.per_second(finished as f64).ok()?,
+        })
+    }
+}

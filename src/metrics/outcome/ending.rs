@@ -1,0 +1,360 @@
+//! Judges the state that each consumer is in as a window ends.
+//!
+//! There are two kinds of evidence. The scenario's arithmetic knows the expected input without any
+//! chance in it, but leaves out much that can slow a consumer. The run leaves out nothing, but its
+//! lag also moves by chance. So an overload by arithmetic is believed, growth beyond chance is
+//! believed, and room to spare by arithmetic is believed only where it leaves nothing out.
+
+use std::collections::BTreeMap;
+
+use super::membership::{Membership, Scaling};
+use super::trend::Trend;
+use super::{Course, Stall};
+use crate::explain::{self, Expected};
+use crate::metrics::RunResult;
+use crate::metrics::selection::{Selection, highest, owner};
+use crate::metrics::window::Window;
+use crate::model::{Dispatch, GroupId, NO_BACKLOG, TopicPartition};
+use crate::units::{Nanos, SECOND, seconds};
+
+/// Lanes that do not end clear, for one reason.
+#[derive(Clone, Debug)]
+pub(in crate::metrics) struct Ending {
+    pub course: Course,
+    /// The lanes that are in trouble, rising.
+    pub lanes: Vec<usize>,
+    /// The samples between which their trend was taken, if it was.
+    pub stretch: Option<(usize, usize)>,
+}
+
+/// How every group stands at one sample.
+#[derive(Clone, Debug, Default)]
+pub(in crate::metrics) struct Endings {
+    all: Vec<Ending>,
+    /// For each lane in trouble, the index of its ending.
+    by_lane: BTreeMap<usize, usize>,
+    /// By group.
+    pub scaling: Vec<Option<Scaling>>,
+}
+
+impl Endings {
+    pub fn at(result: &RunResult, sample: usize) -> Self {
+        if sample == 0 {
+            return Self::default();
+        }
+        let whole = Selection::whole(result);
+        let so_far = whole.over(Window { last: sample, ..whole.window });
+        let groups: Vec<_> =
+            so_far.groups().map(|(id, _)| Membership::new(so_far.of_group(id), id)).collect();
+        let expected = expected(&so_far, &groups);
+        let all: Vec<_> = groups.iter().flat_map(|group| of_group(group, &expected)).collect();
+        let lanes = all
+            .iter()
+            .enumerate()
+            .flat_map(|(index, ending)| ending.lanes.iter().map(move |&lane| (lane, index)));
+        Self {
+            by_lane: lanes.collect(),
+            scaling: groups.iter().map(|it| it.scaling).collect(),
+            all,
+        }
+    }
+
+    pub fn of(&self, lane: usize) -> Option<&Ending> {
+        self.by_lane.get(&lane).map(|&index| &self.all[index])
+    }
+
+    /// The endings that take in any of these lanes.
+    pub fn among(&self, lanes: impl Iterator<Item = usize>) -> impl Iterator<Item = &Ending> {
+        let mut indices: Vec<usize> =
+            lanes.flat_map(|lane| self.by_lane.get(&lane)).copied().collect();
+        indices.sort_unstable();
+        indices.dedup();
+        indices.into_iter().map(|index| &self.all[index])
+    }
+}
+
+/// What arithmetic expects of each lane. A group that is at rest has the owners of the run.
+fn expected(so_far: &Selection, groups: &[Membership]) -> Vec<Option<Expected>> {
+    let (observations, end) = (&so_far.result.observations, so_far.window.to());
+    let place = |lane: usize| -> (GroupId, TopicPartition) {
+        (so_far.lane(lane).group, observations.partitions[so_far.lane(lane).partition])
+    };
+    let at_rest =
+        groups.iter().filter(|it| it.scaling.is_some() || !it.is_unsettled && !it.churns());
+    let owners: BTreeMap<_, _> = (at_rest.flat_map(|group| &group.all.lanes))
+        .filter_map(|&lane| Some((place(lane), owner(so_far.lane(lane), end)?)))
+        .collect();
+    let owner = |group, at| owners.get(&(group, at)).copied();
+    let expected = explain::expected_after(&so_far.result.scenario, end, owner).unwrap_or_default();
+    so_far.lanes.iter().map(|&lane| expected.get(&place(lane)).copied()).collect()
+}
+
+fn of_group(group: &Membership, expected: &[Option<Expected>]) -> Vec<Ending> {
+    let (all, end) = (&group.all, group.all.window.to());
+    let closing = all.closing_samples(0);
+    let setup = all.result.scenario.setup_before(end);
+    // Consumers that share a downstream or a broker gain what one of them no longer needs.
+    let is_coupled =
+        group.group.downstream.is_some() || setup.brokers.iter().any(|it| it.fetch_limit.is_some());
+    let is_one = is_coupled || group.is_unsettled || group.churns();
+
+    let mut stalled: BTreeMap<Stall, Vec<usize>> = BTreeMap::new();
+    let (mut unowned, is_dead) = (Vec::new(), group.members() == 0);
+    let mut by_owner: BTreeMap<Option<u32>, Vec<usize>> = BTreeMap::new();
+    for &lane in &all.lanes {
+        let (history, has_records) =
+            (all.lane(lane), all.view.lanes[lane].lag.at(all.window.last) > 0);
+        match (group.stall(lane, closing[0]), owner(history, end)) {
+            (Some(stall), _) => stalled.entry(stall).or_default().push(lane),
+            (None, None) if !has_records && (!is_one || is_dead) => unowned.push(lane),
+            (None, owner) => by_owner.entry(owner.filter(|_| !is_one)).or_default().push(lane),
+        }
+    }
+    // A partition of a dead group is no better off for having had no record yet.
+    if let Some(lanes) = stalled.get_mut(&Stall::NoConsumer).filter(|_| is_dead) {
+        lanes.extend(
+            unowned
+                .into_iter()
+                .filter(|&lane| all.lane(lane).tenures.iter().any(|it| it.from < end)),
+        );
+        lanes.sort_unstable();
+    }
+    let stretch = Some((closing[0], all.window.last)).filter(|(first, last)| first < last);
+    let stalled = stalled.into_iter().map(|(stall, lanes)| Ending {
+        course: Course::Stalled(stall),
+        lanes,
+        stretch,
+    });
+    let working = by_owner
+        .into_values()
+        .filter_map(|lanes| Consumer::new(group, all.among(lanes), expected).ending(closing[0]));
+    stalled.chain(working).collect()
+}
+
+/// The lanes of one consumer, which it serves in turns, or those of a group that is judged whole.
+struct Consumer<'a> {
+    group: &'a Membership<'a>,
+    own: Selection<'a>,
+    expected: &'a [Option<Expected>],
+    behind: Vec<usize>,
+    trend: Option<Trend<'a>>,
+    lag: u64,
+}
+
+impl<'a> Consumer<'a> {
+    fn new(group: &'a Membership, own: Selection<'a>, expected: &'a [Option<Expected>]) -> Self {
+        let behind = own.lanes.iter().copied().filter(|&lane| own.is_behind(lane)).collect();
+        let since = group.settled_since(&own.lanes).max(own.behind_since().unwrap_or(0));
+        Self {
+            group,
+            expected,
+            behind,
+            trend: own.trend(since),
+            lag: own.lag(own.window.last),
+            own,
+        }
+    }
+
+    /// `None` if it ends clear. `closing` is the first closing sample.
+    fn ending(self, closing: usize) -> Option<Ending> {
+        let (overloaded, lanes) = (self.lanes_where(|it| it.excess > 0.0), &self.own.lanes);
+        let course = if self.group.scaling == Some(Scaling::MayAct) {
+            self.under_autoscaler()?
+        } else if !overloaded.is_empty() {
+            self.overloaded(closing)
+        } else if self.behind.is_empty() {
+            self.without_backlog(closing)?
+        } else {
+            self.with_backlog()
+        };
+        // In a group that is judged whole, one consumer may be overloaded while another drains.
+        let is_named =
+            |lane: &usize| overloaded.is_empty() || overloaded.binary_search(lane).is_ok();
+        let is_one_consumer = self.own.one_owner().is_some() && self.group.group.pool.workers == 1;
+        let in_trouble = match course {
+            Course::FallingBehind(_) if is_one_consumer => {
+                // It serves its partitions in turns, so one that is clear just now has not caught up.
+                let lately = |lane: &usize| {
+                    let mut backlogs = self.own.view.lanes[*lane].backlogs.iter();
+                    backlogs.any(|it| {
+                        it.start < self.own.window.to() && it.end > self.own.window.times[closing]
+                    })
+                };
+                let troubled = |lane: &usize| lately(lane) || is_named(lane);
+                lanes.iter().copied().filter(troubled).collect()
+            }
+            _ if self.behind.is_empty() => lanes.iter().copied().filter(is_named).collect(),
+            _ => self.behind.clone(),
+        };
+        let stretch = self.trend.map(|trend| (trend.window.first, trend.window.last));
+        Some(Ending { course, lanes: in_trouble, stretch })
+    }
+
+    /// More consumers may be on their way, so the closing rates are not the last word.
+    fn under_autoscaler(&self) -> Option<Course> {
+        self.behind.first()?;
+        let has_coped = self.has_cleared_one(&self.group.all, 0);
+        Some(if has_coped { Course::Draining(None) } else { self.undecided() })
+    }
+
+    fn overloaded(&self, closing: usize) -> Course {
+        let (input, excess) = (self.sum(|it| it.input), self.sum(|it| it.excess));
+        let lost = self.own.over(Window { first: closing, ..self.own.window }).total(|it| &it.lost);
+        let rises = self.trend.as_ref().is_some_and(|trend| trend.slope() > 0.0);
+        if !self.behind.is_empty() || lost > 0 || rises && self.lag > NO_BACKLOG {
+            return Course::FallingBehind(self.growth().unwrap_or(excess));
+        }
+        let usual = self.own.usual_queue(self.group.id);
+        let to_backlog = (NO_BACKLOG as f64).max(input * seconds(usual.wait)) / excess;
+        self.needs(self.own.time_to_show(input, excess).max(2.0 * to_backlog))
+    }
+
+    /// A slight overload takes a while to become a backlog, and so does a slow handler's.
+    fn without_backlog(&self, closing: usize) -> Option<Course> {
+        if let Some(slope) = self.growth().filter(|_| self.lag > NO_BACKLOG && !self.surely_fits())
+        {
+            return Some(Course::FallingBehind(slope));
+        }
+        let all = &self.group.all;
+        let is_untried =
+            self.lag > 0 && all.total(|it| &it.processed) + all.total(|it| &it.dead_letters) == 0;
+        let may_loop =
+            self.own.lanes.iter().any(|&lane| self.group.has_lost_its_commits(lane, closing));
+        (is_untried || may_loop).then(|| self.undecided())
+    }
+
+    fn with_backlog(&self) -> Course {
+        if let Some(slope) = self.growth() {
+            return Course::FallingBehind(slope);
+        }
+        if !self.lanes_where(|it| it.is_full).is_empty() && !self.falls() {
+            return Course::FallingBehind(0.0);
+        }
+        let (end, trend) = (self.own.window.to(), self.trend.as_ref());
+        let comes_and_goes = self.has_cleared_one(&self.own, end / 2) && !self.group.is_unsettled;
+        if self.falls() || self.fits() && comes_and_goes || self.surely_fits() {
+            return Course::Draining(self.time_left());
+        }
+        match trend.filter(|trend| self.spans_all_that_recurs(trend) && trend.is_level(self.lag)) {
+            Some(_) => Course::FallingBehind(0.0),
+            None => self.undecided(),
+        }
+    }
+
+    /// The slope, if lag grows beyond chance and for a reason that will last.
+    fn growth(&self) -> Option<f64> {
+        let trend = self.trend.as_ref()?;
+        let outage = self.group.random_crashes().map_or(0, |crashes| {
+            crashes.restart_after + self.group.group.membership.session_timeout
+        });
+        let spans_periods = self.spans_periods(trend) && trend.length() >= 3 * outage;
+        // Growth passes if it comes of extra input, of one long wait, or of older and dearer records.
+        let oldest =
+            self.own.counts().map(|it| it.lag_age.at(trend.window.last)).max().unwrap_or(0);
+        let has_older_costs = !self.group.group.handler.tenant_costs.is_empty()
+            && self.own.window.to() - oldest < self.last_event();
+        let passes = self.fits()
+            && !self.group.is_looping()
+            && (trend.output >= self.sum(|it| it.input)
+                || self.is_plain() && (trend.has_gap || has_older_costs));
+        (trend.strength() > 1.0 && spans_periods && !passes).then(|| trend.slope())
+    }
+
+    fn falls(&self) -> bool {
+        self.trend.as_ref().is_some_and(|trend| {
+            let lasts = self.fits() && self.group.random_crashes().is_none();
+            trend.strength() < -1.0 && (lasts || self.spans_all_that_recurs(trend))
+        })
+    }
+
+    /// How long the measured fall takes to end the backlog, if there is one to go by.
+    fn time_left(&self) -> Option<f64> {
+        let trend =
+            self.trend.as_ref().filter(|it| it.strength() < -0.5 && self.spans_periods(it))?;
+        let (input, usual) = (trend.output + trend.slope(), self.own.usual_queue(self.group.id));
+        let stays = (input * seconds(usual.wait)).max(usual.records as f64);
+        Some((self.lag as f64 - stays).max(0.0) / -trend.slope())
+    }
+
+    /// Whether the trend was taken over whole periods of every wave, burst and pause.
+    fn spans_periods(&self, trend: &Trend) -> bool {
+        self.longest_period() <= trend.length()
+    }
+
+    fn spans_all_that_recurs(&self, trend: &Trend) -> bool {
+        let crashes = self.group.random_crashes().map_or(0, |crashes| crashes.every);
+        self.spans_periods(trend) && trend.length() / 3 >= crashes
+    }
+
+    fn longest_period(&self) -> Nanos {
+        let (setup, end) = (&self.own.result.scenario.setup, self.own.window.to());
+        let cycles = setup.producers.iter().flat_map(|producer| producer.rhythm.cycles_before(end));
+        let pauses = self.group.group.pauses.map(|pauses| pauses.every);
+        cycles.map(|cycle| cycle.period).chain(pauses).max().unwrap_or(0)
+    }
+
+    /// Whether a backlog of these lanes ended after `since`, under the closing settings and traffic.
+    fn has_cleared_one(&self, lanes: &Selection, since: Nanos) -> bool {
+        let since = since.max(self.last_event()).max(lanes.same_traffic_since());
+        let has_lost = lanes.total(|it| &it.lost) > 0;
+        lanes.last_cleared().is_some_and(|at| at > since && !has_lost)
+    }
+
+    fn last_event(&self) -> Nanos {
+        self.own.result.scenario.last_event_before(self.own.window.to()).map_or(0, |step| step.at)
+    }
+
+    /// Whether arithmetic finds room to spare on every lane that has records.
+    fn fits(&self) -> bool {
+        self.own.lanes.iter().all(|&lane| match self.expected[lane] {
+            Some(expected) => !expected.is_full,
+            None => {
+                self.own.view.produced[self.own.lane(lane).partition].at(self.own.window.last) == 0
+                    && !self.own.is_behind(lane)
+            }
+        })
+    }
+
+    fn surely_fits(&self) -> bool {
+        self.fits() && self.is_plain() && !self.group.is_unsettled
+    }
+
+    /// Whether the group works as arithmetic takes it to: its workers never wait for each other, and
+    /// its consumers stay in the group.
+    fn is_plain(&self) -> bool {
+        let (group, pool) = (self.group.group, &self.group.group.pool);
+        let longest_poll = self.lag.min(group.fetch.max_poll_records.into()) as f64
+            * group.handler.mean_ns
+            / f64::from(pool.workers);
+        (pool.workers == 1
+            || pool.dispatch == Dispatch::Unordered && pool.max_uncommitted.is_none())
+            && !self.group.churns()
+            && longest_poll < group.membership.max_poll_interval as f64
+    }
+
+    fn lanes_where(&self, holds: impl Fn(&Expected) -> bool) -> Vec<usize> {
+        let lanes = self.own.lanes.iter().copied();
+        lanes.filter(|&lane| self.expected[lane].as_ref().is_some_and(&holds)).collect()
+    }
+
+    fn sum(&self, figure: impl Fn(&Expected) -> f64) -> f64 {
+        self.own.lanes.iter().flat_map(|&lane| &self.expected[lane]).map(figure).sum()
+    }
+
+    /// A change grows with the length of its stretch, and its error only with the root of that.
+    fn undecided(&self) -> Course {
+        let strength = self.trend.as_ref().map_or(1.0, |trend| trend.strength().abs().max(0.25));
+        let crashes = self.group.random_crashes().map_or(0, |crashes| crashes.every);
+        let to_stand_out = seconds(self.own.window.to()) / (strength * strength);
+        self.needs(to_stand_out.max(seconds(12 * crashes)))
+    }
+
+    /// Asks for at least `more` further seconds, and for a round length of run.
+    fn needs(&self, more: f64) -> Course {
+        let end = seconds(self.own.window.to());
+        let length = end + more.max(end).max(3.0 * seconds(self.longest_period()));
+        let units = [1.0, 60.0, 3600.0, 86_400.0].into_iter().filter(|unit| length >= 2.0 * unit);
+        let unit = highest(units, |&unit| unit).unwrap_or(1.0);
+        Course::Undecided((((length / unit).ceil() * unit) as Nanos).saturating_mul(SECOND))
+    }
+}

@@ -1,0 +1,205 @@
+//! The state of a group's membership as a window ends.
+
+use super::Stall;
+use crate::kafka::Scaler;
+use crate::metrics::selection::{Selection, owner};
+use crate::model::{Action, Group, GroupId, Protocol, RandomCrashes, Step};
+use crate::observed::{GroupHistory, IncidentKind};
+use crate::units::Nanos;
+
+pub(super) struct Membership<'a> {
+    /// The group's lanes, up to the end of the window.
+    pub all: Selection<'a>,
+    pub id: GroupId,
+    pub group: &'a Group,
+    history: &'a GroupHistory,
+    end: Nanos,
+    /// How often a consumer was lately put out for overrunning its poll interval, and when last.
+    overruns: (usize, Nanos),
+    /// Whether an event has taken a consumer away that is due back.
+    awaits_return: bool,
+    /// Whether a change that happens only once is still under way.
+    pub is_unsettled: bool,
+    pub scaling: Option<Scaling>,
+}
+
+/// What a group's autoscaler can still do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::metrics) enum Scaling {
+    /// It has just acted, or has yet to notice the lag.
+    MayAct,
+    /// It runs as many consumers as it may, or as there are partitions.
+    AtMost,
+    /// It has seen the lag, and stays at fewer than it may run.
+    Held,
+}
+
+impl<'a> Membership<'a> {
+    pub fn new(all: Selection<'a>, id: GroupId) -> Self {
+        let (result, end) = (all.result, all.window.to());
+        let group = &result.scenario.setup_before(end).groups[id];
+        let history = &result.observations.groups[id];
+        // One turn of a rebalance loop takes a poll interval, and then the rest of a full poll.
+        let full_poll = f64::from(group.fetch.max_poll_records) * group.handler.mean_ns;
+        let turn = group.membership.max_poll_interval.saturating_add(full_poll as Nanos);
+        let last_event = result.scenario.last_event_before(end).map_or(0, |step| step.at);
+        let lately = end.saturating_sub(turn.saturating_mul(3)).max(last_event)..end;
+        let overruns = history.incidents.iter().filter(|incident| {
+            incident.kind == IncidentKind::PollOverrun && lately.contains(&incident.at)
+        });
+        let mut membership = Self {
+            all,
+            id,
+            group,
+            history,
+            end,
+            overruns: overruns.fold((0, 0), |(count, _), incident| (count + 1, incident.at)),
+            awaits_return: false,
+            is_unsettled: false,
+            scaling: None,
+        };
+        let awaits_return = membership.events().any(|step| membership.lasts_until(step) >= end);
+        membership.awaits_return = awaits_return;
+        membership.is_unsettled = awaits_return || !membership.churns() && membership.is_in_flux();
+        membership.scaling = membership.find_scaling();
+        membership
+    }
+
+    fn events(&self) -> impl Iterator<Item = &Step> {
+        self.all.result.scenario.timeline.iter().take_while(|step| step.at < self.end)
+    }
+
+    /// When the last consumer that this step takes from the group is back; zero for other steps.
+    fn lasts_until(&self, step: &Step) -> Nanos {
+        let consumers = Nanos::from(self.group.consumers);
+        let (group, time) = match step.action {
+            Action::Crash { group, restart_after: Some(time), .. }
+            | Action::Pause { group, time, .. }
+            | Action::Reassign { group, downtime: time, .. } => (group, time),
+            Action::RollingRestart { group, interval, downtime } => (
+                group,
+                interval.saturating_mul(consumers.saturating_sub(1)).saturating_add(downtime),
+            ),
+            _ => return 0,
+        };
+        if group == self.id { step.at.saturating_add(time) } else { 0 }
+    }
+
+    fn is_in_flux(&self) -> bool {
+        let mut begun = self.history.rebalances.iter().filter(|it| it.started < self.end);
+        let is_rebalancing = begun.any(|it| it.completed.is_none_or(|at| at > self.end));
+        let timeout = self.group.membership.session_timeout;
+        let has_dead_member = self.history.incidents.iter().any(|incident| {
+            incident.kind == IncidentKind::Crashed
+                && (self.end.saturating_sub(timeout)..self.end).contains(&incident.at)
+        });
+        // A recurring pause is a stall too, and one of the group's ordinary ways.
+        let waits = |&lane: &usize| {
+            let is_unowned = owner(self.all.lane(lane), self.end).is_none();
+            self.stalled_since(lane).is_some() && (is_unowned || self.group.pauses.is_none())
+        };
+        is_rebalancing || has_dead_member || self.all.lanes.iter().any(waits)
+    }
+
+    /// Whether partitions keep changing hands, so that only the group as a whole has a trend.
+    pub fn churns(&self) -> bool {
+        let timeout = self.group.membership.session_timeout;
+        self.random_crashes().is_some()
+            || self.is_looping()
+            || self.group.pauses.is_some_and(|pauses| pauses.time >= timeout)
+    }
+
+    pub fn random_crashes(&self) -> Option<RandomCrashes> {
+        let is_due = |it: &RandomCrashes| {
+            it.from < self.end && self.end <= it.until.saturating_add(it.restart_after)
+        };
+        self.group.random_crashes.filter(is_due)
+    }
+
+    pub fn is_looping(&self) -> bool {
+        self.overruns.0 >= 2
+    }
+
+    /// Whether a consumer has lately been put out, and nothing has been committed on the lane since
+    /// the sample `since`, which came before that.
+    pub fn has_lost_its_commits(&self, lane: usize, since: usize) -> bool {
+        let (all, last) = (&self.all, self.all.window.last);
+        let (history, produced) = (all.lane(lane), &all.view.produced[all.lane(lane).partition]);
+        let committed = |sample| produced.at(sample).wrapping_sub(history.committed_lag.at(sample));
+        self.overruns.1 > all.window.times[since]
+            && history.committed_lag.at(since) > 0
+            && committed(since) == committed(last)
+    }
+
+    /// Why the lane's records wait for good, if they do. `since` begins the closing stretch.
+    pub fn stall(&self, lane: usize, since: usize) -> Option<Stall> {
+        let last = self.all.window.last;
+        if self.stalled_since(lane).is_some_and(|began| self.is_abandoned(began)) {
+            // The consumer that a stuck record holds is put out of its group, and never comes back.
+            let is_held = self.members() > 0 && self.all.lane(lane).stuck.at(last) > 0;
+            Some(if is_held { Stall::StuckRecord } else { Stall::NoConsumer })
+        } else if self.all.lane(lane).stuck.at(last) > 0 {
+            Some(Stall::StuckRecord)
+        } else {
+            let is_lost = self.is_looping() && self.has_lost_its_commits(lane, since);
+            is_lost.then_some(Stall::RedeliveryLoop)
+        }
+    }
+
+    fn stalled_since(&self, lane: usize) -> Option<Nanos> {
+        let last = self.all.lane(lane).stalls.iter().rfind(|&&(from, _)| from < self.end);
+        let waits = self.all.view.lanes[lane].lag.at(self.all.window.last) > 0;
+        last.filter(|&&(_, to)| waits && to >= self.end).map(|&(from, _)| from)
+    }
+
+    /// Whether nobody will come for records that have had no working owner since `began`.
+    fn is_abandoned(&self, began: Nanos) -> bool {
+        let Group { membership: rules, autoscaler, pauses, .. } = self.group;
+        if self.awaits_return || self.random_crashes().is_some() || autoscaler.is_some() {
+            return false;
+        }
+        let is_reassigned =
+            |step: &Step| matches!(step.action, Action::Reassign { group, .. } if group == self.id);
+        let is_manual =
+            matches!(rules.protocol, Protocol::Manual(_)) || self.events().any(is_reassigned);
+        // No rebalance takes longer, and without a coordinator there is none to wait for.
+        let rebalance = rules.session_timeout + rules.max_poll_interval + rules.metadata_refresh;
+        let patience = pauses.map_or(0, |it| it.time) + if is_manual { 0 } else { rebalance };
+        self.members() == 0 || !self.is_looping() && self.end - began > patience
+    }
+
+    pub fn members(&self) -> u64 {
+        self.history.members.at(self.all.window.last)
+    }
+
+    fn find_scaling(&self) -> Option<Scaling> {
+        let (rules, last) = (self.group.autoscaler.as_ref()?, self.all.window.last);
+        let reaction = rules.startup_time + 4 * Scaler::PERIOD;
+        let has_just_acted = self.history.incidents.iter().any(|incident| {
+            matches!(incident.kind, IncidentKind::Scaled(_))
+                && (self.end.saturating_sub(reaction)..self.end).contains(&incident.at)
+        });
+        let lags = self.all.lanes.iter().map(|&lane| self.all.lane(lane).committed_lag.at(last));
+        let most = u64::from(rules.max).min(self.all.lanes.len() as u64);
+        let has_seen_enough = lags.sum::<u64>() > 2 * rules.lag_threshold.saturating_mul(most)
+            && self.all.behind_since().is_some_and(|since| self.end - since > reaction);
+        Some(match self.members() {
+            _ if self.is_unsettled => Scaling::MayAct,
+            members if members >= most => Scaling::AtMost,
+            _ if has_seen_enough && !has_just_acted => Scaling::Held,
+            _ => Scaling::MayAct,
+        })
+    }
+
+    /// When these lanes last changed hands or came out of a stall that will not recur.
+    pub fn settled_since(&self, lanes: &[usize]) -> Nanos {
+        if self.is_unsettled {
+            return self.end;
+        }
+        let changes = lanes.iter().map(|&lane| self.all.lane(lane)).flat_map(|lane| {
+            let stalls = lane.stalls.iter().filter(|_| self.group.pauses.is_none());
+            lane.tenures.iter().map(|it| it.from).chain(stalls.map(|&(_, to)| to))
+        });
+        changes.filter(|&at| at < self.end && !self.churns()).max().unwrap_or(0)
+    }
+}

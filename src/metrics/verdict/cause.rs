@@ -1,0 +1,172 @@
+//! Why a backlog built up, and what ended it or would.
+
+use crate::explain::{self, LimitKind};
+use crate::metrics::outcome::Scaling;
+use crate::metrics::{Backlog, Course, RunResult, Stall};
+use crate::model::{Action, GroupId, OrderedBy, Step};
+use crate::observed::IncidentKind;
+use crate::units::{MILLISECOND, Nanos, SECOND, format};
+
+impl RunResult {
+    pub(super) fn causes(&self, backlog: &Backlog) -> Vec<String> {
+        let group = self.observations.lanes[backlog.lane].group;
+        let mut words = Vec::from_iter(self.trigger(backlog, group));
+        if let Course::Stalled(stall) = backlog.course {
+            words.push(cure_for_stall(stall).into());
+            return words;
+        }
+        match self.autoscaler(backlog, group) {
+            Some(autoscaler) => words.push(autoscaler),
+            None => words.extend(self.limit(backlog, group)),
+        }
+        words.extend(self.recovery(backlog));
+        words
+    }
+
+    /// The event, burst or pause that came just before the backlog.
+    fn trigger(&self, backlog: &Backlog, group: GroupId) -> Option<String> {
+        let (scenario, lane) = (&self.scenario, &self.observations.lanes[backlog.lane]);
+        if backlog.from == 0 {
+            return Some("The backlog is there from the start.".into());
+        }
+        // A small overload needs some time to become a backlog, in proportion to its whole climb.
+        let wait = scenario.setup_before(backlog.from).usual_queue(group).wait;
+        let lead = (backlog.peak.at.saturating_sub(backlog.from) / 2).max(3 * wait);
+        let stall =
+            lane.stalls.iter().find(|&&(from, to)| from < backlog.peak.at && to >= backlog.from);
+        let began = stall.map_or(backlog.from, |&(from, _)| from.min(backlog.from));
+        let lately = began.saturating_sub(lead)..=began;
+        if let Some(step) = scenario.timeline.iter().rfind(|step| lately.contains(&step.at)) {
+            return Some(format!("It begins with {}, {}.", event(step), when(step.at)));
+        }
+        let steps = scenario.setup.producers.iter().flat_map(|producer| {
+            producer.profile.array_windows().map(move |[before, after]| (producer, before, after))
+        });
+        let mut jumps = steps.filter(|(_, before, after)| after.1 > 1.25 * before.1);
+        if let Some((producer, _, &(at, _))) = jumps.find(|(.., after)| lately.contains(&after.0)) {
+            return Some(format!(
+                "It begins when producer {} sends more, {}.",
+                producer.name,
+                when(at)
+            ));
+        }
+        stall?;
+        let incidents = self.observations.groups[group].incidents.iter();
+        let mut causes = incidents.filter(|incident| lately.contains(&incident.at)).rev();
+        let (what, at) = causes.find_map(|incident| match incident.kind {
+            IncidentKind::Crashed => Some(("crashes", incident)),
+            IncidentKind::Paused => Some(("pauses", incident)),
+            IncidentKind::PollOverrun => Some(("overruns max.poll.interval.ms", incident)),
+            _ => None,
+        })?;
+        Some(format!("It begins when consumer {} {what}, {}.", at.consumer?, when(at.at)))
+    }
+
+    /// What arithmetic finds to be too slow. The engine keeps no counts by key, tenant or broker.
+    fn limit(&self, backlog: &Backlog, group: GroupId) -> Vec<String> {
+        let at = self.observations.partitions[self.observations.lanes[backlog.lane].partition];
+        let time = match (backlog.course, backlog.climb) {
+            (Course::FallingBehind(_) | Course::Undecided(_), _) => self.end(),
+            (_, Some(climb)) => climb.from.midpoint(climb.to),
+            (_, None) => backlog.from.midpoint(backlog.peak.at),
+        };
+        let limit = explain::limit_at(&self.scenario, (group, at), time);
+        let mut words = Vec::from_iter(limit.as_ref().map(|it| format!("The limit: {}.", it.text)));
+        let kind = limit.map(|limit| limit.kind);
+        if kind == Some(LimitKind::Key) && !backlog.course.outcome().is_clear() {
+            words
+                .push("A finer key, a quota on that tenant or a faster handler would help.".into());
+        }
+        if matches!(kind, Some(LimitKind::Partition | LimitKind::Consumer))
+            && backlog.lanes.len() == 1
+        {
+            words.extend(self.heavy_key(backlog, time));
+        }
+        words
+    }
+
+    fn heavy_key(&self, backlog: &Backlog, time: Nanos) -> Option<String> {
+        const WORTH_NAMING: f64 = 0.25;
+        let at = self.observations.partitions[self.observations.lanes[backlog.lane].partition];
+        let load = explain::load(&self.scenario, time.min(self.end() - 1)).ok()?;
+        let load = load.partition(at)?;
+        let key = load.top_keys.first()?;
+        let share =
+            Some(key.records_per_s / load.records_per_s).filter(|&it| it >= WORTH_NAMING)?;
+        let (share, partition) = (format::percent(share), self.partition_name(at));
+        Some(format!("The key \"{}\" makes up {share} of the input of {partition}.", key.key))
+    }
+
+    fn autoscaler(&self, backlog: &Backlog, group: GroupId) -> Option<String> {
+        let (config, history) =
+            (&self.scenario.setup.groups[group], &self.observations.groups[group]);
+        let (rules, members) = (config.autoscaler.as_ref()?, history.members.last());
+        let asked = history.incidents.iter().filter_map(|incident| match incident.kind {
+            IncidentKind::Scaled(consumers) => Some(consumers),
+            _ => None,
+        });
+        let counts: Vec<u32> = [config.consumers].into_iter().chain(asked).collect();
+        let (least, most) = (*counts.iter().min()?, *counts.iter().max()?);
+        let rises_again = counts.array_windows().filter(|[a, b, c]| b < a && b < c).count();
+        let partitions = self.lanes_of(group).len();
+        let is_short = !backlog.course.outcome().is_clear();
+        Some(match self.endings(self.observations.times.len() - 1).scaling[group]? {
+            Scaling::Held if is_short && members * 11 < partitions as u64 * 10 => format!(
+                "The autoscaler stays at {members} consumers for {partitions} partitions, in spite of the lag. A higher autoscaler.min would help."
+            ),
+            Scaling::Held if is_short => format!(
+                "The autoscaler is held at {members} consumers for {partitions} partitions: KEDA reports no more lag than one consumer for each partition calls for, and Kubernetes ignores a change within its 10% tolerance. A higher autoscaler.min frees it."
+            ),
+            Scaling::AtMost if is_short && (rules.max as usize) < partitions => format!(
+                "The autoscaler is at its maximum of {members} consumers. A higher autoscaler.max would help."
+            ),
+            _ if rises_again >= 2 => format!(
+                "The autoscaler swings between {least} and {most} consumers: once lag is gone it scales down, and the rest fall behind. A higher autoscaler.min stops that."
+            ),
+            _ if least < most => {
+                format!(
+                    "The autoscaler runs between {least} and {most} consumers, and ends with {members}."
+                )
+            }
+            _ => return None,
+        })
+    }
+
+    /// The events around the peak of a backlog that then falls.
+    fn recovery(&self, backlog: &Backlog) -> Option<String> {
+        let until = match backlog.course {
+            Course::Drained(time) => backlog.peak.at + (time * 1e9) as Nanos,
+            Course::Draining(Some(_)) => self.end(),
+            _ => return None,
+        };
+        let from = backlog.from.midpoint(backlog.peak.at);
+        let steps = self.scenario.timeline.iter().filter(|step| (from..until).contains(&step.at));
+        let helps =
+            |step: &&Step| !matches!(step.action, Action::Crash { .. } | Action::Pause { .. });
+        let steps: Vec<_> = steps.filter(helps).collect();
+        let at = steps.iter().map(|step| step.at).min_by_key(|at| at.abs_diff(backlog.peak.at))?;
+        let names: Vec<_> =
+            steps.iter().filter(|step| step.at == at).map(|step| event(step)).collect();
+        Some(format!("It turns with {}, {}.", names.join(" and "), when(at)))
+    }
+}
+
+/// To the second, or in full if that is how the scenario gives it.
+fn when(time: Nanos) -> String {
+    let is_round = time.is_multiple_of(MILLISECOND);
+    format!("at {}", format::exact_duration(if is_round { time } else { time / SECOND * SECOND }))
+}
+
+fn event(step: &Step) -> String {
+    format!("{}event {}", if step.undoes { "the end of " } else { "" }, step.name)
+}
+
+fn cure_for_stall(stall: Stall) -> &'static str {
+    match stall {
+        Stall::NoConsumer => "Nothing in the scenario brings a working consumer back.",
+        Stall::StuckRecord => "A limit on failures.retries would set it aside as a dead letter.",
+        Stall::RedeliveryLoop => {
+            "A poll takes longer than max.poll.interval.ms. Raise that, or lower max.poll.records."
+        }
+    }
+}

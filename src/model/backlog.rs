@@ -1,0 +1,39 @@
+//! Where ordinary queueing ends and a backlog begins.
+
+use super::{GroupId, Setup};
+use crate::units::{Nanos, SECOND};
+
+/// So few records waiting for one consumer never count as a backlog.
+pub const NO_BACKLOG: u64 = 10;
+
+/// A partition has a backlog while its lag is above both `records` and the input of the last `wait`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct UsualQueue {
+    pub wait: Nanos,
+    pub records: u64,
+}
+
+impl Setup {
+    /// What may wait on a partition of this group without being a backlog.
+    pub fn usual_queue(&self, group: GroupId) -> UsualQueue {
+        let group = &self.groups[group];
+        let (handler, workers) = (&group.handler, f64::from(group.pool.workers));
+        let queueing = (NO_BACKLOG as f64 * handler.mean_ns / workers).max(SECOND as f64);
+        // A record waits for the poll before its own, and then for its own. Polls lengthen with the
+        // load, to ten batch times when handling takes nine tenths of the consumer's time.
+        let batch = handler.batch_time as f64;
+        let full_poll = batch + f64::from(group.fetch.max_poll_records) * handler.mean_ns / workers;
+        let polls = 2.0 * full_poll.min(10.0 * batch);
+        let wait = group.fetch.delivery_delay + (queueing + polls + handler.mean_ns) as Nanos;
+
+        // By Little's law, a pool has no more records in hand than its input brings in their time.
+        let producers = self.producers.iter();
+        let input: f64 = producers.map(|producer| producer.rate * producer.highest_factor()).sum();
+        let dearest = handler.tenant_costs.iter().map(|cost| cost.1).fold(1.0, f64::max);
+        let in_hand = (1.0 + 2.0 * input * dearest * handler.mean_ns / 1e9).min(workers) as u64;
+        let partitions: u32 = group.topics.iter().map(|&topic| self.topics[topic].partitions).sum();
+        let sharing = u64::from(partitions.div_ceil(group.consumers.max(1)).max(1));
+        // By chance one partition can have a few times its share of the workers.
+        UsualQueue { wait, records: (NO_BACKLOG + in_hand * sharing.min(3)) / sharing }
+    }
+}

@@ -1,0 +1,172 @@
+//! The exact times at which a partition had a backlog.
+//!
+//! Lag is more than the input of the last `wait` just when the record that would be next, were
+//! records settled in the order of their arrival, has waited for longer than that.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use crate::model::UsualQueue;
+use crate::sim::store::Record;
+use crate::units::Nanos;
+
+#[derive(Clone, Default)]
+pub struct Backlogs {
+    usual: UsualQueue,
+    /// How many of the waiting records have waited for too long. Their times no longer matter.
+    overdue: usize,
+    /// When the other waiting records arrived.
+    recent: VecDeque<Nanos>,
+    /// When the present backlog began, if there is one.
+    since: Option<Nanos>,
+    /// No backlog begins before this time. A queue that hovers at the mark would otherwise start a
+    /// new one with every record.
+    not_before: Nanos,
+    ended: Vec<Range<Nanos>>,
+}
+
+impl Backlogs {
+    /// The records that wait at time zero count as overdue.
+    pub fn new(usual: UsualQueue, waiting: u64) -> Self {
+        Self { usual, overdue: waiting as usize, ..Self::default() }
+    }
+
+    /// The time after which there is a backlog if the record at this place of the queue is next.
+    #[inline]
+    fn deadline(&self, place: usize, arrivals: &[Record]) -> Nanos {
+        let arrived = |place: usize| match place.checked_sub(self.recent.len()) {
+            None => self.recent[place],
+            Some(index) => arrivals.get(index).map_or(Nanos::MAX, |record| record.appended),
+        };
+        let after = |place: usize, wait| {
+            place.checked_sub(self.overdue).map_or(0, |place| arrived(place).saturating_add(wait))
+        };
+        after(place, self.usual.wait).max(after(place + self.usual.records as usize, 0))
+    }
+
+    /// Follows one block's arrivals and settlements, both in time order.
+    pub fn follow(&mut self, arrivals: &[Record], settled: &[Nanos]) {
+        let mut next = 0;
+        while let [first, ..] = settled[next..] {
+            if self.since.is_none() {
+                // Deadlines only rise, so nothing that is settled by this one can be late.
+                let deadline = self.deadline(next, arrivals).max(self.not_before);
+                if deadline < first {
+                    self.since = Some(deadline);
+                } else if settled[settled.len() - 1] <= deadline {
+                    break;
+                } else {
+                    next += settled[next..].iter().take_while(|&&at| at <= deadline).count();
+                }
+            } else if self.deadline(settled.len(), arrivals) < first {
+                break;
+            } else {
+                next += 1;
+                if self.deadline(next, arrivals) >= first {
+                    self.end(first);
+                }
+            }
+        }
+        let last_arrival = arrivals.last().map(|record| record.appended);
+        let from_arrivals = self.remove(settled.len());
+        self.recent.extend(arrivals[from_arrivals..].iter().map(|record| record.appended));
+        self.move_to(last_arrival.max(settled.last().copied()).unwrap_or(0));
+    }
+
+    /// Takes records from the front of the queue, and returns how many more were asked for.
+    fn remove(&mut self, count: usize) -> usize {
+        let overdue = count.min(self.overdue);
+        let recent = (count - overdue).min(self.recent.len());
+        self.overdue -= overdue;
+        self.recent.drain(..recent);
+        count - overdue - recent
+    }
+
+    fn move_to(&mut self, now: Nanos) {
+        self.since = self.begun_by(now);
+        let aged = self.recent.partition_point(|&arrived| arrived + self.usual.wait < now);
+        self.recent.drain(..aged);
+        self.overdue += aged;
+    }
+
+    fn begun_by(&self, now: Nanos) -> Option<Nanos> {
+        let deadline = || self.deadline(0, &[]).max(self.not_before);
+        self.since.or_else(|| Some(deadline()).filter(|&deadline| deadline < now))
+    }
+
+    fn end(&mut self, now: Nanos) {
+        self.ended.extend(self.since.take().map(|since| since..now));
+        self.not_before = now + self.usual.wait;
+    }
+
+    /// Applies a change between two blocks, which may end the backlog.
+    fn change(&mut self, now: Nanos, change: impl FnOnce(&mut Self)) {
+        self.move_to(now);
+        change(self);
+        self.not_before = self.not_before.max(now);
+        if self.since.is_some() && self.deadline(0, &[]) >= now {
+            self.end(now);
+        }
+    }
+
+    pub fn lose(&mut self, count: u64, now: Nanos) {
+        self.change(now, |backlogs| _ = backlogs.remove(count as usize));
+    }
+
+    pub fn set_usual(&mut self, usual: UsualQueue, now: Nanos) {
+        self.change(now, |backlogs| backlogs.usual = usual);
+    }
+
+    /// Every backlog so far. One that is still there ends at `Nanos::MAX`.
+    pub fn until(&self, now: Nanos) -> Vec<Range<Nanos>> {
+        let present = self.begun_by(now).map(|since| since..Nanos::MAX);
+        self.ended.iter().cloned().chain(present).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim::chance::Chance;
+
+    #[test]
+    fn it_agrees_with_the_definition_at_every_tick() {
+        let mut found = 0;
+        for seed in 0..300 {
+            let usual = UsualQueue { wait: 5 + seed % 20, records: seed % 7 };
+            let (chance, mut backlogs) = (Chance::new(seed), Backlogs::new(usual, 0));
+            let (mut arrived, mut settled) = (Vec::new(), Vec::new());
+            let (mut expected, mut since, mut not_before) = (Vec::new(), None, 0);
+            let mut followed = (0, 0);
+            for now in 0..1000 {
+                // Whether lag is above both marks from just after `now` until the next tick.
+                let is_above = |arrived: &[Record], settled: usize| {
+                    let recent = arrived.iter().filter(|it| it.appended + usual.wait > now).count();
+                    arrived.len() - settled > recent.max(usual.records as usize)
+                };
+                if arrived.len() > settled.len() && chance.unit(now) < 0.5 {
+                    settled.push(now);
+                    let next = arrived.get(settled.len());
+                    let is_late = next.is_some_and(|it: &Record| it.appended + usual.wait < now);
+                    if since.is_some() && !(is_late && is_above(&arrived, settled.len())) {
+                        expected.extend(since.take().map(|since| since..now));
+                        not_before = now + usual.wait;
+                    }
+                }
+                if now % (1 + seed % 50) == 0 || now == 999 {
+                    backlogs.follow(&arrived[followed.0..], &settled[followed.1..]);
+                    followed = (arrived.len(), settled.len());
+                }
+                if now < 999 {
+                    arrived.extend((chance.unit(!now) < 0.46).then(|| Record::new(now, 0, 0, 0)));
+                    let begins = now >= not_before && is_above(&arrived, settled.len());
+                    since = since.or(begins.then_some(now));
+                }
+            }
+            expected.extend(since.map(|since| since..Nanos::MAX));
+            assert_eq!(backlogs.until(999), expected, "seed {seed}");
+            found += expected.len();
+        }
+        assert!(found > 1000, "{found}");
+    }
+}

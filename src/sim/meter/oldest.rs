@@ -1,0 +1,60 @@
+//! Finds the waiting record that was created first.
+//!
+//! That is the one at the lowest offset, unless a later one was held back before its append.
+
+use std::collections::VecDeque;
+
+use crate::sim::store::{Cursor, Entry, Log, Offsets};
+use crate::units::Nanos;
+
+/// The offsets that share one note.
+const PAGE: u64 = 1024;
+
+#[derive(Clone, Default)]
+pub struct Oldest {
+    /// No record that counts is waiting below this offset.
+    pub first: u64,
+    /// For each page with records that were held back: its number, and their earliest creation.
+    held_back: VecDeque<(u64, Nanos)>,
+}
+
+impl Oldest {
+    pub fn note_held_back(&mut self, offset: u64, created: Nanos) {
+        match self.held_back.back_mut() {
+            Some((page, earliest)) if *page == offset / PAGE => *earliest = created.min(*earliest),
+            _ => self.held_back.push_back((offset / PAGE, created)),
+        }
+    }
+
+    pub fn nothing_waits(&mut self, log: &Log) {
+        self.first = log.end();
+        self.held_back.clear();
+    }
+
+    /// When the oldest of the waiting records that count was created.
+    pub fn created(
+        &mut self,
+        log: &Log,
+        settled: &Offsets,
+        counts: impl Fn(&Entry) -> bool,
+    ) -> Option<Nanos> {
+        let mut cursor = Cursor::default();
+        let mut waiting = |offset: u64| {
+            let entry = (!settled.contains(offset)).then(|| log.entry(offset, &mut cursor));
+            entry.filter(&counts).map(|entry| entry.created())
+        };
+        let mut offsets = self.first.max(settled.watermark())..log.end();
+        let (first, mut oldest) = offsets.find_map(|offset| Some((offset, waiting(offset)?)))?;
+        self.first = first;
+        while self.held_back.pop_front_if(|(page, _)| *page < first / PAGE).is_some() {}
+        for &(page, earliest) in &self.held_back {
+            let offsets = (page * PAGE).max(first)..((page + 1) * PAGE).min(log.end());
+            if page * PAGE >= settled.end() {
+                oldest = oldest.min(earliest);
+            } else if earliest < oldest {
+                oldest = offsets.filter_map(&mut waiting).fold(oldest, Nanos::min);
+            }
+        }
+        Some(oldest)
+    }
+}

@@ -1,0 +1,219 @@
+//! The exact peak of the lag that is summed over several partitions.
+//!
+//! Merging every partition's times would cost more than the rest of the run. So each block's times
+//! are counted into short slots, and only slots that could hold a new peak are put in order.
+
+use std::collections::BTreeSet;
+
+use super::lanes_in_scope;
+use super::level::Level;
+use crate::model::{Metric, Query, Scenario, Scope, Which};
+use crate::observed::{Peak, SumOfLags};
+use crate::sim::catalog::Catalog;
+use crate::units::Nanos;
+
+/// About so many arrivals and settlements fall into one slot.
+const PER_SLOT: usize = 16;
+
+/// The sums that the run's summary and its checks ask about.
+pub fn wanted(scenario: &Scenario, catalog: &Catalog) -> BTreeSet<SumOfLags> {
+    let always = [Query::from(Metric::PeakLag), Query::from(Metric::DrainTime)];
+    let queries = always.iter().chain(scenario.checks.iter().map(|check| &check.query));
+    let mut sums = BTreeSet::new();
+    for query in queries {
+        let Scope { tenant, partition, .. } = &query.scope;
+        let by_partition =
+            matches!(partition, Some(Which::Each | Which::Hottest | Which::MostLagged));
+        let by_group = match query.metric {
+            Metric::DrainTime => true,
+            Metric::PeakLag => false,
+            _ if *partition == Some(Which::MostLagged) => false,
+            _ => continue,
+        };
+        let part = |&lane: &usize| {
+            let (group, partition) = catalog.lanes[lane];
+            (by_group.then_some(group), by_partition.then_some(partition))
+        };
+        let in_scope = (0..).zip(lanes_in_scope(&query.scope, catalog));
+        let mut lanes: Vec<usize> = in_scope.filter_map(|(lane, it)| it.then_some(lane)).collect();
+        lanes.sort_by_key(part);
+        let parts = lanes.chunk_by(|a, b| part(a) == part(b)).filter(|lanes| lanes.len() > 1);
+        sums.extend(parts.map(|lanes| SumOfLags {
+            tenant: tenant.clone(),
+            from: query.from.unwrap_or(0),
+            to: query.to.unwrap_or(scenario.duration),
+            lanes: lanes.to_vec(),
+        }));
+    }
+    sums
+}
+
+pub struct Sum {
+    pub of: SumOfLags,
+    lag: u64,
+    pub peak: Peak,
+    arrivals: Times,
+    settled: Times,
+}
+
+/// One block's times, as a rising run for each lane.
+#[derive(Default)]
+struct Times {
+    times: Vec<Nanos>,
+    run_ends: Vec<usize>,
+    by_slot: Vec<u32>,
+    chosen: Vec<Nanos>,
+}
+
+/// Equal spans of time, each a power of two long.
+#[derive(Clone, Copy)]
+struct Slots {
+    from: Nanos,
+    shift: u32,
+}
+
+impl Slots {
+    #[inline]
+    fn of(self, time: Nanos) -> usize {
+        ((time - self.from) >> self.shift) as usize
+    }
+}
+
+impl Sum {
+    pub fn new(of: SumOfLags, lag: u64) -> Self {
+        let (arrivals, settled) = Default::default();
+        Self { of, lag, peak: Peak { lag, at: 0 }, arrivals, settled }
+    }
+
+    pub fn add(&mut self, arrivals: impl Iterator<Item = Nanos>, settled: &[Nanos]) {
+        self.arrivals.add(arrivals);
+        self.settled.add(settled.iter().copied());
+    }
+
+    pub fn lose(&mut self, count: u64) {
+        self.lag -= count;
+    }
+
+    /// Ends the block from `from` to `to`, which lies either inside the window or outside it.
+    pub fn end_block(&mut self, from: Nanos, to: Nanos) {
+        let (before, arrivals) = (self.lag, self.arrivals.times.len() as u64);
+        self.lag = before + arrivals - self.settled.times.len() as u64;
+        if to <= self.of.from {
+            self.peak = Peak { lag: self.lag, at: to };
+        } else if to <= self.of.to && before + arrivals > self.peak.lag {
+            self.look_for_peak(before, from, to);
+        }
+        for times in [&mut self.arrivals, &mut self.settled] {
+            times.times.clear();
+            times.run_ends.clear();
+        }
+    }
+
+    fn look_for_peak(&mut self, before: u64, from: Nanos, to: Nanos) {
+        let wanted = (self.arrivals.times.len() + self.settled.times.len()) / PER_SLOT + 1;
+        let slots = Slots { from, shift: ((to - from) / wanted as u64 + 1).ilog2() };
+        self.arrivals.count(slots, to);
+        self.settled.count(slots, to);
+
+        // Each candidate is a slot, the lag before it, and the most that the lag can reach in it.
+        let (mut lag, mut least, mut candidates) = (before, self.peak.lag + 1, Vec::new());
+        let counts = self.arrivals.by_slot.iter().zip(&self.settled.by_slot);
+        for (slot, (&arrivals, &settled)) in counts.enumerate() {
+            let most = lag + u64::from(arrivals);
+            if most >= least {
+                candidates.push((slot, lag, most));
+            }
+            lag = most - u64::from(settled);
+            least = least.max(lag);
+        }
+        candidates.retain(|&(.., most)| most >= least);
+        let chosen: Vec<usize> = candidates.iter().map(|&(slot, ..)| slot).collect();
+        let mut arrivals = self.arrivals.within(slots, &chosen);
+        let mut settled = self.settled.within(slots, &chosen);
+        for (slot, lag, _) in candidates {
+            let [arrivals, settled] = [&mut arrivals, &mut settled].map(|times| {
+                let count = times.partition_point(|&time| slots.of(time) <= slot);
+                times.split_off(..count).expect("the count is within them")
+            });
+            let mut level = Level { lag, peak: self.peak };
+            level.follow(arrivals, |&time| time, settled);
+            self.peak = level.peak;
+        }
+    }
+}
+
+impl Times {
+    fn add(&mut self, run: impl Iterator<Item = Nanos>) {
+        self.times.extend(run);
+        self.run_ends.push(self.times.len());
+    }
+
+    fn count(&mut self, slots: Slots, to: Nanos) {
+        self.by_slot.clear();
+        self.by_slot.resize(slots.of(to) + 1, 0);
+        self.times.iter().for_each(|&time| self.by_slot[slots.of(time)] += 1);
+    }
+
+    /// The times in these slots, which rise, in order.
+    fn within(&mut self, slots: Slots, chosen: &[usize]) -> &[Nanos] {
+        self.chosen.clear();
+        let mut start = 0;
+        for &end in self.run_ends.iter().filter(|_| !chosen.is_empty()) {
+            let (mut run, mut chosen) = (&self.times[start..end], chosen);
+            while let ([time, ..], [slot, ..]) = (run, chosen) {
+                let own = slots.of(*time);
+                if own < *slot {
+                    run = &run[run.partition_point(|&time| slots.of(time) < *slot)..];
+                } else if own > *slot {
+                    chosen = &chosen[chosen.partition_point(|&slot| slot < own)..];
+                } else {
+                    self.chosen.push(*time);
+                    run = &run[1..];
+                }
+            }
+            start = end;
+        }
+        self.chosen.sort_unstable();
+        &self.chosen
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim::chance::Chance;
+
+    #[test]
+    fn it_agrees_with_a_merge_of_all_times() {
+        for seed in 0..200 {
+            let chance = Chance::new(seed);
+            let of = SumOfLags { tenant: None, from: 0, to: 3000, lanes: Vec::new() };
+            let (mut sum, mut peak) = (Sum::new(of, 0), Peak::default());
+            let (mut lags, mut times) = ([0_u64; 5], vec![[Vec::new(), Vec::new()]; 5]);
+            for now in 0..=3000 {
+                let draw = |lane: usize, kind| chance.numbered(lane as u64).unit(2 * now + kind);
+                for lane in 0..5 {
+                    if lags[lane] > 0 && draw(lane, 0) < 0.1 {
+                        lags[lane] -= 1;
+                        times[lane][1].push(now);
+                    }
+                }
+                if now > 0 && now % 500 == 0 {
+                    for [arrivals, settled] in &mut times {
+                        sum.add(arrivals.drain(..), &std::mem::take(settled));
+                    }
+                    sum.end_block(now - 500, now);
+                }
+                let rate = 0.05 + 0.01 * (seed % 8) as f64;
+                for lane in (0..5).filter(|&lane| now < 3000 && draw(lane, 1) < rate) {
+                    lags[lane] += 1;
+                    times[lane][0].push(now);
+                }
+                if lags.iter().sum::<u64>() > peak.lag {
+                    peak = Peak { lag: lags.iter().sum(), at: now };
+                }
+            }
+            assert_eq!(sum.peak, peak, "seed {seed}");
+        }
+    }
+}
