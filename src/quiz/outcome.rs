@@ -16,7 +16,7 @@ pub enum Grade {
     Works,
     /// Likewise, but for the records that it sheds.
     Sheds,
-    /// It loses or reorders records.
+    /// The backlog drains, but records are lost or reordered.
     Harms,
     /// The backlog stays.
     Fails,
@@ -58,8 +58,8 @@ impl Outcome {
             result.shed_load().words(),
         ];
         let grade = match result.outcome().is_clear() {
-            _ if violations + lost > 0 => Grade::Harms,
             false => Grade::Fails,
+            true if violations + lost > 0 => Grade::Harms,
             true if result.shed() > 0 => Grade::Sheds,
             true => Grade::Works,
         };

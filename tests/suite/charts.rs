@@ -30,7 +30,7 @@ fn title<'a>(charts: &'a [Chart], name: &str) -> &'a str {
 fn titles_state_the_arithmetic() {
     let charts = charts(&[]);
     for (name, finding) in [
-        ("lag", "Lag on partition 2 grows by 300/s to 18,001 records, and never drains"),
+        ("lag", "Lag on partition 2 grows by 300/s to 18,000 records, and never drains"),
         ("input", "Input to partition 2 is 500/s, 2.5× its consumer's capacity of 200/s"),
         ("keys", "Key acme puts 500/s on partition 2, 62.5% of its topic's records"),
         ("heat-map", "Of 4 partitions, only partition 2 falls behind"),
@@ -42,7 +42,7 @@ fn titles_state_the_arithmetic() {
 }
 
 #[test]
-fn a_brief_rebalance_is_not_counted_as_falling_behind() {
+fn slight_lag_beside_a_real_backlog_is_not_counted_as_falling_behind() {
     // Each consumer is away for 3 s, which is three times what counts as a backlog.
     let restart =
         r#"events.deploy={ at = "5s", rolling_restart = { interval = "10s", downtime = "3s" } }"#;
@@ -51,7 +51,7 @@ fn a_brief_rebalance_is_not_counted_as_falling_behind() {
         title(&charts(&set[..2]), "heat-map"),
         "Of 4 partitions, only partition 2 falls behind"
     );
-    assert_eq!(title(&charts(&set), "heat-map"), "Lag is brief: stalls hold up 4 of 4 partitions");
+    assert_eq!(title(&charts(&set), "heat-map"), "All 4 partitions fall behind");
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn a_backlog_that_drains_is_told_by_its_climb() {
 }
 
 #[test]
-fn a_starting_backlog_is_told_by_the_whole_run() {
+fn a_starting_backlog_is_told_by_the_time_that_it_takes() {
     let text = r#"
         duration = "90m"
         topics.orders = { partitions = 4, backlog = [1000, 1000, 1000, 1000] }
@@ -72,7 +72,10 @@ fn a_starting_backlog_is_told_by_the_whole_run() {
         groups.billing = { consumers = 4, handler_time = "700ms", config."max.poll.records" = 100 }
     "#;
     let result = skewsim::run(scenario::parse(text, &Overrides::default()).unwrap()).unwrap();
-    assert!(run_charts(&result)[1].subtitle.ends_with("from 0 s to 90 min"));
+    // 1,000 records at 1.43/s less 1/s take 39 minutes, give or take a few by chance.
+    let subtitle = run_charts(&result).remove(1).subtitle;
+    let minutes = subtitle.split_once("from 0 s to ").and_then(|it| it.1.strip_suffix(" min"));
+    assert!((33..55).contains(&minutes.unwrap().parse().unwrap()), "{subtitle}");
 }
 
 #[test]
@@ -131,10 +134,10 @@ fn a_comparison_gives_each_outcome_and_whose_event_is_whose() {
     let runs: Vec<_> = ["slow", "rescued", "fast"].into_iter().zip(&results).collect();
     let charts = comparison_charts(&runs);
     assert_eq!(charts.iter().map(|chart| &chart.name).collect::<Vec<_>>(), ["lag", "latency"]);
-    assert_eq!(title(&charts, "lag"), "Only fast keeps up");
+    assert_eq!(title(&charts, "lag"), "fast keeps up; rescued catches up; slow never drains");
     let Plot::Lines(lag) = &charts[0].plot else { panic!("lag is a line chart") };
     let outcomes: Vec<_> = lag.lines.iter().map(|line| &line.detail).collect();
-    assert_eq!(outcomes, ["grows by 300/s", "drains in 29.2 s", "keeps up"]);
+    assert_eq!(outcomes, ["never drains: +300/s", "catches up in 29.2 s", "keeps up"]);
     assert_eq!(lag.markers[0].label, "faster (rescued)");
 }
 

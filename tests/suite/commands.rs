@@ -26,7 +26,7 @@ fn the_verdict_names_the_partition_the_key_and_the_slope() {
         .exits(0)
         .prints("Lag on partition 2 grows by 300/s to 18,000 records")
         .prints("never drains")
-        .prints("The key \"acme\" makes up 100% of that input.")
+        .prints("acme alone sends 500/s and one worker handles 200/s")
         .prints("The other 3 partitions keep up.");
 }
 

@@ -43,7 +43,9 @@ fn other_traffic_gets_a_warning() {
     let other =
         |line: &str| sandbox.write("other.toml", format!("{FASTER}\nproducers.shop.{line}"));
     other("rate = 400");
-    let ran = sandbox.run("compare hot.toml other.toml --markdown").prints("| hot | +300/s |");
+    let ran = sandbox
+        .run("compare hot.toml other.toml --markdown")
+        .prints("| hot | never drains | +300/s |");
     ran.prints("differs from that of hot: 24,000 records in 60 s against 48,000");
     other("tenants.shares.acme = '25%'");
     sandbox.run("compare hot.toml other.toml").prints("tenants have other shares");

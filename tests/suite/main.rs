@@ -14,6 +14,7 @@ mod library;
 mod manual;
 mod mechanisms;
 mod metrics;
+mod outcomes;
 mod quiz;
 #[cfg(target_os = "linux")]
 mod room;

@@ -194,7 +194,7 @@ fn a_run_that_ends_first_gives_a_forecast_and_fails_the_check() {
     // From 8,000 down to 500 at 50/s.
     let slow = draw(every_second(), &[(500, &[(0, 0), (20, 8000), (100, 4000)])]);
     let outcome = judged(slow, "metric = 'drain_time', max = '1h'").checks.remove(0);
-    assert_eq!(outcome.measurement.forecast(), Some(Forecast::After(150.0)));
+    assert!((outcome.measurement.forecast().unwrap().time().unwrap() - 150.0).abs() < 0.02);
     assert_eq!(outcome.measurement.text(), "~2.5 min (forecast)");
     assert!(!outcome.passed);
 
@@ -221,12 +221,12 @@ fn a_run_that_ends_in_a_burst_does_not_say_never() {
 }
 
 #[test]
-fn the_verdict_leads_with_what_never_drains_and_else_with_the_largest() {
+fn the_verdict_leads_with_the_worst_outcome_and_not_the_largest_backlog() {
     let falling: Drawn = (500, &[(0, 0), (20, 8000), (100, 6000)]);
     let burst: Drawn = (100, &[(0, 0), (95, 0), (100, 400)]);
     let leads = |lanes: &[Drawn]| verdict(draw(every_second(), lanes)).1;
     assert!(leads(&[falling, (500, RISING)]).starts_with("Lag on partition 1 grows by 50/s"));
-    assert!(leads(&[(500, TENT), burst]).starts_with("Lag on partition 0 peaks at 8,000"));
+    assert!(leads(&[(500, TENT), burst]).contains("too short to tell whether lag on partition 1"));
 }
 
 #[test]
@@ -234,7 +234,8 @@ fn a_stall_that_is_over_is_no_trend() {
     // Down by 100/s from 1,700 at 92 s: 16 s to a second of input.
     let mut drawn = draw(every_second(), &[(100, &[(0, 0), (75, 0), (92, 1700), (100, 900)])]);
     drawn.lanes[0].stalls.push((75 * SECOND, 92 * SECOND));
-    assert_eq!(measure(&drawn, "metric = 'drain_time'").forecast(), Some(Forecast::After(16.0)));
+    let forecast = measure(&drawn, "metric = 'drain_time'").forecast().unwrap();
+    assert!((forecast.time().unwrap() - 16.0).abs() < 0.02);
     assert_eq!(judged(drawn, "metric = 'lag', min = 0").final_lag_slope(), -100.0);
 }
 

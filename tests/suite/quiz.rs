@@ -89,7 +89,7 @@ fn wrong_remedies_fail_for_the_known_reasons() {
         (SlowDownstream, OrderedPool, Grade::Fails, "slope unchanged at"),
         (HotBroker, FasterHandler, Grade::Fails, "slope"),
         (StuckRecord, Restart, Grade::Fails, "slope"),
-        (StuckRecord, OrderedPool, Grade::Fails, "a record is stuck"),
+        (StuckRecord, OrderedPool, Grade::Fails, "the stuck record"),
         (StuckRecord, DeadLetters, Grade::Sheds, "1 record was set aside"),
         (RebalanceLoop, MoreConsumers, Grade::Fails, "slope unchanged at"),
         (UnsafeCommits, SmallerPolls, Grade::Harms, "lost"),

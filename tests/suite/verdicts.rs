@@ -62,16 +62,16 @@ fn a_poison_record_that_stops_the_only_consumer_never_drains() {
 }
 
 #[test]
-fn a_stuck_record_leads_a_calm_verdict() {
+fn a_record_that_a_pool_works_around_is_still_a_stall() {
     let poison =
         "capacity = 200\nworkers = 4\nfailures.poison_offsets = [{ partition = 0, offset = 0 }]";
-    says(&run("100s", "", poison, ""), Tone::Strained, "is still unfinished");
+    says(&run("100s", "", poison, ""), Tone::Failing, "retried for ever");
 }
 
 #[test]
 fn a_few_slow_records_at_double_the_load_do_not_keep_up() {
     let trickle = "events.e = { at = '0s', set.producers.p.rate = '6/m' }";
-    says(&run("60s", "", "handler_time = '20s'", trickle), Tone::Strained, "always busy");
+    says(&run("60s", "", "handler_time = '20s'", trickle), Tone::Strained, "too short to tell");
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn partitions_that_were_skipped_did_not_catch_up() {
 fn a_second_group_adds_no_partitions() {
     let second = "groups.h = { consumers = 1, capacity = 200 }";
     let details = run("10s", "", "capacity = 50", second).verdict().details;
-    assert!(details.contains(&"The other group-partition pair keeps up.".into()), "{details:?}");
+    assert!(details.contains(&"The other group: h (keeps up).".into()), "{details:?}");
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn a_consumer_with_room_to_spare_drains_whichever_partition_waits_its_turn() {
         panic!("{:?}", result.verdict());
     };
     assert!((time - 398.0).abs() < 2.0, "{time}");
-    says(&result, Tone::Strained, "Forecast: it drains");
+    says(&result, Tone::Strained, "Forecast: it is gone");
 }
 
 #[test]

@@ -249,15 +249,16 @@ impl<'a> Consumer<'a> {
         });
         let spans_periods = self.spans_periods(trend) && trend.length() >= 3 * outage;
         // Growth passes if it comes of extra input, of one long wait, or of older and dearer records.
-        let oldest =
-            self.own.counts().map(|it| it.lag_age.at(trend.window.last)).max().unwrap_or(0);
+        let first = trend.window.first;
+        let oldest = self.own.counts().map(|it| it.lag_age.at(first)).max().unwrap_or(0);
         let has_older_costs = !self.group.group.handler.tenant_costs.is_empty()
-            && self.own.window.to() - oldest < self.last_event();
+            && trend.window.from() - oldest <= self.last_event() + trend.length();
         let passes = self.fits()
             && !self.group.is_looping()
             && (trend.output >= self.sum(|it| it.input)
                 || self.is_plain() && (trend.has_gap || has_older_costs));
-        (trend.strength() > 1.0 && spans_periods && !passes).then(|| trend.slope())
+        (trend.strength() > 1.0 && !trend.is_brief && spans_periods && !passes)
+            .then(|| trend.slope())
     }
 
     fn falls(&self) -> bool {

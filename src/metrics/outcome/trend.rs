@@ -27,6 +27,8 @@ pub(super) struct Trend<'a> {
     pub output: f64,
     /// Whether nothing was finished in some part of the stretch.
     pub has_gap: bool,
+    /// Whether it covers less than a third of the closing stretch.
+    pub is_brief: bool,
 }
 
 impl Trend<'_> {
@@ -90,6 +92,7 @@ impl<'a> Selection<'a> {
             change,
             error: variance.sqrt(),
             output: output / seconds(window.to() - window.from()),
+            is_brief: 3 * changes.len() < self.closing_samples(0).len() - 1,
             has_gap: samples.array_windows().any(|&[a, b]| finished(a) == finished(b)),
         })
     }
@@ -109,7 +112,9 @@ impl<'a> Selection<'a> {
             let membership = Membership::new(self.of_group(id), id);
             starts.push(membership.settled_since(&membership.all.lanes));
             if scenario.periods(end).next().is_none() && !membership.churns() {
-                starts.extend(membership.all.last_cleared());
+                // The usual queue is still there when a backlog ends, and takes a moment more.
+                let moment = 2 * self.usual_queue(id).wait;
+                starts.extend(membership.all.last_cleared().map(|at| at + moment));
             }
         }
         let stretches = starts.into_iter().map(|since| self.closing_samples(since));

@@ -36,7 +36,8 @@ impl RunResult {
             lane.stalls.iter().find(|&&(from, to)| from < backlog.peak.at && to >= backlog.from);
         let began = stall.map_or(backlog.from, |&(from, _)| from.min(backlog.from));
         let lately = began.saturating_sub(lead)..=began;
-        if let Some(step) = scenario.timeline.iter().rfind(|step| lately.contains(&step.at)) {
+        let is_recent = |step: &&Step| step.at > 0 && lately.contains(&step.at);
+        if let Some(step) = scenario.timeline.iter().rfind(is_recent) {
             return Some(format!("It begins with {}, {}.", event(step), when(step.at)));
         }
         let steps = scenario.setup.producers.iter().flat_map(|producer| {
@@ -74,8 +75,9 @@ impl RunResult {
         let mut words = Vec::from_iter(limit.as_ref().map(|it| format!("The limit: {}.", it.text)));
         let kind = limit.map(|limit| limit.kind);
         if kind == Some(LimitKind::Key) && !backlog.course.outcome().is_clear() {
-            words
-                .push("A finer key, a quota on that tenant or a faster handler would help.".into());
+            let may_split = self.scenario.setup.groups[group].ordered_by != OrderedBy::Tenant;
+            let finer_key = if may_split { "A finer key, a" } else { "A" };
+            words.push(format!("{finer_key} quota on that tenant or a faster handler would help."));
         }
         if matches!(kind, Some(LimitKind::Partition | LimitKind::Consumer))
             && backlog.lanes.len() == 1

@@ -54,6 +54,9 @@ impl RunResult {
                 "{peaks}, and is still draining at the end, with {left} left. Forecast: it is gone {} after the peak.",
                 long_duration(seconds(self.end() - peak.at) + time),
             ),
+            Course::Draining(None) if backlog.left * 10 > peak.lag * 9 => format!(
+                "Lag on {place} is {left} at the end, and counts as draining: over time, the closing rates leave room to work it off."
+            ),
             Course::Draining(None) => {
                 format!("{peaks}, and is still draining at the end, with {left} left.")
             }
@@ -62,7 +65,8 @@ impl RunResult {
                 long_duration(seconds(needed)),
             ),
             Course::FallingBehind(slope) => {
-                let again = if backlog.left * 10 < peak.lag * 9 { " again" } else { "" };
+                let is_past = backlog.climb.is_some_and(|climb| peak.at < climb.from);
+                let again = if is_past && backlog.left * 10 < peak.lag * 9 { " again" } else { "" };
                 let trend = match slope {
                     0.0 => "stays at".into(),
                     _ => format!("grows{again} by {} to", format::rate(slope)),

@@ -1,6 +1,6 @@
 //! Generated scenarios with random faults, held to the engine's invariants.
 
-mod generate;
+pub mod generate;
 mod hold;
 
 use rayon::prelude::*;

@@ -1,0 +1,108 @@
+//! What `plan` and `compare` make of the outcome.
+
+use serde_json::Value;
+
+use super::{assert_near, path};
+use crate::sandbox::Sandbox;
+
+fn with(case: &str) -> Sandbox {
+    Sandbox::with(&[("it.toml", &std::fs::read_to_string(path(case)).unwrap())])
+}
+
+fn remedy<'a>(plan: &'a Value, name: &str) -> &'a Value {
+    let mut remedies = plan["remedies"].as_array().unwrap().iter();
+    remedies.find(|it| it["name"] == name).unwrap_or_else(|| panic!("no {name} in {plan:#}"))
+}
+
+fn figure(remedy: &Value, name: &str) -> f64 {
+    remedy["figures"][name]["value"].as_f64().unwrap()
+}
+
+#[test]
+fn plan_takes_no_lower_bound_for_a_pass() {
+    let plan =
+        with("lower-bound").run("plan it.toml --vary groups.billing.capacity=700..1200:100 --json");
+    assert!(plan.exits(0).json()["best"]["groups.billing.capacity"].as_u64() >= Some(1000));
+}
+
+#[test]
+fn plan_sizes_a_batching_consumer_by_full_polls() {
+    let sandbox = with("batch-writer");
+    sandbox.run("plan it.toml --set duration=1m").exits(0).prints("Change nothing: it keeps up.");
+    // 2,000/s at 1.02 ms keep 2.04 workers busy, so 3 are at 68%.
+    let line = "plan it.toml --set duration=2m --vary groups.ledger.consumers=1..24 --json";
+    assert_eq!(sandbox.run(line).exits(0).json()["best"]["groups.ledger.consumers"], 3);
+}
+
+#[test]
+fn plan_denies_no_remedy_that_its_own_table_shows_to_help() {
+    let plan = with("burst").run("plan it.toml --json").exits(0).json();
+    let p99 = |name| figure(remedy(&plan, name), "latency_p99");
+    assert!(p99("4 consumers") < p99("As it is") / 2.0);
+    assert!(!plan.to_string().contains("no number of consumers helps"), "{}", plan["limit"]);
+}
+
+#[test]
+fn plan_raises_the_minimum_of_an_autoscaler() {
+    // 2,000/s over 12 consumers of 250/s are 67%.
+    let flaps =
+        with("autoscaler-flaps").run("plan it.toml --set duration=20m --json").exits(0).json();
+    assert_eq!(flaps["best"]["groups.g.autoscaler.min"], 12, "{flaps:#}");
+    assert!(figure(&flaps["remedies"][0], "latency_p99") < 0.05);
+
+    let stuck =
+        with("autoscaler-stuck").run("plan it.toml --set duration=30m --json").exits(0).json();
+    let freed = remedy(&stuck, "An autoscaler minimum of 24 consumers");
+    assert_near(figure(freed, "consumers_used"), 24.0, 0.0);
+    assert_eq!(freed["works"], true);
+}
+
+#[test]
+fn plan_says_what_it_assumes_of_unknown_keys() {
+    let text = "duration = '1m'\ntopics.t.partitions = 2\n\
+                producers.p = { rate = 300, weights = [1, 9] }\ngroups.g = { consumers = 2, capacity = 200 }";
+    Sandbox::with(&[("it.toml", text)]).run("plan it.toml").exits(0).prints("The keys are unknown");
+}
+
+#[test]
+fn compare_opens_with_each_outcome_and_counts_idle_consumers() {
+    let sandbox = with("brief-crash");
+    let variant = |keys: &str| format!("extends = 'it.toml'\n{keys}");
+    sandbox.write(
+        "calm.toml",
+        variant("title = 'No crash'\nremove = 'events.c'\ngroups.g.consumers = 5"),
+    );
+    let slow = "groups.g.capacity = 40\nchecks.grows = { metric = 'lag_slope', min = 1 }";
+    sandbox.write("slow.toml", variant(slow));
+    let ran = sandbox.run("compare it.toml calm.toml slow.toml --markdown").exits(0);
+    assert!(
+        ran.stdout.starts_with("**\"No crash\" keeps up; it catches up; slow never drains.**"),
+        "{}",
+        ran.stdout
+    );
+    assert!(!ran.prints("| 5 (2 used) |").prints("| as expected |").stdout.contains("pass"));
+}
+
+#[test]
+fn a_baseline_tells_a_slower_handler_from_other_luck() {
+    let system = |group: &str, handler: &str| {
+        format!(
+            "duration = '1m'\ntopics.t.partitions = 4\nproducers.p.rate = 300\n\
+             groups.{group} = {{ consumers = 4, handler_time = '{handler}', service = 'exponential' }}"
+        )
+    };
+    let sandbox = Sandbox::with(&[("base.toml", &system("g", "10ms"))]);
+    sandbox.write("saved.json", sandbox.run("run base.toml --json").stdout);
+    let mut looked_worse = 0;
+    for group in ["a", "b", "c", "d", "e", "f", "g"] {
+        sandbox.write("renamed.toml", system(group, "10ms"));
+        let ran = sandbox.run("compare --baseline saved.json renamed.toml --markdown").exits(0);
+        looked_worse += usize::from(ran.stdout.contains("within chance"));
+        sandbox.write("slower.toml", system(group, "11.5ms"));
+        sandbox
+            .run("compare --baseline saved.json slower.toml --markdown")
+            .exits(1)
+            .prints("latency");
+    }
+    assert!(looked_worse > 0, "no rename made a figure look worse, so nothing was put to the test");
+}

@@ -1,0 +1,183 @@
+//! Small scenarios that are easily misjudged, each with its answer on paper.
+
+use skewsim::metrics::{Course, Stall, Tone};
+use skewsim::model::Outcome;
+use skewsim::report::chart::run_charts;
+use skewsim::{RunResult, scenario};
+
+use super::{assert_near, assert_says, overrides, run, words};
+
+fn course(result: &RunResult) -> Course {
+    result.worst_backlog().unwrap().course
+}
+
+fn chart_title(result: &RunResult, name: &str) -> String {
+    run_charts(result).into_iter().find(|chart| chart.name == name).unwrap().title
+}
+
+#[test]
+fn pauses_that_recur_count_against_the_capacity() {
+    // 950/s against 50 s of 1,000/s in every minute, wherever in that minute the run ends.
+    for seconds in (280..340).step_by(7) {
+        let set = [&format!("duration={seconds}s"), "producers.shop.arrivals=steady"];
+        let Course::FallingBehind(slope) = course(&run("recurring-pauses", &set)) else {
+            panic!("{seconds} s");
+        };
+        assert_near(slope, 950.0 - 1000.0 * 50.0 / 60.0, 0.1);
+    }
+    assert_eq!(run("recurring-pauses", &[]).outcome(), Outcome::FallingBehind);
+}
+
+#[test]
+fn an_overload_that_is_spread_thinly_never_drains() {
+    // 15/s against 10/s leave two or three records on each of 240 partitions.
+    let result = run("thin-overload", &[]);
+    assert_eq!((result.outcome(), result.passed()), (Outcome::FallingBehind, false));
+    assert_says(&result.verdict().headline, "240 partitions of consumer 0");
+}
+
+#[test]
+fn a_backlog_that_is_spread_thinly_takes_its_time_to_drain() {
+    // 600 records at 20/s less 15/s take 120 s, and the last 15 of them are no backlog.
+    let set = [
+        "duration=6m",
+        "producers.shop.arrivals=steady",
+        "events.fix={at='2m',set.groups.billing.capacity=20}",
+    ];
+    let result = run("thin-overload", &set);
+    assert_eq!(result.outcome(), Outcome::Recovered);
+    assert_near(result.metric("drain_time").unwrap(), 118.0, 3.0);
+    assert_says(&words(&result), "It turns with event fix, at 2 min.");
+}
+
+#[test]
+fn a_dead_group_is_stalled_however_few_records_wait_and_whatever_drained_before() {
+    for case in ["second-backlog", "dead-and-expired", "quiet-dead-group"] {
+        let result = run(case, &[]);
+        assert_eq!(course(&result), Course::Stalled(Stall::NoConsumer), "{case}");
+        assert_eq!((result.verdict().tone, result.passed()), (Tone::Failing, false), "{case}");
+    }
+}
+
+#[test]
+fn a_consumer_that_is_due_back_is_no_stall() {
+    let result = run("second-backlog", &["events.dies.crash.restart_after=20m"]);
+    assert_eq!((result.outcome(), result.passed()), (Outcome::Undecided, false));
+    assert_says(&result.verdict().headline, "A run of 60 minutes should tell");
+}
+
+#[test]
+fn batches_that_fill_the_idle_time_are_stable() {
+    // 39/s a consumer at 20 ms each, and 200 ms for a full poll of 500, are 80%.
+    for seed in 349..355 {
+        let result = run("stable-batches", &[&format!("seed={seed}")]);
+        assert!(result.outcome() <= Outcome::Draining, "{}", words(&result));
+    }
+    assert_eq!(run("stable-batches", &[]).outcome(), Outcome::KeepsUp);
+    // 500/s a consumer at 1 ms each, and 10 ms for a full poll.
+    let result = run("batch-writer", &[]);
+    assert_near(result.metric("load").unwrap(), 0.51, 0.01);
+    assert!(result.metric("utilisation").unwrap() > 0.99);
+}
+
+#[test]
+fn a_record_that_outlasts_every_poll_interval_is_a_stall() {
+    let result = run("endless-redelivery", &[]);
+    assert_eq!(course(&result), Course::Stalled(Stall::RedeliveryLoop));
+    // Before the loop has turned twice, it is neither healthy nor known to be endless.
+    for duration in ["duration=4m", "duration=6m"] {
+        assert_eq!(run("endless-redelivery", &[duration]).outcome(), Outcome::Undecided);
+    }
+}
+
+#[test]
+fn a_lower_bound_proves_a_minimum_and_no_maximum() {
+    let passes = |bounds: &str| {
+        let check = format!("checks.c={{metric='latency_p99',{bounds}}}");
+        run("lower-bound", &[&check]).check("c").unwrap().passed
+    };
+    let bounds = ["max='15s'", "near='12s',within='2s'", "min='10s'"];
+    assert_eq!(bounds.map(passes), [false, false, true]);
+}
+
+#[test]
+fn the_oldest_record_is_seen_at_its_oldest_between_two_samples() {
+    // With nothing held back or left over, the highest age is the longest wait.
+    let result = run("age-between-samples", &["duration=13h"]);
+    let longest = result.metric("latency_max").unwrap();
+    assert_eq!(result.metric("peak_lag_age").unwrap(), longest);
+    assert_says(&chart_title(&result, "lag-age"), &skewsim::units::format::duration(longest));
+    // The midday burst is 4 × 600/s over 6 consumers of 160/s.
+    let title = chart_title(&result, "input");
+    let factor = title.split_once("/s, ").and_then(|it| it.1.split_once('×')).expect(&title).0;
+    assert_near(factor.parse().unwrap(), 2.5, 0.1);
+}
+
+#[test]
+fn the_oldest_record_is_found_behind_younger_ones() {
+    // Half of 100/s is held to 10/s, so at 50 s a record from 10 s is let through. The consumer takes
+    // 30/s of the 60/s: its next record was appended at 25 s, and beside it is one from 5 s.
+    let text = "duration = '50s'\ntopics.t.partitions = 1\n\
+        producers.p = { rate = 100, arrivals = 'steady', key = 'tenant_id', tenants.shares.acme = '50%' }\n\
+        groups.g = { consumers = 1, capacity = 30 }\n\
+        events.quota = { at = 0, throttle = { tenant = 'acme', limit = 10, excess = 'defer' } }";
+    for end in 500..510 {
+        let scenario = scenario::parse(text, &overrides(&[&format!("duration={end}00ms")]));
+        let age = skewsim::run(scenario.unwrap()).unwrap().metric("lag_age").unwrap();
+        assert_near(age, 0.9 * f64::from(end) / 10.0, 0.5);
+    }
+}
+
+#[test]
+fn loss_leads_the_verdict_as_one_figure() {
+    // Two of the seven days have expired, but for the hour of each partition's oldest segment.
+    let earliest = run("expired-backlog", &[]);
+    let [lost, expired, skipped] =
+        ["lost", "expired", "skipped"].map(|it| earliest.metric(it).unwrap());
+    assert_near(lost, 2.0 * 86_400.0 - 1800.0, 2100.0);
+    assert_eq!((expired, skipped), (lost, 0.0));
+    let figure = skewsim::units::format::number(lost);
+    assert!(earliest.verdict().headline.starts_with(&figure), "{}", words(&earliest));
+    assert_says(&chart_title(&earliest, "lag"), "lost");
+
+    // A reset to the end passes over the five days that are still there.
+    let latest = run("expired-backlog", &["groups.g.config.'auto.offset.reset'=latest"]);
+    assert_near(latest.metric("lost").unwrap(), 7.0 * 86_400.0, 10.0);
+    assert_eq!(latest.metric("expired").unwrap(), expired);
+    assert_says(&latest.verdict().headline, "skipped by the group");
+}
+
+#[test]
+fn the_verdict_names_the_autoscaler() {
+    let flaps = run("autoscaler-flaps", &[]);
+    assert_says(&words(&flaps), "swings between 4 and 24 consumers");
+    assert_says(&words(&flaps), "Lag on 24 partitions");
+    assert_eq!(chart_title(&flaps, "heat-map"), "All 24 partitions fall behind");
+
+    // Two consumers have two partitions each: 41.7/s against 35/s. 24 ÷ 22 is within 10% of 1.
+    let stuck = run("autoscaler-stuck", &[]);
+    assert_eq!(stuck.outcome(), Outcome::FallingBehind);
+    assert_says(&words(&stuck), "held at 22 consumers for 24 partitions");
+}
+
+#[test]
+fn the_verdict_names_the_broker_and_only_its_partition() {
+    let words = words(&run("stalled-broker", &[]));
+    for part in [
+        "Lag on partition 1 peaks",
+        "From 15 min to 15 min 15 s",
+        "broker b2",
+        "end of event restart",
+    ] {
+        assert_says(&words, part);
+    }
+    assert_says(&words, "The other partition keeps up.");
+}
+
+#[test]
+fn a_pool_that_long_waits_fill_never_drains() {
+    // 6 an hour fill 50 workers in 8.3 hours, and 1/s waits for the other 15.7.
+    let result = run("held-workers", &[]);
+    assert_eq!(result.outcome(), Outcome::FallingBehind);
+    assert_near(result.worst_backlog().unwrap().left as f64, 56_400.0, 1000.0);
+}

@@ -1,0 +1,43 @@
+//! The outcome of a run, and everything that words it.
+
+mod advice;
+mod cases;
+mod fates;
+mod one_story;
+mod windows;
+
+use std::path::{Path, PathBuf};
+
+use skewsim::{Overrides, RunResult, Scenario, scenario};
+
+fn path(case: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/suite/outcomes/cases/{case}.toml"))
+}
+
+fn overrides(set: &[&str]) -> Overrides {
+    Overrides { set: set.iter().map(|it| it.to_string()).collect(), seed: None }
+}
+
+fn load(case: &str, set: &[&str]) -> Scenario {
+    scenario::load(&path(case), &overrides(set)).unwrap()
+}
+
+fn run(case: &str, set: &[&str]) -> RunResult {
+    skewsim::run(load(case, set)).unwrap()
+}
+
+/// The headline and the details as one text.
+fn words(result: &RunResult) -> String {
+    let verdict = result.verdict();
+    [vec![verdict.headline], verdict.details].concat().join("\n")
+}
+
+#[track_caller]
+fn assert_near(value: f64, expected: f64, within: f64) {
+    assert!((value - expected).abs() <= within, "{value} is not {expected} ± {within}");
+}
+
+#[track_caller]
+fn assert_says(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in:\n{text}");
+}
