@@ -110,7 +110,7 @@ impl Drill {
         (outcomes, model)
     }
 
-    /// Runs for longer and longer, until the outcome is final or the patience is used up.
+    /// Runs for longer and longer, until the grade is final or the patience is used up.
     fn try_remedy(&self, remedy: Remedy) -> Outcome {
         let (incident, latest) = (&self.incident, self.incident.fix_at + PATIENCE);
         let mut end = script::usual_end(incident, remedy);
@@ -120,8 +120,12 @@ impl Drill {
                     true => self.planned_run(),
                     false => &simulate(&script::with_remedy(incident, remedy, end)),
                 };
-            if end >= latest || !matches!(result.outcome(), Draining | Undecided) {
-                return Outcome::judge(incident, remedy, result);
+            let judged = Outcome::judge(incident, remedy, result);
+            // Records that take a new route overtake the old ones only when those have come up.
+            let reroutes = matches!(remedy, Remedy::RandomSalt | Remedy::MorePartitions);
+            let may_change = matches!(result.outcome(), Draining | Undecided) || reroutes;
+            if end >= latest || judged.grade != Grade::Fails || !may_change {
+                return judged;
             }
             end = latest.min(3 * end);
         }

@@ -16,7 +16,7 @@ pub enum Grade {
     Works,
     /// Likewise, but for the records that it sheds.
     Sheds,
-    /// The backlog drains, but records are lost or reordered.
+    /// It loses or reorders records.
     Harms,
     /// The backlog stays.
     Fails,
@@ -58,8 +58,8 @@ impl Outcome {
             result.shed_load().words(),
         ];
         let grade = match result.outcome().is_clear() {
+            _ if violations + lost > 0 => Grade::Harms,
             false => Grade::Fails,
-            true if violations + lost > 0 => Grade::Harms,
             true if result.shed() > 0 => Grade::Sheds,
             true => Grade::Works,
         };
@@ -80,7 +80,7 @@ fn course(drain: Option<f64>, forecast: Option<f64>, result: &RunResult) -> Opti
             format!("drains only in about {} (forecast)", format::duration(time))
         }
         (Course::Draining(_) | Course::Undecided(_), _) => {
-            "the backlog is still there two hours later".into()
+            format!("the backlog is still there at {}", format::clock(result.end()))
         }
         (Course::Stalled(Stall::StuckRecord), _) => {
             format!("{}, and no commit can pass the stuck record", slopes(result))

@@ -114,8 +114,16 @@ impl<'a> Selection<'a> {
     }
 
     fn of_episode(&self, episode: &Episode, course: Course) -> Backlog {
-        let during = self.window.around(episode.from, episode.to.unwrap_or(Nanos::MAX));
-        let peaks = episode.lanes.iter().map(|&lane| (lane, self.over_lane(lane, during)));
+        // A flood peaks before its records have waited for long enough to be a backlog.
+        let wait = self.usual_queue(self.lane(episode.lanes[0]).group).wait;
+        let (from, to) = (episode.from.saturating_sub(wait), episode.to.unwrap_or(Nanos::MAX));
+        let own = schedule::own_times(&self.result.scenario);
+        let around = Window::whole(&own).around(from, to);
+        let around = self.among(Vec::new()).over(self.window.around(around.from(), around.to()));
+        let peaks = episode.lanes.iter().map(|&lane| match self.lane_peak(lane) {
+            exact if (from..=to).contains(&exact.at) => (lane, exact),
+            _ => (lane, around.lane_peak(lane)),
+        });
         let (lane, own) = highest(peaks, |(_, peak)| peak.lag).expect("an episode has a lane");
         let is_summed = episode.peak.is_some() && episode.peak == self.summed_peak();
         let (lanes, lag) = match episode.peak {
@@ -190,10 +198,6 @@ impl<'a> Selection<'a> {
             longest_drain: None,
             others: Others::default(),
         }
-    }
-
-    fn over_lane(&self, lane: usize, window: Window<'a>) -> Peak {
-        self.among(vec![lane]).over(window).lane_peak(lane)
     }
 
     fn others(&self, backlog: &Backlog) -> Others {

@@ -44,6 +44,8 @@ struct Attendance {
     stalls: Vec<(Nanos, Nanos)>,
     /// When its last owner stopped working.
     left_at: Nanos,
+    /// When the first record came that waits for an owner, once retention could have deleted it.
+    first_waiting: Option<Nanos>,
 }
 
 impl Fleet {
@@ -130,27 +132,47 @@ impl Fleet {
         now: Nanos,
         world: &mut World,
     ) {
-        let Process { consumer, frozen, .. } = &mut self.processes[number as usize];
-        let left_at = if (frozen.start..=frozen.end).contains(&now) { frozen.start } else { now };
+        let Process { consumer, frozen, .. } = &self.processes[number as usize];
+        let is_frozen = (frozen.start..=frozen.end).contains(&now);
         let lanes = without(consumer.lanes(), keep);
-        consumer.let_go(&lanes, why, now, &self.rules, world);
-        for lane in lanes {
+        let left_at = |&index: &usize| {
+            let lane = &world.lanes[index];
+            let stall =
+                is_frozen.then(|| self.frozen_stall(index, lane, &world.logs[lane.partition], now));
+            stall.flatten().map_or(now, |(from, _)| from)
+        };
+        let left_at: Vec<Nanos> = lanes.iter().map(left_at).collect();
+        self.processes[number as usize].consumer.let_go(&lanes, why, now, &self.rules, world);
+        for (lane, left_at) in lanes.into_iter().zip(left_at) {
             let attendance = &mut self.attendance[lane - self.lanes.start];
             let tenure = attendance.tenures.last_mut().expect("an owned lane has a tenure");
-            (tenure.to, attendance.left_at) = (now, left_at.max(tenure.from));
+            (tenure.to, attendance.left_at) = (now, left_at);
+            attendance.first_waiting = None;
         }
         self.disturbed = true;
     }
 
     /// For a lane with no owner: the time until `now` in which records have waited for one.
     fn stall(&self, index: usize, lane: &Lane, log: &Log, now: Nanos) -> Option<(Nanos, Nanos)> {
-        let first = Some(lane.resumes_at(log)).filter(|&first| first < log.end())?;
         let left = self.attendance[index - self.lanes.start].left_at;
-        // Where retention has deleted waiting records, their times are gone too.
-        let deleted = lane.committed.is_some_and(|committed| committed < first);
-        let waiting =
-            if deleted { 0 } else { log.entry(first, &mut Cursor::default()).record.appended };
-        Some((left.max(waiting), now)).filter(|(from, to)| from < to)
+        Some((left.max(self.first_waiting(index, lane, log)?), now)).filter(|(from, to)| from < to)
+    }
+
+    /// When the first record was appended that has waited for the lane's next owner.
+    fn first_waiting(&self, index: usize, lane: &Lane, log: &Log) -> Option<Nanos> {
+        self.attendance[index - self.lanes.start].first_waiting.or_else(|| {
+            let first = Some(lane.resumes_at(log)).filter(|&first| first < log.end())?;
+            Some(log.entry(first, &mut Cursor::default()).record.appended)
+        })
+    }
+
+    /// To be called before retention deletes records, whose times go with them.
+    pub fn note_first_waiting(&mut self, world: &World) {
+        for index in self.lanes.clone().filter(|&index| world.lanes[index].owner.is_none()) {
+            let lane = &world.lanes[index];
+            self.attendance[index - self.lanes.start].first_waiting =
+                self.first_waiting(index, lane, &world.logs[lane.partition]);
+        }
     }
 
     /// For a lane whose owner is frozen: the time until `now` in which records have waited for it.
