@@ -1,23 +1,19 @@
 //! Files appear whole or not at all, and nothing of the user's is replaced unasked or removed.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
-use std::sync::Mutex;
 use std::{fs, process};
 
 use anyhow::{Context, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 use serde::{Deserialize, Serialize};
-use tempfile::TempPath;
 
 use super::console;
+use super::staging::{Staging, hold_writes};
 
 /// Several times the result of the largest scenario.
 const MAX_SAVED_BYTES: u64 = 512 << 20;
-
-/// Held while files are written, so that Ctrl-C waits for them.
-static WRITING: Mutex<()> = Mutex::new(());
 
 /// The text of a result that an earlier command saved.
 pub fn read_saved(path: &Path) -> anyhow::Result<String> {
@@ -51,13 +47,22 @@ impl Written {
     }
 }
 
+/// Makes Ctrl-C and SIGTERM wait for the files that are being replaced.
 pub fn exit_cleanly_on_interrupt() -> anyhow::Result<()> {
-    let stop = || {
-        let _no_write_under_way = WRITING.lock();
+    let stop = |status| {
+        let _no_write_under_way = hold_writes();
         console::tell("\ninterrupted; no file is left half-written");
-        process::exit(130);
+        process::exit(status);
     };
-    ctrlc::set_handler(stop).context("cannot listen for Ctrl-C")
+    // The `ctrlc` crate would take SIGHUP along with SIGTERM, and so undo `nohup`.
+    #[cfg(unix)]
+    {
+        use signal_hook::{consts::SIGTERM, iterator::Signals};
+        let mut signals = Signals::new([SIGTERM]).context("cannot listen for SIGTERM")?;
+        let listen = move || signals.forever().for_each(|signal| stop(128 + signal));
+        std::thread::Builder::new().spawn(listen).context("cannot listen for SIGTERM")?;
+    }
+    ctrlc::set_handler(move || stop(130)).context("cannot listen for Ctrl-C")
 }
 
 /// Makes a write past `ulimit -f` fail as on a full disk, where its signal would kill the process.
@@ -87,7 +92,6 @@ impl Writer {
     }
 
     fn file(&self, path: &Path, bytes: &[u8], ours: impl Fn(&[u8]) -> bool) -> anyhow::Result<()> {
-        let _writing = WRITING.lock();
         let context = || format!("cannot write {}", path.display());
         if path.is_file() && !self.force {
             let mut old = Vec::new();
@@ -104,8 +108,8 @@ impl Writer {
 
     /// Writes `files`, and removes what `command` left there on an earlier run.
     pub fn folder(&self, folder: &Path, command: &str, files: &Contents) -> anyhow::Result<()> {
-        let _writing = WRITING.lock();
-        let updated = update(folder, command, files, self.force);
+        let updated = prepare(folder, command, files, self.force)
+            .and_then(|(staging, old)| Ok(staging.commit(&old)?));
         updated.with_context(|| format!("cannot write to {}", folder.display()))?;
         let names: Vec<&str> = files.iter().map(|(name, _)| name.as_str()).collect();
         console::tell(&format!("\nWrote to {}: {}", folder.display(), names.join(", ")));
@@ -119,20 +123,34 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         return fs::write(path, bytes);
     }
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let folder = path.parent().unwrap_or(&path);
-    fs::create_dir_all(folder)?;
-    Ok(stage(folder, bytes)?.persist(&path)?)
+    let (folder, name) =
+        path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidFilename)?;
+    let mut staging = Staging::begin(folder, name.as_encoded_bytes())?;
+    staging.add(name, bytes)?;
+    staging.commit(&[])
 }
 
-fn update(folder: &Path, command: &str, files: &Contents, force: bool) -> anyhow::Result<()> {
-    fs::create_dir_all(folder)?;
+/// Stages `files` and their manifest, and names the files that must go first.
+///
+/// The manifest is replaced after the old files have gone and before the new ones come, so at every
+/// moment it describes those that are there.
+fn prepare(
+    folder: &Path,
+    command: &str,
+    files: &Contents,
+    force: bool,
+) -> anyhow::Result<(Staging, Vec<String>)> {
+    // Everything is on the disk before anything is replaced, so a full disk keeps the old run whole.
+    let mut staging = Staging::begin(folder, MANIFEST.as_bytes())?;
+    files.iter().try_for_each(|(name, bytes)| staging.add(name, bytes))?;
+
     let mut manifest = read_manifest(folder)?;
     for (name, bytes) in files {
         let (path, written) = (folder.join(name), manifest.get(name));
         ensure!(!path.exists() || path.is_file(), "{name} is there and is no file");
         let ours = |old: Vec<u8>| old == *bytes || written.is_some_and(|it| it.describes(&old));
         ensure!(
-            force || !path.exists() || fs::read(&path).is_ok_and(ours),
+            force || path.symlink_metadata().is_err() || fs::read(&path).is_ok_and(ours),
             "{name} is there and {}; move it, choose another --out, or add --force to replace it",
             if written.is_some() { "has been edited" } else { "skewsim did not write it" },
         );
@@ -141,17 +159,11 @@ fn update(folder: &Path, command: &str, files: &Contents, force: bool) -> anyhow
     manifest.extend(files.iter().map(|(name, bytes)| {
         (name.clone(), Written { command: command.into(), crc32: crc32fast::hash(bytes) })
     }));
+    staging.add(MANIFEST, &serde_json::to_vec_pretty(&manifest)?)?;
 
-    // Everything is on the disk before anything is replaced, so a full disk keeps the old run whole.
-    let mut staged = vec![(MANIFEST, stage(folder, &serde_json::to_vec_pretty(&manifest)?)?)];
-    for (name, bytes) in files {
-        staged.push((name, stage(folder, bytes)?));
-    }
-    remove_unchanged(folder, |name| stale.get(name).filter(|_| !manifest.contains_key(name)))?;
-    for (name, file) in staged {
-        file.persist(folder.join(name)).map_err(io::Error::from)?;
-    }
-    Ok(())
+    let mut old: Vec<String> = files.iter().map(|(name, _)| name.clone()).collect();
+    old.extend(unchanged(folder, |name| stale.get(name).filter(|_| !manifest.contains_key(name)))?);
+    Ok((staging, old))
 }
 
 fn read_manifest(folder: &Path) -> anyhow::Result<Manifest> {
@@ -164,27 +176,63 @@ fn read_manifest(folder: &Path) -> anyhow::Result<Manifest> {
 
 /// Goes by the folder's own listing, so that no name in a manifest can lead outside it. A file that
 /// someone has edited is theirs now.
-fn remove_unchanged<'a>(
+fn unchanged<'a>(
     folder: &Path,
     stale: impl Fn(&str) -> Option<&'a Written>,
-) -> io::Result<()> {
+) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        if let Some(written) = entry.file_name().to_str().and_then(&stale)
+        if let Ok(name) = entry.file_name().into_string()
+            && let Some(written) = stale(&name)
             && fs::read(entry.path()).is_ok_and(|bytes| written.describes(&bytes))
         {
-            fs::remove_file(entry.path())?;
+            names.push(name);
         }
     }
-    Ok(())
+    Ok(names)
 }
 
-/// A whole file under a temporary name, which is removed unless it is persisted.
-fn stage(folder: &Path, bytes: &[u8]) -> io::Result<TempPath> {
-    // Opened here, since the library's own files are readable by their owner alone.
-    let mut file = tempfile::Builder::new()
-        .prefix(".skewsim-")
-        .make_in(folder, |path| fs::File::create_new(path))?;
-    file.as_file_mut().write_all(bytes)?;
-    Ok(file.into_temp_path())
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each file holds the name of its run.
+    fn run(text: &str, names: &[&str]) -> Contents {
+        names.iter().map(|&name| (name.into(), text.into())).collect()
+    }
+
+    fn write(folder: &Path, files: &Contents) {
+        let (staging, old) = prepare(folder, "run", files, false).unwrap();
+        staging.commit(&old).unwrap();
+    }
+
+    fn found(folder: &Path) -> Contents {
+        let read = |name: &str| Some((name.into(), fs::read(folder.join(name)).ok()?));
+        ["report", "a", "b", "c"].into_iter().filter_map(read).collect()
+    }
+
+    #[test]
+    fn a_write_that_ends_at_any_step_leaves_one_run_and_a_rerun_replaces_it() {
+        let (old, new) = (run("old", &["report", "a", "b"]), run("new", &["report", "a", "c"]));
+        // Four files are removed, and three and the manifest are put in place.
+        for taken in 0..=8 {
+            let folder = tempfile::tempdir().unwrap();
+            let folder = folder.path();
+            write(folder, &old);
+            let (staging, gone) = prepare(folder, "run", &new, false).unwrap();
+            staging.steps(&gone)[..taken].iter().for_each(|step| step.take().unwrap());
+            drop(staging);
+
+            let left = found(folder);
+            let of_one_run = |run: &Contents| match folder.join("report").exists() {
+                true => left == *run,
+                false => left.iter().all(|file| run.contains(file)),
+            };
+            assert!(of_one_run(&old) || of_one_run(&new), "after {taken} steps: {left:?}");
+            let third = run("third", &["report", "a"]);
+            write(folder, &third);
+            assert_eq!(found(folder), third, "after {taken} steps");
+        }
+    }
 }

@@ -17,6 +17,7 @@ mod run;
 mod schema;
 mod serve;
 mod shell;
+mod staging;
 mod sweep;
 mod test;
 

@@ -155,3 +155,97 @@ fn ctrl_c_says_so_and_writes_nothing() {
     assert!(read_to_string(stderr).unwrap().contains("interrupted"));
     assert_eq!(sandbox.list("."), ["long.toml"]);
 }
+
+/// Commands that are stopped, or meet another, while they write.
+#[cfg(unix)]
+mod meanwhile {
+    use std::fs::{self, File};
+    use std::io::{BufRead, BufReader, Write};
+    use std::process::{Child, Command, Stdio};
+
+    use super::*;
+
+    const MANIFEST: &str = "out/.skewsim-files.json";
+    const COMMANDS: [&str; 4] = [
+        "run hot.toml",
+        "compare hot.toml other.toml",
+        "sweep hot.toml --vary duration=1m",
+        "plan hot.toml --vary groups.billing.capacity=200,201",
+    ];
+
+    fn sandbox() -> Sandbox {
+        Sandbox::with(&[("hot.toml", HOT), ("other.toml", HOT), ("out/mine.txt", "mine")])
+    }
+
+    fn start(sandbox: &Sandbox, command: &str, seed: u64) -> Child {
+        let mut command = sandbox.command(&format!("{command} --out out --seed {seed}"));
+        command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    fn contents(sandbox: &Sandbox) -> Vec<(Option<Vec<u8>>, String)> {
+        let read = |name: String| (fs::read(sandbox.path(&format!("out/{name}"))).ok(), name);
+        sandbox.list("out").into_iter().map(read).collect()
+    }
+
+    fn undisturbed(command: &str, seed: u64) -> Vec<(Option<Vec<u8>>, String)> {
+        let sandbox = sandbox();
+        start(&sandbox, command, seed).wait_with_output().unwrap();
+        contents(&sandbox)
+    }
+
+    /// Signals a second run while it reads its manifest, which a pipe holds back until then.
+    fn signal_a_rerun(sandbox: &Sandbox, command: &str, signal: &str) {
+        start(sandbox, command, 1).wait_with_output().unwrap();
+        let (path, manifest) = (sandbox.path(MANIFEST), sandbox.read(MANIFEST));
+        fs::remove_file(&path).unwrap();
+        assert!(Command::new("mkfifo").arg(&path).status().unwrap().success());
+        let child = start(sandbox, command, 2);
+        let mut pipe = File::options().write(true).open(&path).unwrap();
+        fs::remove_file(&path).unwrap();
+        sandbox.write(MANIFEST, &manifest);
+        Command::new("sh")
+            .args(["-c", &format!("kill -{signal} {}", child.id())])
+            .status()
+            .unwrap();
+        // A process that has been killed reads no more.
+        let _ = pipe.write_all(manifest.as_bytes());
+        drop(pipe);
+        child.wait_with_output().unwrap();
+    }
+
+    #[test]
+    fn sigterm_lets_the_write_finish() {
+        for command in COMMANDS {
+            let sandbox = sandbox();
+            signal_a_rerun(&sandbox, command, "TERM");
+            assert!(contents(&sandbox) == undisturbed(command, 2), "{command}");
+        }
+    }
+
+    #[test]
+    fn a_rerun_clears_what_sigkill_left() {
+        for command in COMMANDS {
+            let sandbox = sandbox();
+            signal_a_rerun(&sandbox, command, "KILL");
+            assert!(sandbox.list("out").iter().any(|name| name.ends_with(".tmp")), "{command}");
+            start(&sandbox, command, 3).wait_with_output().unwrap();
+            assert!(contents(&sandbox) == undisturbed(command, 3), "{command}");
+        }
+    }
+
+    #[test]
+    fn a_writer_waits_for_the_one_that_has_the_folder() {
+        for command in COMMANDS {
+            let sandbox = sandbox();
+            let other = File::open(sandbox.path("out")).unwrap();
+            other.lock().unwrap();
+            let mut child = start(&sandbox, command, 1);
+            let mut told = BufReader::new(child.stderr.take().unwrap()).lines();
+            assert!(told.any(|line| line.unwrap().contains("waiting for another")), "{command}");
+            assert_eq!(sandbox.list("out"), ["mine.txt"]);
+            other.unlock().unwrap();
+            child.wait().unwrap();
+            assert!(contents(&sandbox) == undisturbed(command, 1), "{command}");
+        }
+    }
+}
