@@ -120,6 +120,8 @@ pub struct Problems {
     seen: RefCell<BTreeSet<(String, Option<usize>)>>,
     event: RefCell<Option<String>>,
     notices: RefCell<IndexSet<String>>,
+    /// Each has a line, and help for any problem that is found there.
+    hints: RefCell<Vec<Problem>>,
 }
 
 impl Problems {
@@ -129,12 +131,22 @@ impl Problems {
             return;
         }
         let mut problem = problem();
+        let applies = |hint: &&Problem| (&hint.file, hint.line) == (&problem.file, problem.line);
+        if let Some(hint) = self.hints.borrow().iter().find(applies) {
+            let both = problem.help.iter().chain(&hint.help).cloned();
+            problem.help = Some(both.collect::<Vec<_>>().join("; "));
+        }
         if self.seen.borrow_mut().insert((problem.message.clone(), problem.line)) {
             if let Some(event) = &*self.event.borrow() {
                 problem.message = format!("after {}, {}", one_line(event), problem.message);
             }
             self.found.borrow_mut().push(problem);
         }
+    }
+
+    /// Adds to the help of any problem that is later found on this line.
+    pub fn hint(&self, place: &Place, help: String) {
+        self.hints.borrow_mut().push(Problem::new("").help(help).at(Some(place)));
     }
 
     pub fn notice(&self, notice: String) {

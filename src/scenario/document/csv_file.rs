@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use csv::StringRecord;
+
 use super::{Place, Source};
-use crate::scenario::error::Problem;
+use crate::scenario::error::{Problem, Problems};
 use crate::scenario::limits;
 use crate::units::format;
 
@@ -17,6 +19,20 @@ pub struct Sheet {
     pub rows: Vec<Row>,
 }
 
+/// The header is looked for no further down.
+const MOST_TITLE_ROWS: usize = 100;
+
+/// Words that make a row a header when they are all that its second cell has, though they do not
+/// tell one column from another.
+const AMOUNTS: &[&str] = &[
+    "n", "num", "number", "cnt", "freq", "total", "sum", "value", "amount", "volume", "hits",
+    "events", "messages", "msgs", "orders", "requests", "rows", "percent", "pct", "qps", "rps",
+];
+
+/// First words by which a cell says that it has no figure, as in `#VALUE!` or `no records`.
+const MISSING: &[&str] =
+    &["n/a", "na", "nan", "null", "none", "no", "not", "missing", "unknown", "error", "#value!"];
+
 /// A label, such as a key or a time, and its figure.
 pub struct Row {
     pub label: String,
@@ -24,55 +40,41 @@ pub struct Row {
     pub place: Place,
 }
 
-/// The rows below any title and header. Without a header, the label comes first.
-pub fn read(source: Source, columns: [Column; 2]) -> Result<Sheet, Problem> {
+/// The rows below the header and any title above it. Without a header, the label comes first.
+pub fn read(source: Source, columns: [Column; 2], problems: &Problems) -> Result<Sheet, Problem> {
     let source = Arc::new(source);
     let separator = separator(&source.text);
-    let mut reader = csv::ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(separator)
-        .trim(csv::Trim::All)
-        .from_reader(source.text.as_bytes());
-    let expected = format!("each row is {},{}", columns[0][0], columns[1][0]);
-    let (mut rows, mut record) = (Vec::new(), csv::StringRecord::new());
-    // The inner `None` is a header that cannot be understood.
-    let mut layout: Option<Option<Layout>> = None;
-    let mut names = Default::default();
-    loop {
-        let start = reader.position().byte() as usize;
-        if !reader.read_record(&mut record).map_err(|error| Problem::new(error.to_string()))? {
-            break;
-        }
-        let end = reader.position().byte() as usize;
-        let start = end - source.text[start..end].trim_start_matches(['\r', '\n']).len();
-        let place = Place { source: source.clone(), span: start..end };
-        let refuse = |message: &str| Problem::new(message).help(&expected).at(Some(&place));
+    let mut records = records(&source, separator).peekable();
+    let mut opening = Vec::new();
+    while opening.len() < MOST_TITLE_ROWS
+        && let Some(text) = records.next_if(|it| it.as_ref().is_ok_and(|it| !has_figure(&it.0)))
+    {
+        opening.push(text?);
+    }
+    // A title may have commas in it, so a row that names both columns is the likelier header.
+    let headers = opening.iter().enumerate().filter(|(_, row)| is_header(&row.0, columns));
+    let named = |row: &StringRecord| columns.map(|words| row.iter().any(|cell| says(cell, words)));
+    let header = headers.max_by_key(|(_, row)| named(&row.0) == [true; 2]).map(|(at, _)| at);
 
-        let filled = record.iter().filter(|cell| !cell.is_empty()).count();
-        let has_figure = record.iter().skip(1).any(starts_as_number);
-        let is_text =
-            rows.is_empty() && !has_figure && (filled == 1 || !starts_as_number(&record[0]));
-        if filled == 0 || (is_text && filled == 1 && layout.is_none()) {
-            continue;
-        }
-        // A title may have commas in it, so a later row that names a column is the header.
-        if is_text && (layout.is_none() || record.iter().any(|cell| says(cell, columns[1]))) {
-            let header = read_header(&record, columns);
-            names = header.map_or_else(Default::default, |h| {
-                [h.label, h.figure].map(|at| record[at].to_lowercase())
-            });
-            layout = Some(header);
-            continue;
-        }
-        let Some(Layout { label, figure, width }) =
-            *layout.get_or_insert(Some(Layout { label: 0, figure: 1, width: 2 }))
-        else {
+    let [label_name, figure_name] = columns.map(|words| words[0]);
+    let expected = format!("each row is {label_name},{figure_name}");
+    let (mut layout, mut names) = (Layout { label: 0, figure: 1, width: 2 }, Default::default());
+    if let Some((header, _)) = header.and_then(|at| opening.drain(..=at).next_back()) {
+        layout = read_header(&header, columns).ok_or_else(|| {
             let message =
                 format!("the header of {} does not say which two columns to read", source.name);
-            return Err(Problem::new(message)
-                .help(format!("call them {} and {}", columns[0][0], columns[1][0])));
-        };
+            Problem::new(message).help(format!("call them {label_name} and {figure_name}"))
+        })?;
+        names = [layout.label, layout.figure].map(|at| header[at].to_lowercase());
+    } else if let Some((_, place)) = opening.first() {
+        let hint = format!("for a header, or below a title, write {label_name},{figure_name}");
+        problems.hint(place, hint);
+    }
+
+    let (Layout { label, figure, width }, mut rows) = (layout, Vec::new());
+    for row in opening.into_iter().map(Ok).chain(records) {
+        let (record, place) = row?;
+        let refuse = |message: &str| Problem::new(message).help(&expected).at(Some(&place));
         if record.iter().skip(width).any(|cell| !cell.is_empty()) {
             return Err(refuse("this row has too many columns; quote a value that holds a comma"));
         }
@@ -106,6 +108,56 @@ pub fn read(source: Source, columns: [Column; 2]) -> Result<Sheet, Problem> {
     Ok(Sheet { names, rows })
 }
 
+/// The rows that have something in them.
+fn records(
+    source: &Arc<Source>,
+    separator: u8,
+) -> impl Iterator<Item = Result<(StringRecord, Place), Problem>> {
+    let mut reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(separator)
+        .trim(csv::Trim::All)
+        .from_reader(source.text.as_bytes());
+    let rows = std::iter::from_fn(move || {
+        let (start, mut record) = (reader.position().byte() as usize, StringRecord::new());
+        let read = reader.read_record(&mut record).map_err(|error| Problem::new(error.to_string()));
+        let end = reader.position().byte() as usize;
+        let start = end - source.text[start..end].trim_start_matches(['\r', '\n']).len();
+        let place = Place { source: source.clone(), span: start..end };
+        read.map(|found| found.then_some((record, place))).transpose()
+    });
+    rows.filter(|row| !row.as_ref().is_ok_and(|(record, _)| record.as_slice().is_empty()))
+}
+
+/// A lone cell may be a title even if it starts with a year.
+fn has_figure(row: &StringRecord) -> bool {
+    let mut filled = row.iter().filter(|cell| !cell.is_empty());
+    filled.clone().count() > 1 && filled.any(starts_as_number)
+}
+
+/// A row without a figure may as well be bad data, such as `acme,N/A`, which must not be dropped.
+/// So it is a header only if it has a word for a column.
+fn is_header(row: &StringRecord, columns: [Column; 2]) -> bool {
+    let names = columns.concat();
+    let is_just = |cell: &str, known: &[&str]| {
+        let cell = cell.to_lowercase();
+        let mut words = cell.split([' ', '_', '-', '.']);
+        words.all(|word| known.contains(&word))
+    };
+    match row.iter().filter(|cell| !cell.is_empty()).collect::<Vec<_>>()[..] {
+        [] | [_] => false,
+        [_, second] if second.split(' ').next().is_some_and(|it| is_just(it, MISSING)) => false,
+        // A key may have such a word in it, as `tenant-1` has, and so may `about 12 records`.
+        [first, second] => {
+            is_just(first, &names)
+                || is_just(second, AMOUNTS)
+                || says(second, &names) && !second.split(' ').any(starts_as_number)
+        }
+        _ => true,
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Layout {
     label: usize,
@@ -118,7 +170,7 @@ pub fn says(name: &str, words: &[&str]) -> bool {
     name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| words.contains(&word))
 }
 
-fn read_header(header: &csv::StringRecord, columns: [Column; 2]) -> Option<Layout> {
+fn read_header(header: &StringRecord, columns: [Column; 2]) -> Option<Layout> {
     let filled: Vec<usize> = (0..header.len()).filter(|&at| !header[at].is_empty()).collect();
     let [label, figure] = columns.map(|words| {
         let found: Vec<usize> =

@@ -70,7 +70,7 @@ fn inline(parent: &mut Node, key: &FileKey, problems: &Problems) {
     };
     let (Some(name), Some(place)) = (node.text(), &node.place) else { return };
     let contents = (place.source.data_file(&name).map_err(Problem::new))
-        .and_then(|source| csv_file::read(source, key.columns))
+        .and_then(|source| csv_file::read(source, key.columns, problems))
         .and_then(key.convert);
     match contents {
         Ok(value) => {

@@ -104,6 +104,8 @@ fn key_frequencies_read_as_spreadsheets_save_them() {
         "42,1500\nb c,7",
         "buyer,n\r\n42,\"1,500\"\r\n\r\n\"b c\", 7\r\n,\r\n",
         "Top keys, March\n\nKEY;Count\n42;1500\nb c;7\n",
+        "tenant_id,Anzahl\n42,1500\nb c,7",
+        "2026 export\nCustomer,Total messages\n42,1500\nb c,7",
         "count\tkey\n1500\t42\n7\tb c\n",
         "rank,tenant_id,records,note\n1,42,1.5k,x\n2,b c,7,\n",
     ] {
@@ -147,5 +149,38 @@ fn a_doubtful_csv_row_is_refused_at_its_line() {
         assert!(problem.message.contains(expected), "{error}");
         assert!(problem.file.as_ref().unwrap().ends_with("data.csv"), "{error}");
         assert_eq!(problem.line, Some(line), "{error}");
+    }
+}
+
+#[test]
+fn a_bad_first_row_gets_the_error_of_any_other_row() {
+    let figures = ["N/A", "", "-", "null", "#VALUE!", "many", "no records", "about 12 records"];
+    for (key, labels, good) in [
+        ("tenants.file", ["acme", "tenant-1", "orders", "42"], "globex,1"),
+        ("partition_file", ["acme", "key-a", "partition-team", "42"], "globex,1"),
+        ("rate_file", ["0", "5s", "noon", "start time"], "60,1"),
+    ] {
+        for bad in labels.iter().flat_map(|label| figures.map(|it| format!("{label},{it}"))) {
+            let problem = |csv: String| with_csv(key, &csv).expect_err(&csv).problems.remove(0);
+            let second = problem(format!("{good}\n{bad}\n"));
+            let first = problem(format!("{bad}\n{good}\n"));
+            assert_eq!((&first.message, first.line), (&second.message, Some(1)), "{bad}");
+        }
+    }
+}
+
+#[test]
+fn a_bad_row_below_the_header_is_no_second_header() {
+    for bad in ["acme,no records", "acme,many records", "acme,"] {
+        let error = with_csv("tenants.file", &format!("key,count\n{bad}\nb,1")).unwrap_err();
+        assert_eq!(error.problems[0].line, Some(2), "{error}");
+    }
+}
+
+#[test]
+fn a_header_of_unknown_words_is_refused_with_the_words_to_use() {
+    for csv in ["Kunde,Anzahl\na,1", "Top keys\na,1"] {
+        let error = with_csv("tenants.file", csv).unwrap_err();
+        assert!(error.to_string().contains("write key,count"), "{error}");
     }
 }
