@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::Context;
-use skewsim::units::format::one_line;
+use skewsim::units::format::{one_line, without_controls};
 
 /// Prints a command's result, ending in one newline.
 ///
@@ -21,7 +21,7 @@ pub fn print(text: &str) -> anyhow::Result<()> {
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    print(&serde_json::to_string_pretty(value)?)
+    print(&without_controls(&serde_json::to_string_pretty(value)?))
 }
 
 pub fn note(text: &str) {

@@ -25,6 +25,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use skewsim::scenario;
+use skewsim::units::format::one_line;
 
 /// What will this partitioned stream do? A record-by-record simulation, without a broker.
 #[derive(Parser)]
@@ -83,7 +84,7 @@ impl Status {
 }
 
 pub fn main() -> ExitCode {
-    match execute(Cli::parse().command) {
+    match execute(parse_arguments().command) {
         Ok(Status::Passed) => ExitCode::SUCCESS,
         Ok(Status::Failed) => ExitCode::from(1),
         Err(error) => {
@@ -91,6 +92,14 @@ pub fn main() -> ExitCode {
             ExitCode::from(2)
         }
     }
+}
+
+/// clap quotes a wrong argument as it is, so its complaint is made about a safe copy.
+fn parse_arguments() -> Cli {
+    Cli::try_parse().unwrap_or_else(|error| {
+        let shown = std::env::args_os().map(|argument| one_line(&argument.to_string_lossy()));
+        Cli::try_parse_from(shown).err().unwrap_or(error).exit()
+    })
 }
 
 fn execute(command: Command) -> anyhow::Result<Status> {

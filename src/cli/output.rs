@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 use skewsim::report::chart::Drawing;
 use skewsim::report::document::Document;
+use skewsim::units::format::without_controls;
 
 use super::console;
 use super::files::{Contents, Writer};
@@ -77,7 +78,7 @@ pub fn images(charts: &[Drawing]) -> Vec<(String, String)> {
 }
 
 pub fn json_file(document: &Value) -> Vec<u8> {
-    format!("{document:#}\n").into_bytes()
+    without_controls(&format!("{document:#}\n")).into_bytes()
 }
 
 fn svg_name(chart: &Drawing) -> String {

@@ -2,6 +2,7 @@
 
 use crate::metrics::RunResult;
 use crate::observed::{LaneCounts, Series};
+use crate::units::format::one_line;
 use crate::units::{Nanos, seconds};
 
 /// Keeps `partitions.csv` within what a spreadsheet opens readily.
@@ -97,8 +98,10 @@ fn kept_samples(result: &RunResult) -> impl Iterator<Item = usize> {
     (0..times.len()).filter(move |&sample| sample % stride == 0 || marked(times[sample]))
 }
 
-/// Users' text for a CSV cell: what a spreadsheet would take for a formula gets an apostrophe.
+/// Users' text for a CSV cell: control characters are shown as escapes, and what a spreadsheet
+/// would take for a formula gets an apostrophe.
 pub fn cell(text: &str) -> String {
+    let text = one_line(text);
     let formula = text.trim_start().starts_with(['=', '+', '-', '@']);
-    if formula { format!("'{text}") } else { text.into() }
+    if formula { format!("'{text}") } else { text }
 }

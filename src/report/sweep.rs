@@ -160,7 +160,7 @@ pub fn csv(sweep: &Sweep) -> Vec<u8> {
             Unit::BytesPerSecond => "_bytes_per_s",
             Unit::Count | Unit::Share | Unit::Ratio => "",
         };
-        format!("{}{}{suffix}", if figure.is_check { "checks." } else { "" }, figure.name)
+        cell(&format!("{}{}{suffix}", if figure.is_check { "checks." } else { "" }, figure.name))
     };
     let paths = sweep.grid.axes.iter().flat_map(|axis| &axis.paths).map(|path| cell(path));
     let header = paths.chain(["seed".into(), "passed".into()]).chain(figures.iter().map(heading));

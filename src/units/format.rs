@@ -122,16 +122,34 @@ pub fn exact_clock(time: Nanos) -> String {
 pub fn one_line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for character in text.chars() {
-        let steers = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        // XML has no way to write these two.
-        let not_text = matches!(character, '\u{fffe}' | '\u{ffff}');
-        if character.is_control() || steers || not_text {
+        if is_unsafe(character) {
             line.extend(character.escape_default());
         } else {
             line.push(character);
         }
     }
     line
+}
+
+/// A whole document with the characters that [`one_line`] shows as escapes written as `\u0085`,
+/// apart from its line ends. Inside a string of JSON or TOML, that means the same character.
+pub fn without_controls(document: &str) -> String {
+    let mut text = String::with_capacity(document.len());
+    for character in document.chars() {
+        if character != '\n' && is_unsafe(character) {
+            text += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            text.push(character);
+        }
+    }
+    text
+}
+
+fn is_unsafe(character: char) -> bool {
+    let steers = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    // XML has no way to write these two.
+    let not_text = matches!(character, '\u{fffe}' | '\u{ffff}');
+    character.is_control() || steers || not_text
 }
 
 fn group_thousands(digits: &str) -> String {

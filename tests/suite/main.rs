@@ -4,6 +4,7 @@ mod acceptance;
 mod charts;
 mod commands;
 mod compare;
+mod control_characters;
 mod diagnose;
 mod digests;
 mod examples;

@@ -116,7 +116,8 @@ fn page(title: &str, opening: Markup, mut sections: Vec<Section>) -> String {
             }
         }
     };
-    page.into_string()
+    // A checkout on Windows may give the embedded styles and script other line ends.
+    format::without_controls(&page.into_string().replace("\r\n", "\n"))
 }
 
 fn figures(drawings: &[Drawing]) -> Markup {
