@@ -5,10 +5,11 @@ use crate::model::Fetch;
 use crate::sim::store::Log;
 use crate::units::Nanos;
 
-/// When the lane's record at `offset` can be fetched, if it has been appended.
+/// When the lane's record at `offset` can be fetched, if it has been appended and delivered.
 #[inline(always)]
 pub fn ready_at(offset: u64, lane: &mut Lane, log: &Log, config: &Fetch) -> Option<Nanos> {
-    let record = (offset < log.end()).then(|| log.entry(offset, &mut lane.fetch_cursor).record)?;
+    let record = (offset < lane.fetchable_end(log))
+        .then(|| log.entry(offset, &mut lane.fetch_cursor).record)?;
     Some((record.appended + config.delivery_delay).max(lane.readable_from))
 }
 
@@ -19,7 +20,7 @@ pub(super) fn chunk(index: usize, time: Nanos, limit: u64, world: &mut World) ->
     let lane = &mut world.lanes[index];
     let (log, start): (&Log, _) = (&world.logs[lane.partition], lane.fetched);
     if let Some(size) = world.catalog.record_bytes {
-        let mut most = log.end();
+        let mut most = lane.fetchable_end(log);
         if (most - start).saturating_mul(size) > limit {
             most = start + (limit / size).max(1);
         }
@@ -34,7 +35,7 @@ fn chunk_of_mixed_sizes(index: usize, time: Nanos, limit: u64, world: &mut World
     let lane = &mut world.lanes[index];
     let (log, start): (&Log, _) = (&world.logs[lane.partition], lane.fetched);
     let (mut end, mut bytes) = (start, 0);
-    while end < log.end() {
+    while end < lane.fetchable_end(log) {
         let record = log.entry(end, &mut lane.fetch_cursor).record;
         let size = world.catalog.bytes_of(record);
         if end > start && (record.appended > time || bytes + size > limit) {

@@ -1,4 +1,4 @@
-//! A consumer's lanes that have records left to fetch, by when the first of them can be.
+//! A consumer's lanes that wait for something, such as their next record, by when it is due.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

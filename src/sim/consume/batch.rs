@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::ends::Ends;
 use super::failure::fails;
 use super::handler::Handler;
-use super::{Lane, Rules, Span, World};
+use super::{Rules, Span, World};
 use crate::units::Nanos;
 
 #[derive(Default)]
@@ -68,19 +68,8 @@ impl Batch {
                     false if *clock < until => {
                         let time = handler.time_on(lane, span.start, log, catalog)
                             + std::mem::take(&mut self.overhead);
-                        let mut ends = Ends::alone(*clock + time);
-                        if rules.coupled {
-                            let record =
-                                |lane: &mut Lane| log.entry(span.start, &mut lane.cursor).record;
-                            ends = world.pacers.hold_up(
-                                *clock..ends.handler,
-                                lane,
-                                record,
-                                rules,
-                                catalog,
-                            );
-                        }
-                        (self.ends, started) = (ends, started + ends.busy_until() - *clock);
+                        let ends = world.pacers.hold_up(*clock..*clock + time, rules);
+                        (self.ends, started) = (ends, started + ends.finish() - *clock);
                         ends.finish()
                     }
                     false => break,
@@ -112,11 +101,6 @@ impl Batch {
     #[inline]
     pub fn finish(&self) -> Option<Nanos> {
         self.running.then(|| self.ends.finish())
-    }
-
-    /// The lane of the record under way.
-    pub fn running_lane(&self) -> Option<usize> {
-        self.running.then_some(self.first.lane)
     }
 
     /// The record at which a run to `until` has stopped short, as a batch of its own.

@@ -55,11 +55,26 @@ impl Consumer {
 
     pub fn begin_block(&mut self, now: Nanos, rules: &Rules, world: &mut World) {
         self.clock = self.clock.max(now);
-        self.fetcher.look(&rules.config.fetch, world);
+        self.fetcher.look(now, &rules.config.fetch, world);
     }
 
     /// Runs up to `until`, in a block that ends at `block_end`.
+    #[inline]
     pub fn advance(&mut self, until: Nanos, block_end: Nanos, rules: &Rules, world: &mut World) {
+        if self.fetcher.next_delivery() < until {
+            self.work(self.fetcher.next_delivery(), block_end, rules, world);
+            self.fetcher.deliver(&rules.config.fetch, world);
+        }
+        self.work(until, block_end, rules, world);
+        // A consumer with a limited broker advances an instant at a time, and a poll at that
+        // instant may have made room for more.
+        if self.fetcher.next_delivery() < until {
+            self.fetcher.deliver(&rules.config.fetch, world);
+        }
+    }
+
+    /// Polls, handles and commits up to `until`.
+    fn work(&mut self, until: Nanos, block_end: Nanos, rules: &Rules, world: &mut World) {
         loop {
             let stop = until.min(self.committer.due);
             let moved = if rules.serial && self.pool.in_flight() == 0 {
@@ -86,9 +101,15 @@ impl Consumer {
         !self.batch.is_empty() && self.pool.in_flight() == 0
     }
 
-    /// It starts nothing sooner.
+    /// It asks nothing of a downstream or a broker sooner.
     #[inline]
     pub fn next_start(&self, rules: &Rules) -> Nanos {
+        self.next_work(rules).min(self.fetcher.next_delivery())
+    }
+
+    /// It neither polls nor starts a record sooner, unless a delivery comes first.
+    #[inline]
+    fn next_work(&self, rules: &Rules) -> Nanos {
         if self.runs_batch() {
             let free_at = self.batch.finish().unwrap_or(self.clock);
             let goes_on = self.batch.has_more() | rules.config.failures.is_some();
@@ -263,7 +284,8 @@ impl Consumer {
             (self.committer.due, self.committer.awaits_poll) = (Nanos::MAX, true);
         } else {
             let idle = self.batch.is_empty() && self.pool.in_flight() == 0;
-            let idle_until = if idle { self.next_poll(rules).min(block_end - 1) } else { 0 };
+            let polls_at = self.next_poll(rules).min(self.fetcher.next_delivery());
+            let idle_until = if idle { polls_at.min(block_end - 1) } else { 0 };
             self.committer.tick(idle_until, rules, world.lanes);
         }
     }

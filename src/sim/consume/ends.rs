@@ -1,4 +1,4 @@
-//! When an attempt is over: its handler, its call to a downstream and its delivery must all be.
+//! When an attempt is over: its handler and its call to a downstream must both be.
 
 use crate::units::Nanos;
 
@@ -6,45 +6,35 @@ use crate::units::Nanos;
 pub struct Ends {
     pub handler: Nanos,
     pub call: Nanos,
-    pub delivery: Nanos,
 }
 
 impl Ends {
     /// For an attempt that waits for nothing shared.
     #[inline(always)]
     pub fn alone(handler: Nanos) -> Self {
-        Self { handler, call: 0, delivery: 0 }
-    }
-
-    /// A wait for a broker does not count as work.
-    #[inline(always)]
-    pub fn busy_until(self) -> Nanos {
-        self.handler.max(self.call)
+        Self { handler, call: 0 }
     }
 
     #[inline(always)]
     pub fn finish(self) -> Nanos {
-        self.busy_until().max(self.delivery)
+        self.handler.max(self.call)
     }
 
     /// Puts off what is not over at `now`, and returns the work that this adds.
     pub fn delay(&mut self, by: Nanos, now: Nanos) -> Nanos {
-        let is_busy = self.busy_until() > now;
-        for end in [&mut self.handler, &mut self.call, &mut self.delivery] {
+        let is_busy = self.finish() > now;
+        for end in [&mut self.handler, &mut self.call] {
             *end += if *end > now { by } else { 0 };
         }
         if is_busy { by } else { 0 }
     }
 
-    /// Shortens what is left at `now` of its call and of its delivery to these shares, and returns
-    /// the work that this saves.
-    pub fn hurry(&mut self, now: Nanos, shares: [f64; 2]) -> Nanos {
-        let before = self.busy_until();
-        for (end, share) in [&mut self.call, &mut self.delivery].into_iter().zip(shares) {
-            if *end > now && share < 1.0 {
-                *end = now + (((*end - now) as f64 * share) as Nanos).max(1);
-            }
+    /// Shortens what is left at `now` of its call to this share, and returns the work that this saves.
+    pub fn hurry(&mut self, now: Nanos, share: f64) -> Nanos {
+        let before = self.finish();
+        if self.call > now && share < 1.0 {
+            self.call = now + (((self.call - now) as f64 * share) as Nanos).max(1);
         }
-        before - self.busy_until()
+        before - self.finish()
     }
 }

@@ -19,6 +19,8 @@ use crate::units::Nanos;
 pub struct Fetcher {
     pub lanes: Vec<usize>,
     awaited: Awaited,
+    /// The lanes that have something due with a limited broker.
+    pub(super) deliveries: Awaited,
     buffer: VecDeque<Span>,
     /// The buffered chunks of paused lanes.
     parked: Vec<Span>,
@@ -42,23 +44,25 @@ impl Fetcher {
         let own = |lane: usize| world.lanes[lane].owner == Some(consumer);
         self.lanes.retain(|&lane| own(lane));
         self.awaited.retain(own);
+        self.deliveries.retain(own);
         self.buffer.retain(|span| own(span.lane));
         self.parked.retain(|span| own(span.lane));
         self.recount(config, world);
     }
 
     /// Takes note of the records that the last block appended.
-    pub fn look(&mut self, config: &Fetch, world: &mut World) {
+    pub fn look(&mut self, now: Nanos, config: &Fetch, world: &mut World) {
         for lane in self.lanes.iter().map(|&index| &world.lanes[index]) {
             world.logs[lane.partition].warm_up(lane.fetched);
         }
         for at in 0..self.lanes.len() {
+            self.wake_delivery(self.lanes[at], now, world);
             self.await_next(self.lanes[at], config, world);
         }
     }
 
     #[inline]
-    fn await_next(&mut self, index: usize, config: &Fetch, world: &mut World) {
+    pub(super) fn await_next(&mut self, index: usize, config: &Fetch, world: &mut World) {
         let lane = &mut world.lanes[index];
         if !(lane.awaited || lane.paused)
             && let Some(ready) = ready_at(lane.fetched, lane, &world.logs[lane.partition], config)
@@ -157,6 +161,7 @@ impl Fetcher {
         }
         self.asked_at = if config.prefetch.is_some() { time } else { now };
         self.pass_on(lane, (span.end, next), config);
+        self.note_fetched(index, lane, bytes, now);
         Some(span)
     }
 
@@ -242,10 +247,10 @@ impl Fetcher {
 
     /// Receives the answers that came by `now`.
     #[inline]
-    fn catch_up(&mut self, now: Nanos, config: &Fetch, world: &mut World) {
+    pub(super) fn catch_up(&mut self, now: Nanos, config: &Fetch, world: &mut World) {
         let Some(limit) = config.prefetch else {
             if self.buffer.is_empty() && self.answered_at() <= now {
-                self.receive(self.answered_at(), config, world);
+                self.receive((self.answered_at(), now), config, world);
             }
             return;
         };
@@ -254,15 +259,16 @@ impl Fetcher {
                 self.asked_at = next_tick(self.asked_at, limit.backoff.max(1), now);
             } else if self.answered_at() <= now {
                 self.asked_at = self.answered_at();
-                self.receive(self.asked_at, config, world);
+                self.receive((self.asked_at, now), config, world);
             } else {
                 break;
             }
         }
     }
 
+    /// Works out at `now` the answer that came at `time`.
     #[inline]
-    fn receive(&mut self, time: Nanos, config: &Fetch, world: &mut World) {
+    fn receive(&mut self, (time, now): (Nanos, Nanos), config: &Fetch, world: &mut World) {
         self.answering.clear();
         while self.awaited.first().0 <= time {
             self.answering.push(self.awaited.first().1);
@@ -280,6 +286,7 @@ impl Fetcher {
                 let (span, bytes) = chunk(index, time - config.delivery_delay, limit, world);
                 budget = budget.saturating_sub(bytes);
                 (world.lanes[index].fetched, served) = (span.end, served + 1);
+                self.note_fetched(index, &mut world.lanes[index], bytes, now);
                 if config.prefetch.is_some() {
                     self.queued = (self.queued.0 + span.end - span.start, self.queued.1 + bytes);
                 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::delivery::Delivery;
 use super::finished::Finished;
 use super::pool::Retry;
 use crate::model::OffsetReset;
@@ -21,7 +22,9 @@ pub struct Lane {
     /// What last moved its reading position.
     pub cause: Option<Cause>,
 
-    // The owner's offsets: done <= position <= fetched.
+    // The owner's offsets: done <= position <= fetched <= delivered.
+    /// A broker with no byte limit has delivered every record, and this is then `u64::MAX`.
+    pub(super) delivered: u64,
     pub fetched: u64,
     pub position: u64,
     pub(super) done: Offsets,
@@ -37,8 +40,7 @@ pub struct Lane {
     // The owner's notes on it.
     pub(super) readable_from: Nanos,
     pub(super) turn: u64,
-    /// What is left of its last turn at a broker with a byte limit.
-    pub(super) bytes_in_hand: u64,
+    pub(super) delivery: Option<Box<Delivery>>,
     pub(super) awaited: bool,
     pub(super) paused: bool,
     pub(super) uncommitted: bool,
@@ -68,7 +70,7 @@ impl Lane {
 
     pub(super) fn close(&mut self, why: CauseKind, now: Nanos) {
         self.note_cause(why, now);
-        self.owner = None;
+        (self.owner, self.delivery) = (None, None);
         (self.chance, self.draws) = (self.chance.named("next owner"), DrawnAhead::default());
         (self.awaited, self.paused, self.uncommitted) = (false, false, false);
     }
@@ -93,6 +95,12 @@ impl Lane {
         self.done.insert_all(offsets.clone());
         self.last_finish = last;
         self.finished.add(offsets);
+    }
+
+    /// The end of what a fetch can find.
+    #[inline(always)]
+    pub(super) fn fetchable_end(&self, log: &Log) -> u64 {
+        log.end().min(self.delivered)
     }
 
     /// For a lane with an owner.

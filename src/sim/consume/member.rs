@@ -70,6 +70,7 @@ impl Consumer {
         self.fetcher.add(index, lane);
         self.committer.watch(index, lane);
         self.pool.inherit(index, lane);
+        self.fetcher.start_delivery(index, lane, world.pacers.line_of(lane.partition));
     }
 
     /// Stops reading `lanes`, without a commit.
@@ -109,6 +110,7 @@ impl Consumer {
         }
         (lane.fetched, lane.readable_from) = (target, now);
         self.committer.watch(index, lane);
+        self.fetcher.restart_delivery(index, lane);
         self.fetcher.reconsider(index, fetch, world);
     }
 
@@ -153,14 +155,15 @@ impl Consumer {
         }
     }
 
-    /// To be called when the pacers have been configured: what is in their lines may end sooner.
-    pub fn hurry(&mut self, now: Nanos, rules: &Rules, world: &World) {
-        let waits_left = |lane: usize| world.pacers.waits_left(&world.lanes[lane], rules);
-        let from = self.clock.max(now);
-        if let Some(lane) = self.batch.running_lane() {
-            self.busy -= u128::from(self.batch.ends.hurry(from, waits_left(lane)));
+    /// To be called when the pacers have been configured: a call to a downstream may end sooner,
+    /// and a lane may have another broker or limit.
+    pub fn follow_pacers(&mut self, now: Nanos, rules: &Rules, world: &mut World) {
+        let (from, wait_left) = (self.clock.max(now), world.pacers.wait_left(rules));
+        if self.batch.running {
+            self.busy -= u128::from(self.batch.ends.hurry(from, wait_left));
         }
-        self.busy -= self.pool.hurry(from, waits_left);
+        self.busy -= self.pool.hurry(from, wait_left);
+        self.fetcher.follow_leaders(now, &rules.config.fetch, world);
         self.poll_bound = now;
     }
 
@@ -188,7 +191,7 @@ impl Consumer {
     }
 
     pub fn sample(&mut self, now: Nanos) -> Reading {
-        let unspent = self.batch.ends.busy_until().saturating_sub(now);
+        let unspent = self.batch.ends.finish().saturating_sub(now);
         let in_flight = self.in_flight();
         let oldest =
             if self.batch.is_empty() { self.pool.oldest_poll() } else { Some(self.last_poll) };

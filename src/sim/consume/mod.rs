@@ -5,6 +5,7 @@ mod awaited;
 mod batch;
 mod commit;
 mod consumer;
+mod delivery;
 mod ends;
 mod failure;
 mod fetch;

@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
+use super::Rules;
 use super::ends::Ends;
-use super::{Lane, Rules};
 use crate::model::Setup;
 use crate::sim::catalog::Catalog;
-use crate::sim::store::Record;
 use crate::units::Nanos;
 
 #[derive(Default)]
@@ -15,6 +14,13 @@ pub struct Pacers {
     brokers: Vec<Pacer>,
     /// Each partition's broker.
     leaders: Vec<Option<usize>>,
+}
+
+/// A broker at one limit. Those who wait for it line up afresh when the limit changes.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Line {
+    broker: usize,
+    nanos_per_byte: f64,
 }
 
 /// Serves its users one after another, in the order that they ask.
@@ -57,56 +63,38 @@ impl Pacers {
         }
         self.brokers.resize(setup.brokers.len(), Pacer::default());
         for (pacer, broker) in self.brokers.iter_mut().zip(&setup.brokers) {
-            pacer.set_rate(broker.fetch_limit.unwrap_or(f64::INFINITY), now);
+            let nanos_per_unit = broker.fetch_limit.map_or(0.0, |limit| 1e9 / limit);
+            if nanos_per_unit != pacer.nanos_per_unit {
+                *pacer = Pacer { nanos_per_unit, ..Pacer::default() };
+            }
         }
         let places = catalog.partitions.iter();
         let leaders = places.map(|it| setup.topics[it.topic].leaders.get(it.partition as usize));
         self.leaders = leaders.map(Option::<&usize>::copied).collect();
     }
 
-    /// What the latest `configure` left of the waits for a lane's downstream and its broker.
-    pub fn waits_left(&self, lane: &Lane, rules: &Rules) -> [f64; 2] {
-        let downstream = rules.config.downstream.map(|it| &self.downstreams[it]);
-        let broker = self.leaders[lane.partition].map(|it| &self.brokers[it]);
-        [downstream, broker].map(|pacer| pacer.map_or(1.0, |it| it.wait_left))
+    /// What the latest `configure` left of the waits for a group's downstream.
+    pub fn wait_left(&self, rules: &Rules) -> f64 {
+        rules.config.downstream.map_or(1.0, |it| self.downstreams[it].wait_left)
     }
 
-    /// Puts in line an attempt that would take `alone`.
+    /// Puts an attempt that would take `alone` in line at its group's downstream, if there is one.
     #[inline(always)]
-    pub fn hold_up(
-        &mut self,
-        alone: Range<Nanos>,
-        lane: &mut Lane,
-        record: impl FnOnce(&mut Lane) -> Record,
-        rules: &Rules,
-        catalog: &Catalog,
-    ) -> Ends {
+    pub fn hold_up(&mut self, alone: Range<Nanos>, rules: &Rules) -> Ends {
         let call =
             rules.config.downstream.map_or(0, |it| self.downstreams[it].serve(alone.start, 1));
-        let delivery = self.leaders[lane.partition].map_or(0, |broker| {
-            let bytes = catalog.bytes_of(record(lane));
-            self.deliver((broker, lane), bytes, alone.start, catalog)
-        });
-        Ends { handler: alone.end, call, delivery }
+        Ends { handler: alone.end, call }
     }
 
-    /// When the lane's broker has delivered a record that is asked for at `now`.
-    ///
-    /// Consumers fetch by bytes, so every turn is of one size, that of the largest record.
-    #[inline]
-    fn deliver(
-        &mut self,
-        (broker, lane): (usize, &mut Lane),
-        bytes: u64,
-        now: Nanos,
-        catalog: &Catalog,
-    ) -> Nanos {
-        let mut delivered = now;
-        if lane.bytes_in_hand < bytes {
-            lane.bytes_in_hand += catalog.largest_record;
-            delivered = self.brokers[broker].serve(now, catalog.largest_record);
-        }
-        lane.bytes_in_hand -= bytes;
-        delivered
+    /// `None` if the partition's leader has no limit.
+    pub fn line_of(&self, partition: usize) -> Option<Line> {
+        let broker = self.leaders[partition]?;
+        let nanos_per_byte = self.brokers[broker].nanos_per_unit;
+        (nanos_per_byte > 0.0).then_some(Line { broker, nanos_per_byte })
+    }
+
+    /// When a broker has sent bytes that are asked for at `now`.
+    pub fn send(&mut self, line: Line, bytes: u64, now: Nanos) -> Nanos {
+        self.brokers[line.broker].serve(now, bytes)
     }
 }

@@ -108,7 +108,9 @@ impl Group {
     ) {
         let (config, Fleet { processes, rules, .. }) = (&new.groups[self.id], &mut self.fleet);
         if rules.coupled {
-            processes.iter_mut().for_each(|process| process.consumer.hurry(now, rules, world));
+            processes
+                .iter_mut()
+                .for_each(|process| process.consumer.follow_pacers(now, rules, world));
         }
         if *config != old.groups[self.id] {
             let rules = Rules::new(scenario, self.id, config);

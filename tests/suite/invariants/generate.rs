@@ -84,6 +84,13 @@ fn topics(case: &mut Case, partitions: u64, dice: &mut Dice) {
     }
     if dice.one_in(10) {
         line!(case, "[brokers.b1]\nfetch_limit = \"200kB/s\"\n[brokers.b2]");
+        let change = [
+            "brokers.b1.fetch_limit = \"3kB/s\"",
+            "brokers.b2.fetch_limit = \"1B/s\"",
+            "topics.orders.leaders = { 0 = \"b2\" }",
+        ];
+        let change = dice.pick(&change);
+        line!(case, "[events.broker]\nat = \"2137ms\"\nuntil = \"7s\"\nset.{change}");
     }
 }
 

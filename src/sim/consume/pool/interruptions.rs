@@ -71,15 +71,15 @@ impl Pool {
         running.map(|job| u128::from(job.ends.delay(by, now))).sum()
     }
 
-    /// Shortens the waits for what has become faster. Returns the worker time that this saves.
-    pub fn hurry(&mut self, now: Nanos, waits_left: impl Fn(usize) -> [f64; 2]) -> u128 {
+    /// Shortens the waits for a downstream that has become faster. Returns the worker time that this saves.
+    pub fn hurry(&mut self, now: Nanos, wait_left: f64) -> u128 {
         let mut saved = 0;
         let timers = self.timers.iter().map(|&Reverse(timer)| {
             let job = &mut self.jobs[timer.ticket().slot()];
             if job.state != State::Running {
                 return Reverse(timer);
             }
-            saved += u128::from(job.ends.hurry(now, waits_left(job.lane)));
+            saved += u128::from(job.ends.hurry(now, wait_left));
             Reverse(Timer::new(job.ends.finish(), job.ticket))
         });
         self.timers = timers.collect();

@@ -198,14 +198,9 @@ impl Pool {
             let job = &self.jobs[ticket.slot()];
             let lane = (job.attempt == 0 && !job.orphan).then(|| &mut world.lanes[job.lane]);
             let time = lane.and_then(|lane| handler.drawn_ahead(lane, job.offset));
-            let mut ends =
-                Ends::alone(now + time.unwrap_or_else(|| job.time(handler, world.catalog)));
-            if rules.coupled {
-                let (lane, record) = (&mut world.lanes[job.lane], job.entry.record);
-                ends =
-                    world.pacers.hold_up(now..ends.handler, lane, |_| record, rules, world.catalog);
-            }
-            busy += u128::from(ends.busy_until() - now);
+            let time = time.unwrap_or_else(|| job.time(handler, world.catalog));
+            let ends = world.pacers.hold_up(now..now + time, rules);
+            busy += u128::from(ends.finish() - now);
             self.run(ticket, ends);
         }
         busy
@@ -319,7 +314,7 @@ impl Pool {
     /// Worker time that has been counted as busy and lies after `now`.
     pub fn busy_after(&self, now: Nanos) -> u128 {
         let running = self.timers.iter().map(|Reverse(timer)| &self.jobs[timer.ticket().slot()]);
-        let left = running.map(|job| job.ends.busy_until()).chain([self.held_until]);
+        let left = running.map(|job| job.ends.finish()).chain([self.held_until]);
         left.map(|until| u128::from(until.saturating_sub(now))).sum()
     }
 
