@@ -127,7 +127,10 @@ fn records(
         let place = Place { source: source.clone(), span: start..end };
         read.map(|found| found.then_some((record, place))).transpose()
     });
-    rows.filter(|row| !row.as_ref().is_ok_and(|(record, _)| record.as_slice().is_empty()))
+    // Excel's `sep=;` line is left with only its first cell.
+    rows.filter(|row| {
+        !row.as_ref().is_ok_and(|(record, _)| ["", "sep="].contains(&record.as_slice()))
+    })
 }
 
 /// A lone cell may be a title even if it starts with a year.

@@ -106,6 +106,7 @@ fn key_frequencies_read_as_spreadsheets_save_them() {
         "Top keys, March\n\nKEY;Count\n42;1500\nb c;7\n",
         "tenant_id,Anzahl\n42,1500\nb c,7",
         "2026 export\nCustomer,Total messages\n42,1500\nb c,7",
+        "sep=;\n42;1500\nb c;7",
         "count\tkey\n1500\t42\n7\tb c\n",
         "rank,tenant_id,records,note\n1,42,1.5k,x\n2,b c,7,\n",
     ] {
