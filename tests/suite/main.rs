@@ -11,6 +11,7 @@ mod examples;
 mod explain;
 mod files;
 mod invariants;
+mod large_groups;
 mod library;
 mod manual;
 mod mechanisms;

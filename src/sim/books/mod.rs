@@ -76,7 +76,8 @@ impl<'a> Books<'a> {
         for part in handlings.chunks(128) {
             self.checker.warm_up(part);
             for handling in part {
-                self.checker.judge(handling, &lanes[handling.lane as usize].cause, &mut self.meter);
+                let cause = lanes[handling.lane as usize].cause_at(handling.at);
+                self.checker.judge(handling, cause, &mut self.meter);
             }
         }
     }

@@ -110,7 +110,7 @@ impl Committer {
     }
 
     pub fn keep_own(&mut self, consumer: u32, lanes: &[Lane]) {
-        self.lanes.retain(|&lane| lanes[lane].owner == Some(consumer));
+        self.lanes.retain(|&lane| lanes[lane].is_read_by(consumer));
     }
 
     /// Whether it commits at each completion. Nobody sees that within a block, so it is done once,

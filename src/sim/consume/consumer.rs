@@ -7,6 +7,7 @@ use std::hint::select_unpredictable;
 
 use super::batch::Batch;
 use super::commit::Committer;
+use super::duty::Duties;
 use super::fetch::Fetcher;
 use super::handler::Handler;
 use super::pool::Pool;
@@ -28,6 +29,9 @@ pub struct Consumer {
     pub(super) batch: Batch,
     pub(super) pool: Pool,
     pub(super) lookout: Lookout,
+    pub(super) duties: Duties,
+    /// It does none of its duties sooner.
+    pub(super) duty_due: Nanos,
     /// Its next poll comes no sooner.
     pub(super) poll_bound: Nanos,
     /// Worker time, counted in full when an attempt starts.
@@ -47,6 +51,8 @@ impl Consumer {
             batch: Batch::default(),
             pool: Pool::default(),
             lookout: Lookout::default(),
+            duties: Duties::default(),
+            duty_due: Nanos::MAX,
             poll_bound: 0,
             busy: 0,
             peak_in_flight: 0,
@@ -61,6 +67,10 @@ impl Consumer {
     /// Runs up to `until`, in a block that ends at `block_end`.
     #[inline]
     pub fn advance(&mut self, until: Nanos, block_end: Nanos, rules: &Rules, world: &mut World) {
+        while self.duty_due < until {
+            self.work(self.duty_due, self.duty_due, rules, world);
+            self.do_duties(rules, world);
+        }
         if self.fetcher.next_delivery() < until {
             self.work(self.fetcher.next_delivery(), block_end, rules, world);
             self.fetcher.deliver(&rules.config.fetch, world);
@@ -104,10 +114,16 @@ impl Consumer {
     /// It asks nothing of a downstream or a broker sooner.
     #[inline]
     pub fn next_start(&self, rules: &Rules) -> Nanos {
-        self.next_work(rules).min(self.fetcher.next_delivery())
+        self.next_work(rules).min(self.next_interruption())
     }
 
-    /// It neither polls nor starts a record sooner, unless a delivery comes first.
+    /// When a delivery or a duty may next change what it has to work on.
+    #[inline]
+    fn next_interruption(&self) -> Nanos {
+        self.fetcher.next_delivery().min(self.duty_due)
+    }
+
+    /// It neither polls nor starts a record sooner, unless it is interrupted.
     #[inline]
     fn next_work(&self, rules: &Rules) -> Nanos {
         if self.runs_batch() {
@@ -280,11 +296,11 @@ impl Consumer {
 
     fn fire_commit_timer(&mut self, block_end: Nanos, rules: &Rules, world: &mut World) {
         let in_poll = self.polls_at(self.clock, rules);
-        if matches!(rules.commit, Commit::Auto { .. }) && rules.is_java() && !in_poll {
+        if rules.is_java_auto() && !in_poll {
             (self.committer.due, self.committer.awaits_poll) = (Nanos::MAX, true);
         } else {
             let idle = self.batch.is_empty() && self.pool.in_flight() == 0;
-            let polls_at = self.next_poll(rules).min(self.fetcher.next_delivery());
+            let polls_at = self.next_poll(rules).min(self.next_interruption());
             let idle_until = if idle { polls_at.min(block_end - 1) } else { 0 };
             self.committer.tick(idle_until, rules, world.lanes);
         }

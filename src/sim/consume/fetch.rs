@@ -39,10 +39,9 @@ impl Fetcher {
         self.move_to_back(lane);
     }
 
-    /// Forgets the lanes that are no longer this consumer's.
+    /// Forgets the records of lanes that this consumer no longer reads.
     pub fn keep_own(&mut self, consumer: u32, config: &Fetch, world: &mut World) {
-        let own = |lane: usize| world.lanes[lane].owner == Some(consumer);
-        self.lanes.retain(|&lane| own(lane));
+        let own = |lane: usize| world.lanes[lane].is_read_by(consumer);
         self.awaited.retain(own);
         self.deliveries.retain(own);
         self.buffer.retain(|span| own(span.lane));

@@ -21,6 +21,8 @@ pub struct Lane {
     pub committed_at: Nanos,
     /// What last moved its reading position.
     pub cause: Option<Cause>,
+    /// Why its owner has stopped reading it, until the books have taken the block and it is closed.
+    revoked: Option<Cause>,
 
     // The owner's offsets: done <= position <= fetched <= delivered.
     /// A broker with no byte limit has delivered every record, and this is then `u64::MAX`.
@@ -68,8 +70,23 @@ impl Lane {
         self.last_finish = if self.committed == Some(start) { self.committed_at } else { now };
     }
 
-    pub(super) fn close(&mut self, why: CauseKind, now: Nanos) {
-        self.note_cause(why, now);
+    pub(super) fn is_read_by(&self, consumer: u32) -> bool {
+        self.owner == Some(consumer) && self.revoked.is_none()
+    }
+
+    pub(super) fn revoke(&mut self, why: CauseKind, now: Nanos) {
+        self.revoked = Some(self.describe(why, now));
+    }
+
+    /// What had last moved its reading position when a record was finished at `time`.
+    #[inline]
+    pub fn cause_at(&self, time: Nanos) -> &Option<Cause> {
+        if self.revoked.is_some_and(|it| it.at < time) { &self.revoked } else { &self.cause }
+    }
+
+    /// For a lane that is revoked.
+    pub(super) fn close(&mut self) {
+        self.cause = self.revoked.take();
         (self.owner, self.delivery) = (None, None);
         (self.chance, self.draws) = (self.chance.named("next owner"), DrawnAhead::default());
         (self.awaited, self.paused, self.uncommitted) = (false, false, false);
@@ -85,8 +102,12 @@ impl Lane {
     }
 
     pub fn note_cause(&mut self, kind: CauseKind, at: Nanos) {
+        self.cause = Some(self.describe(kind, at));
+    }
+
+    fn describe(&self, kind: CauseKind, at: Nanos) -> Cause {
         let committed = self.committed.map(|offset| (offset, self.committed_at));
-        self.cause = Some(Cause { kind, at, consumer: self.owner, committed });
+        Cause { kind, at, consumer: self.owner, committed }
     }
 
     /// Notes the offsets of the times last added to `finished`.

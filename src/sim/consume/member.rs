@@ -73,7 +73,7 @@ impl Consumer {
         self.fetcher.start_delivery(index, lane, world.pacers.line_of(lane.partition));
     }
 
-    /// Stops reading `lanes`, without a commit.
+    /// Stops reading `lanes`, without a commit. They remain its own until [`Consumer::release`].
     pub fn let_go(
         &mut self,
         lanes: &[usize],
@@ -86,7 +86,7 @@ impl Consumer {
             return;
         }
         self.pool.adopt(std::mem::take(&mut self.batch), self.last_poll, rules, world);
-        lanes.iter().for_each(|&lane| world.lanes[lane].close(why, now));
+        lanes.iter().for_each(|&lane| world.lanes[lane].revoke(why, now));
         self.fetcher.keep_own(self.number, &rules.config.fetch, world);
         self.committer.keep_own(self.number, world.lanes);
         // Only a pool that tracks a watermark hears of a revocation.
@@ -97,6 +97,14 @@ impl Consumer {
             (self.pool, self.committer) = (Pool::default(), Committer::stopped());
             (self.clock, self.poll_bound, self.fetcher.asked_at) = (now, now, now);
         }
+    }
+
+    /// Closes the lanes that it has let go of, and returns them.
+    pub fn release(&mut self, lanes: &mut [Lane]) -> Vec<usize> {
+        let revoked = |&mut lane: &mut usize| !lanes[lane].is_read_by(self.number);
+        let released: Vec<usize> = self.fetcher.lanes.extract_if(.., revoked).collect();
+        released.iter().for_each(|&lane| lanes[lane].close());
+        released
     }
 
     /// Retention has deleted the records that it would fetch next.

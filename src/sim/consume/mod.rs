@@ -6,6 +6,7 @@ mod batch;
 mod commit;
 mod consumer;
 mod delivery;
+mod duty;
 mod ends;
 mod failure;
 mod fetch;
@@ -19,6 +20,7 @@ mod rules;
 mod shortcut;
 
 pub use consumer::Consumer;
+pub use duty::Duties;
 pub use lane::Lane;
 pub use pacer::Pacers;
 pub use rules::Rules;

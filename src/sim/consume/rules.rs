@@ -1,6 +1,6 @@
 //! A group's settings in the form that its consumers act on.
 
-use crate::model::{Commit, ConsumerClient, Dispatch, Group, GroupId, Scenario, Sink};
+use crate::model::{Commit, ConsumerClient, Dispatch, Group, GroupId, Protocol, Scenario, Sink};
 
 pub struct Rules {
     pub config: Group,
@@ -54,5 +54,15 @@ impl Rules {
 
     pub fn is_java(&self) -> bool {
         self.config.client == ConsumerClient::Java
+    }
+
+    /// Whether commits are made inside `poll()`, on a timer.
+    pub fn is_java_auto(&self) -> bool {
+        self.is_java() && matches!(self.commit, Commit::Auto { .. })
+    }
+
+    /// Whether a member gives up all its partitions when it rejoins.
+    pub fn is_eager(&self) -> bool {
+        matches!(self.config.membership.protocol, Protocol::Eager(_))
     }
 }

@@ -102,6 +102,7 @@ impl Engine<'_> {
         produce::produce(&mut self.sources, until, &mut outlet!(self));
         self.cleaners.iter_mut().for_each(|cleaner| cleaner.follow(&self.logs, self.catalog));
         self.consume(until);
+        self.groups.iter_mut().for_each(|group| group.end_block(&mut self.lanes));
         let settled = self.books.meter.end_block(&self.logs);
         // A backlog can be consumed much faster than records arrive.
         let allowed = self.block_records.saturating_mul(4 * self.groups.len() as u64);

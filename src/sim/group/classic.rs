@@ -2,10 +2,10 @@
 
 use rand::RngExt;
 
-use super::coordinator::{Coordinator, Scene};
-use super::fleet::without;
-use crate::model::{Commit, Protocol};
+use super::coordinator::{Coordinator, Member, Scene};
+use super::fleet::{Fleet, without};
 use crate::observed::{CauseKind, IncidentKind};
+use crate::sim::consume::{Duties, Lane};
 use crate::units::{MILLISECOND, Nanos};
 
 /// Members get the result of a round at slightly different times, and count heartbeats from then.
@@ -26,11 +26,23 @@ impl Round {
     }
 }
 
-impl Coordinator {
-    fn is_eager(&self) -> bool {
-        matches!(self.config.protocol, Protocol::Eager(_))
+impl Member {
+    /// Whether its process already reads just what it has been assigned.
+    fn keeps_its_lanes(&self, fleet: &Fleet) -> bool {
+        let lanes = fleet.processes[self.consumer as usize].consumer.lanes();
+        self.owned == self.target && lanes.len() == self.target.len()
     }
 
+    fn has_rejoined(&mut self, at: Nanos, fleet: &mut Fleet, lanes: &mut [Lane]) {
+        (self.joined, self.hears_at) = (true, None);
+        if fleet.rules.is_eager() {
+            self.owned.clear();
+            fleet.release(self.consumer, at, lanes);
+        }
+    }
+}
+
+impl Coordinator {
     pub(super) fn prepare(&mut self, cause: IncidentKind, scene: &mut Scene) {
         let joining = cause == IncidentKind::Joined;
         if let Some(round) = &mut self.round {
@@ -82,21 +94,38 @@ impl Coordinator {
     }
 
     fn rejoin(&mut self, index: usize, scene: &mut Scene) {
-        let eager = self.is_eager();
-        let member = &mut self.members[index];
+        let (member, fleet) = (&mut self.members[index], &mut *scene.fleet);
         member.hears_at = None;
-        if self.round.is_none() {
-            return;
+        if self.round.is_some() {
+            fleet.disturbed |= fleet.holds_deleted(member.consumer, scene.world);
+            let consumer = &mut fleet.processes[member.consumer as usize].consumer;
+            consumer.rejoin(scene.now, &fleet.rules, scene.world);
+            member.has_rejoined(scene.now, fleet, scene.world.lanes);
         }
-        member.joined = true;
-        if eager || scene.fleet.rules.is_java() {
-            scene.fleet.commit_on_revoke(member.consumer, scene.now, scene.world);
+    }
+
+    /// What a live member has to do, if it can do all of that without ending a block.
+    pub(super) fn duties(&self, member: &Member, scene: &Scene) -> Option<Duties> {
+        let concerns_others = !self.is_classic()
+            || member.granted && !member.keeps_its_lanes(scene.fleet)
+            || member.hears_at.is_some()
+                && (self.round.is_none()
+                    || scene.fleet.holds_deleted(member.consumer, scene.world));
+        let (accepts, rejoins_from) = (member.granted, member.hears_at);
+        (!concerns_others).then_some(Duties { accepts, rejoins_from, rejoined_at: None })
+    }
+
+    /// Takes note of the duties that members did within the block.
+    pub fn end_block(&mut self, fleet: &mut Fleet, lanes: &mut [Lane]) {
+        for member in &mut self.members {
+            if std::mem::take(&mut member.on_duty) {
+                let duties = fleet.process(member.consumer).consumer.end_duties();
+                member.granted = duties.accepts;
+                if let Some(at) = duties.rejoined_at {
+                    member.has_rejoined(at, fleet, lanes);
+                }
+            }
         }
-        if eager {
-            member.owned.clear();
-            scene.fleet.take(member.consumer, &[], CauseKind::Revocation, scene.now, scene.world);
-        }
-        scene.fleet.process(member.consumer).consumer.refuse_commits(true);
     }
 
     fn complete_round(&mut self, scene: &mut Scene) {
@@ -112,7 +141,7 @@ impl Coordinator {
                 self.members.remove(index);
             }
         }
-        let eager = self.is_eager();
+        let eager = scene.fleet.rules.is_eager();
         for member in &mut self.members {
             if eager { member.owned.clear() } else { member.target.clone_from(&member.owned) }
         }
@@ -130,23 +159,24 @@ impl Coordinator {
                 scene.fleet.process(member.consumer).consumer.refuse_commits(false);
             }
         }
+        scene.fleet.disturbed = true;
         self.complete_rebalance(now);
     }
 
     fn take_assignment(&mut self, index: usize, scene: &mut Scene) {
         let (now, member) = (scene.now, &mut self.members[index]);
-        let (consumer, rules) = (member.consumer, &scene.fleet.rules);
+        let consumer = member.consumer;
         let revokes = !without(&member.owned, &member.target).is_empty();
         // Java's auto-commit ran before the join, and does not run again here.
-        let java_auto = rules.is_java() && matches!(rules.commit, Commit::Auto { .. });
-        if revokes && !java_auto {
+        if revokes && !scene.fleet.rules.is_java_auto() {
             scene.fleet.commit_on_revoke(consumer, now, scene.world);
         }
-        scene.fleet.take(consumer, &member.target, CauseKind::Revocation, now, scene.world);
-        scene.fleet.give(consumer, &member.target, now, scene.world);
-        if java_auto {
-            scene.fleet.restart_commit_timer(consumer, now, 0.0);
+        if !member.keeps_its_lanes(scene.fleet) {
+            scene.fleet.take(consumer, &member.target, CauseKind::Revocation, now, scene.world);
+            scene.fleet.give(consumer, &member.target, now, scene.world);
         }
+        let Fleet { processes, rules, .. } = scene.fleet;
+        processes[consumer as usize].consumer.accept_assignment(now, rules);
         member.owned.clone_from(&member.target);
         member.granted = false;
         if revokes {

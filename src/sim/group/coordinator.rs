@@ -51,6 +51,8 @@ pub(super) struct Member {
     pub joined: bool,
     /// Classic: it has yet to act on `target`.
     pub granted: bool,
+    /// Classic: its process does what is due within the block under way.
+    pub on_duty: bool,
 }
 
 /// What every step of the protocols works on.
@@ -115,6 +117,7 @@ impl Coordinator {
             hears_at: None,
             joined: false,
             granted: false,
+            on_duty: false,
         }
     }
 
@@ -125,7 +128,7 @@ impl Coordinator {
         }
     }
 
-    fn is_classic(&self) -> bool {
+    pub(super) fn is_classic(&self) -> bool {
         matches!(self.config.protocol, Protocol::Eager(_) | Protocol::Cooperative(_))
     }
 
@@ -313,8 +316,8 @@ impl Coordinator {
         self.members.remove(index);
     }
 
-    /// Nothing is due before it.
-    pub fn next_deadline(&self, scene: &mut Scene) -> Nanos {
+    /// Nothing is due before it but the duties that this hands to members.
+    pub fn next_deadline(&mut self, scene: &mut Scene) -> Nanos {
         let now = scene.now;
         let mut next = self.round.as_ref().map_or(Nanos::MAX, Round::next_deadline);
         next = self.news.iter().fold(next, |next, news| next.min(news.0));
@@ -322,20 +325,33 @@ impl Coordinator {
             // A batch that is polled from now on cannot overrun any sooner.
             next = next.min(now + self.config.max_poll_interval);
         }
-        for member in &self.members {
+        let mut last_rejoin = None;
+        for index in 0..self.members.len() {
+            let member = &self.members[index];
             let timeouts = [
                 self.session_ends(member, scene.fleet),
                 self.poll_overdue(member, now, scene.fleet),
             ];
             next = timeouts.into_iter().flatten().fold(next, Nanos::min);
-            let duty = if member.granted { Some(now) } else { member.hears_at };
-            next = next.min(match duty.filter(|_| member.gone_since.is_none()) {
-                Some(at) if at > now => at,
-                Some(_) => scene.fleet.earliest_poll(member.consumer, now, scene.world),
-                None => Nanos::MAX,
-            });
+            if member.gone_since.is_some() || !member.granted && member.hears_at.is_none() {
+                continue;
+            }
+            let duties = self.duties(member, scene);
+            let mut poll_from = |at: Nanos| match at > now {
+                true => at,
+                false => scene.fleet.earliest_poll(member.consumer, now, scene.world),
+            };
+            let Some(duties) = duties else {
+                let from = member.hears_at.filter(|_| !member.granted);
+                next = next.min(poll_from(from.unwrap_or(now)));
+                continue;
+            };
+            last_rejoin = last_rejoin.max(member.hears_at.map(poll_from));
+            scene.fleet.process(member.consumer).consumer.set_duties(duties, now);
+            self.members[index].on_duty = true;
         }
-        next
+        // The last member to rejoin completes the round.
+        next.min(last_rejoin.unwrap_or(Nanos::MAX))
     }
 
     // ---- Rebalances

@@ -130,16 +130,29 @@ impl Fleet {
         now: Nanos,
         world: &mut World,
     ) {
+        let consumer = &mut self.processes[number as usize].consumer;
+        consumer.let_go(&without(consumer.lanes(), keep), why, now, &self.rules, world);
+        self.release(number, now, world.lanes);
+        self.disturbed = true;
+    }
+
+    /// Ends the consumer's tenure of the lanes that it let go of at `at`.
+    pub fn release(&mut self, number: u32, at: Nanos, lanes: &mut [Lane]) {
         let Process { consumer, frozen, .. } = &mut self.processes[number as usize];
-        let left_at = if (frozen.start..=frozen.end).contains(&now) { frozen.start } else { now };
-        let lanes = without(consumer.lanes(), keep);
-        consumer.let_go(&lanes, why, now, &self.rules, world);
-        for lane in lanes {
+        let left_at = if (frozen.start..=frozen.end).contains(&at) { frozen.start } else { at };
+        for lane in consumer.release(lanes) {
             let attendance = &mut self.attendance[lane - self.lanes.start];
             let tenure = attendance.tenures.last_mut().expect("an owned lane has a tenure");
-            (tenure.to, attendance.left_at) = (now, left_at.max(tenure.from));
+            (tenure.to, attendance.left_at) = (at, left_at.max(tenure.from));
         }
-        self.disturbed = true;
+    }
+
+    /// Whether the consumer has yet to finish records that retention has deleted, which are lost if
+    /// it lets go of them.
+    pub fn holds_deleted(&self, number: u32, world: &World) -> bool {
+        let lanes = self.processes[number as usize].consumer.lanes().iter();
+        let mut lanes = lanes.map(|&index| &world.lanes[index]);
+        lanes.any(|lane| lane.first_unfinished() < world.logs[lane.partition].start)
     }
 
     /// For a lane with no owner: the time until `now` in which records have waited for one.

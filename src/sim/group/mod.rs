@@ -15,7 +15,7 @@ use self::coordinator::{Coordinator, Scene};
 pub use self::fleet::Fleet;
 use self::fleet::Intent;
 use super::chance::{Chance, Exponential};
-use super::consume::{Rules, World};
+use super::consume::{Lane, Rules, World};
 use crate::kafka::Scaler;
 use crate::model::{Action, GroupId, OffsetReset, Scenario, Setup, TopicPartition, Victim};
 use crate::observed::{CauseKind, IncidentKind};
@@ -363,6 +363,11 @@ impl Group {
             self.fleet.note(now, None, IncidentKind::Scaled(wanted));
             self.scale(wanted, now, startup_time, world);
         }
+    }
+
+    /// To be called once the books have taken a block's work.
+    pub fn end_block(&mut self, lanes: &mut [Lane]) {
+        self.coordinator.end_block(&mut self.fleet, lanes);
     }
 
     /// A time after `now` before which nothing is due.

@@ -20,14 +20,14 @@ impl Pool {
         self.strays.clear();
         let retries = std::mem::take(&mut self.retries);
         for (key, (lane, retry)) in retries {
-            if lanes[lane].owner == Some(consumer) {
+            if lanes[lane].is_read_by(consumer) {
                 self.retries.insert(key, (lane, retry));
             } else {
                 lanes[lane].retries.push(retry);
             }
         }
         for (slot, job) in self.jobs.iter_mut().enumerate() {
-            if job.state == State::Vacant || job.orphan || lanes[job.lane].owner == Some(consumer) {
+            if job.state == State::Vacant || job.orphan || lanes[job.lane].is_read_by(consumer) {
                 continue;
             }
             if job.from_retry_topic {
