@@ -37,7 +37,11 @@ fn memory_follows_the_backlog_and_not_the_length() {
     let bytes_per_record = peak / result.unwrap().metric("lag").unwrap();
     assert!(bytes_per_record < 6.0, "{bytes_per_record} bytes for each queued record");
 
-    let (result, peak) = run(&["duration=10h", calm, overloaded, "memory_limit=64MiB"]);
-    assert!(matches!(result, Err(Error::OutOfMemory(Shortage { cap: Cap::Scenario, .. }))));
-    assert!(peak < 1.1 * 64.0 * 1024.0 * 1024.0, "{peak} bytes under a limit of 64 MiB");
+    // The shorter run is too near the limit to be refused before it starts.
+    for (duration, most) in [("duration=17m", 1.1 * 64.0 * 1024.0 * 1024.0), ("duration=10h", 1e6)]
+    {
+        let (result, peak) = run(&[duration, calm, overloaded, "memory_limit=64MiB"]);
+        assert!(matches!(result, Err(Error::OutOfMemory(Shortage { cap: Cap::Scenario, .. }))));
+        assert!(peak < most, "{peak} bytes under a limit of 64 MiB with {duration}");
+    }
 }

@@ -5,20 +5,19 @@ use std::sync::RwLock;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::thread::available_parallelism;
 
+use super::overload::{self, Backlog};
 use super::room::{Cap, Gauge, Room};
 use super::{Error, Shortage};
 use crate::model::Scenario;
 use crate::observed::Observations;
 use crate::scenario::limits::{OpenOrders, starting_backlog};
+use crate::sim::footprint::starting_bytes;
 use crate::sim::{self, Progress, SimError};
 
 /// Shared by runs that go side by side, and held alone by one that needs all the memory.
 static TURN: RwLock<()> = RwLock::new(());
 static STARTED: AtomicU64 = AtomicU64::new(0);
 static ENDED: AtomicU64 = AtomicU64::new(0);
-
-/// More than a packed record of a starting backlog takes.
-const BACKLOG_RECORD_BYTES: f64 = 4.0;
 
 /// The address space that the allocator reserves for a thread, which may be just starting.
 const THREAD_BYTES: u64 = 64 << 20;
@@ -58,42 +57,59 @@ pub fn simulate(scenario: &Scenario, watch: Watch) -> Result<Observations, Error
 
 /// Whether what the engine takes in one go, unwatched, might not fit once for each core.
 fn starts_large(scenario: &Scenario, room: Room) -> bool {
-    let backlog = starting_backlog(scenario) * BACKLOG_RECORD_BYTES;
-    let bytes = backlog + OpenOrders::most(scenario, scenario.duration).bytes as f64;
-    bytes * available_parallelism().map_or(1, usize::from) as f64 > room.left as f64
+    let bytes = 2 * starting_bytes(scenario) + OpenOrders::most(scenario, scenario.duration).bytes;
+    bytes * available_parallelism().map_or(1, usize::from) as u64 > room.left
+}
+
+/// The shortage that a run is sure to meet.
+fn foresee(room: Option<Room>, scenario: &Scenario) -> Option<Shortage> {
+    let shortage = |cap, limit, Backlog { at, records, bytes }| Shortage {
+        cap,
+        limit,
+        at,
+        backlog: records,
+        open_orders: None,
+        foreseen: Some(bytes),
+    };
+    let records = starting_backlog(scenario) as u64;
+    let start = Backlog { at: 0, records, bytes: starting_bytes(scenario) };
+    let (mut cap, mut limit) = (Cap::Scenario, scenario.memory_limit);
+    if let Some(room) = room.filter(|room| room.limit < limit) {
+        (cap, limit) = (room.cap, room.limit);
+    }
+    if start.bytes > limit {
+        return Some(shortage(cap, limit, start));
+    }
+    if let Some(Room { cap, limit, left, .. }) = room {
+        let orders = OpenOrders::most(scenario, scenario.duration);
+        if orders.bytes > left {
+            let held = Backlog { at: 0, records: 0, bytes: orders.bytes };
+            return Some(Shortage {
+                open_orders: Some(orders.count),
+                ..shortage(cap, limit, held)
+            });
+        }
+        // While it lays down a starting backlog the engine calls no watcher, and the allocator may
+        // take a tenth more than the engine asks for.
+        if start.bytes > (left - THREAD_BYTES.min(left / 2)) / 8 * 7 {
+            return Some(shortage(cap, limit, start));
+        }
+    }
+    // What others hold now may be free by the time that a backlog has grown.
+    overload::outgrowing(scenario, limit).map(|backlog| shortage(cap, limit, backlog))
 }
 
 fn within(room: Option<Room>, scenario: &Scenario, watch: Watch) -> Result<Observations, Error> {
+    if let Some(shortage) = foresee(room, scenario) {
+        return Err(Error::OutOfMemory(shortage));
+    }
     let shortage = |cap, limit, at, backlog, held: u64| {
         let orders = OpenOrders::most(scenario, at);
         let open_orders = (orders.bytes > held / 2).then_some(orders.count);
-        Error::OutOfMemory(Shortage { cap, limit, at, backlog, open_orders })
+        Error::OutOfMemory(Shortage { cap, limit, at, backlog, open_orders, foreseen: None })
     };
-    let mut lowered = None;
-    if let Some(room @ Room { cap, limit, left, .. }) = room {
-        let orders = OpenOrders::most(scenario, scenario.duration);
-        if orders.bytes > left {
-            let open_orders = Some(orders.count);
-            return Err(Error::OutOfMemory(Shortage {
-                cap,
-                limit,
-                at: 0,
-                backlog: 0,
-                open_orders,
-            }));
-        }
-        // While it lays down a starting backlog the engine calls no watcher, and heeds only its
-        // own limit. Its estimate can be a tenth short.
-        let memory_limit = (left - THREAD_BYTES.min(left / 2)) / 8 * 7;
-        if starting_backlog(scenario) * BACKLOG_RECORD_BYTES > memory_limit as f64
-            && memory_limit < scenario.memory_limit
-        {
-            lowered = Some((Scenario { memory_limit, ..scenario.clone() }, room));
-        }
-    }
-
     let (mut gauge, mut stopped) = (room.map(Gauge::new), None);
-    let outcome = sim::simulate_with(lowered.as_ref().map_or(scenario, |it| &it.0), |progress| {
+    let outcome = sim::simulate_with(scenario, |progress| {
         if progress.now() < scenario.duration
             && let Some(gauge) = &mut gauge
             && let Some(room) = gauge.shortage(Room::now)
@@ -104,13 +120,10 @@ fn within(room: Option<Room>, scenario: &Scenario, watch: Watch) -> Result<Obser
         }
         watch(progress)
     });
-    outcome.map_err(|error| match (error, lowered) {
-        (SimError::OutOfMemory { at, backlog, limit }, Some((_, room))) => {
-            shortage(room.cap, room.limit, at, backlog, limit)
-        }
-        (SimError::OutOfMemory { at, backlog, limit }, None) => {
+    outcome.map_err(|error| match error {
+        SimError::OutOfMemory { at, backlog, limit } => {
             shortage(Cap::Scenario, limit, at, backlog, limit)
         }
-        (error, _) => stopped.unwrap_or(Error::Stopped(error)),
+        error => stopped.unwrap_or(Error::Stopped(error)),
     })
 }

@@ -1,6 +1,7 @@
 //! A scenario in, a result out.
 
 mod guard;
+mod overload;
 mod room;
 mod shortage;
 

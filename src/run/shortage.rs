@@ -5,7 +5,7 @@ use std::fmt;
 use super::room::Cap;
 use crate::units::{Nanos, format, seconds};
 
-/// A run that stopped for want of memory.
+/// A run that was refused or stopped for want of memory.
 #[derive(Clone, Debug)]
 pub struct Shortage {
     pub cap: Cap,
@@ -17,6 +17,8 @@ pub struct Shortage {
     pub backlog: u64,
     /// The open orders, if they take most of the memory.
     pub open_orders: Option<u64>,
+    /// For a run that was not started: the least bytes that it would hold at `at`.
+    pub foreseen: Option<u64>,
 }
 
 impl fmt::Display for Shortage {
@@ -35,13 +37,23 @@ impl fmt::Display for Shortage {
             None if self.at == 0 => (String::new(), "lower the topics' `backlog`"),
             None => (String::new(), "shorten `duration`"),
         };
+        let size = |bytes: u64| format::bytes(bytes as f64);
+        let (outgrew, need) = match self.foreseen {
+            Some(bytes) => ("would outgrow", format!(", which take {} or more", size(bytes))),
+            None => ("outgrew", String::new()),
+        };
+        let time = format::duration(seconds(self.at));
+        let when = match self.foreseen {
+            Some(_) if self.at == 0 => "from the start, with".into(),
+            Some(_) => format!("within {time} of simulated time, with at least"),
+            None => format!("after {time} of simulated time, with"),
+        };
         write!(
             out,
-            "the run outgrew {limit} of {} after {} of simulated time, with {} waiting{orders}\n\
+            "the run {outgrew} {limit} of {} {when} {} waiting{orders}{need}\n\
              help: {less}, {more}, or divide rates and capacities by one factor; \
              `skewsim explain` works out any horizon without holding records",
-            format::bytes(self.limit as f64),
-            format::duration(seconds(self.at)),
+            size(self.limit),
             format::counted(self.backlog, "record"),
         )
     }

@@ -120,13 +120,13 @@ impl OpenOrders {
 }
 
 /// Each setup, with the times from and to which it holds.
-fn spans(scenario: &Scenario) -> impl Iterator<Item = (&Setup, Nanos, Nanos)> {
+pub(crate) fn spans(scenario: &Scenario) -> impl Iterator<Item = (&Setup, Nanos, Nanos)> {
     let ends = scenario.setups().skip(1).map(|(at, _)| at).chain([scenario.duration]);
     scenario.setups().zip(ends).map(|((from, setup), to)| (&**setup, from, to))
 }
 
 /// The records that a producer offers from `from` to `to`, and its highest rate meanwhile.
-fn traffic(producer: &Producer, from: Nanos, to: Nanos) -> (f64, f64) {
+pub(crate) fn traffic(producer: &Producer, from: Nanos, to: Nanos) -> (f64, f64) {
     let later = &producer.profile[producer.profile.partition_point(|&(at, _)| at <= from)..];
     let ends = later.iter().map(|&(at, _)| at).take_while(|&at| at < to).chain([to]);
     let (mut start, mut records, mut peak_rate) = (from, 0.0, 0.0_f64);

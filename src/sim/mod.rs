@@ -24,6 +24,7 @@ mod chance;
 mod check;
 mod consume;
 mod engine;
+pub(crate) mod footprint;
 mod foresight;
 mod group;
 mod meter;

@@ -4,9 +4,10 @@ use crate::sandbox::Sandbox;
 
 const LIMIT: &str = "ulimit -v 300000; export RAYON_NUM_THREADS=2";
 
-/// A million records a second, of which next to none are consumed.
+/// A million records a second, of which next to none are consumed. It is too near the limit to be
+/// refused before it starts.
 const FLOOD: &str = "
-    duration = '1h'
+    duration = '100s'
     topics.t.partitions = 2
     producers.p.rate = '1M/s'
     groups.g = { consumers = 2, capacity = 1000 }
@@ -18,15 +19,20 @@ fn flood() -> Sandbox {
 
 #[test]
 fn a_run_stops_before_the_system_refuses_it_memory() {
-    for (set, advice) in [
-        ("seed=1", "shorten `duration`"),
-        ("topics.t.backlog=['40000M',0]", "lower the topics' `backlog`"),
-        ("producers.p.orders={events=2,lifetime='50s'}", "shorten `orders.lifetime`"),
-        ("events.e={at='1s',migrate={key='tenant_id',strategy='barrier'}}", "shorten `duration`"),
+    for (set, when, advice) in [
+        ("seed=1", "after", "shorten `duration`"),
+        ("duration=1h", "within", "shorten `duration`"),
+        ("topics.t.backlog=['40000M',0]", "from the start", "lower the topics' `backlog`"),
+        ("topics.t.backlog=['215M',0]", "from the start", "lower the topics' `backlog`"),
+        ("producers.p.orders={events=2,lifetime='50s'}", "from the start", "`orders.lifetime`"),
+        ("events.e={at='1s',migrate={key='tenant_id',strategy='barrier'}}", "after", "`duration`"),
     ] {
         let ran = flood().run_after(LIMIT, &format!("run flood.toml --json --set {set}")).exits(2);
         // 300,000 KiB.
-        let ran = ran.tells("address-space limit of 307 MB after").tells("waiting").tells(advice);
+        let ran = ran
+            .tells(&format!("address-space limit of 307 MB {when}"))
+            .tells("waiting")
+            .tells(advice);
         assert!(!ran.stderr.contains("memory_limit"), "{}", ran.stderr);
     }
 }
@@ -40,9 +46,17 @@ fn a_run_that_fits_gives_the_same_bytes() {
 #[test]
 fn a_run_that_fits_is_not_failed_by_one_beside_it() {
     let sandbox = flood();
-    let calm = FLOOD.replace("1h", "20s").replace("1000", "'1M/s'");
+    let calm = FLOOD.replace("100s", "20s").replace("1000", "'1M/s'");
     sandbox.write("calm.toml", calm);
     let ran = sandbox.run_after(LIMIT, "test flood.toml calm.toml").exits(2);
     let told = format!("{}{}", ran.stdout, ran.stderr);
     assert_eq!(told.matches("address-space limit").count(), 1, "{told}");
+}
+
+#[test]
+fn a_starting_backlog_over_the_scenarios_limit_is_refused_with_its_size() {
+    // 1,024 records pack into 10 bits each and 116 bytes besides: 49 billion × 1,396 B ÷ 1,024.
+    let line = "run flood.toml --set topics.t.backlog=['49000M'] --set memory_limit=100MB";
+    let ran = flood().run(line).exits(2);
+    ran.tells("memory limit of 100 MB from the start").tells("66.8 GB or more");
 }

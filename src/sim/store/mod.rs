@@ -9,7 +9,7 @@ mod retention;
 
 pub use log::{Cursor, Log, Slice};
 pub use offsets::Offsets;
-pub use packed::{CHUNK, Times};
+pub use packed::{CHUNK, Times, packed_bytes};
 pub use pages::{LiveOrders, Pages};
 pub use record::{Entry, Extra, Record};
 pub use retention::Cleaner;

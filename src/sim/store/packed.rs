@@ -10,6 +10,8 @@ use crate::units::Nanos;
 /// Records in a chunk.
 pub const CHUNK: usize = 1024;
 const BLOCK: usize = BitPacker4x::BLOCK_LEN;
+/// The bytes of a column's least value and width.
+const HEADER: usize = 9;
 
 /// The append times of a chunk's records.
 #[derive(Clone, Copy)]
@@ -44,6 +46,11 @@ impl Chunk {
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + self.columns.len()
     }
+}
+
+/// The size of a chunk without extras, whose four columns are `bits` wide together.
+pub fn packed_bytes(bits: f64) -> f64 {
+    (size_of::<Chunk>() + 4 * HEADER) as f64 + bits * (CHUNK / 8) as f64
 }
 
 vectorised! {
@@ -143,7 +150,8 @@ fn put(values: &[u64; CHUNK], out: &mut Vec<u8>) -> RangeInclusive<u64> {
 
 #[inline(always)]
 fn take(bytes: &mut &[u8], values: &mut [u64; CHUNK]) {
-    let (&[least @ .., width], rest) = bytes.split_first_chunk::<9>().expect("a column header");
+    let (&[least @ .., width], rest) =
+        bytes.split_first_chunk::<HEADER>().expect("a column header");
     *bytes = rest;
     values.fill(u64::from_le_bytes(least));
     let (packer, mut half) = (BitPacker4x::new(), [0; BLOCK]);
