@@ -54,15 +54,22 @@ pub fn exit_cleanly_on_interrupt() -> anyhow::Result<()> {
         console::tell("\ninterrupted; no file is left half-written");
         process::exit(status);
     };
-    // The `ctrlc` crate would take SIGHUP along with SIGTERM, and so undo `nohup`.
-    #[cfg(unix)]
-    {
-        use signal_hook::{consts::SIGTERM, iterator::Signals};
-        let mut signals = Signals::new([SIGTERM]).context("cannot listen for SIGTERM")?;
-        let listen = move || signals.forever().for_each(|signal| stop(128 + signal));
-        std::thread::Builder::new().spawn(listen).context("cannot listen for SIGTERM")?;
-    }
-    ctrlc::set_handler(move || stop(130)).context("cannot listen for Ctrl-C")
+    on_signal(stop).context("cannot listen for Ctrl-C")
+}
+
+/// Calls `stop` with the exit status for the signal. One thread listens for both, since each thread
+/// takes address space from a run. SIGHUP is left alone, so that `nohup` works.
+#[cfg(unix)]
+fn on_signal(stop: fn(i32)) -> anyhow::Result<()> {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    std::thread::Builder::new().spawn(move || signals.forever().for_each(|it| stop(128 + it)))?;
+    Ok(())
+}
+
+#[cfg(not(unix))]
+fn on_signal(stop: fn(i32)) -> anyhow::Result<()> {
+    Ok(ctrlc::set_handler(move || stop(130))?)
 }
 
 /// Makes a write past `ulimit -f` fail as on a full disk, where its signal would kill the process.
