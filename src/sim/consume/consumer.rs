@@ -7,6 +7,7 @@ use std::hint::select_unpredictable;
 
 use super::batch::Batch;
 use super::commit::Committer;
+use super::duty::Duties;
 use super::fetch::Fetcher;
 use super::handler::Handler;
 use super::pool::Pool;
@@ -28,6 +29,9 @@ pub struct Consumer {
     pub(super) batch: Batch,
     pub(super) pool: Pool,
     pub(super) lookout: Lookout,
+    pub(super) duties: Duties,
+    /// It does none of its duties sooner.
+    pub(super) duty_due: Nanos,
     /// Its next poll comes no sooner.
     pub(super) poll_bound: Nanos,
     /// Worker time, counted in full when an attempt starts.
@@ -49,6 +53,8 @@ impl Consumer {
             batch: Batch::default(),
             pool: Pool::default(),
             lookout: Lookout::default(),
+            duties: Duties::default(),
+            duty_due: Nanos::MAX,
             poll_bound: 0,
             busy: 0,
             spared_by_full_polls: 0,
@@ -58,11 +64,30 @@ impl Consumer {
 
     pub fn begin_block(&mut self, now: Nanos, rules: &Rules, world: &mut World) {
         self.clock = self.clock.max(now);
-        self.fetcher.look(&rules.config.fetch, world);
+        self.fetcher.look(now, &rules.config.fetch, world);
     }
 
     /// Runs up to `until`, in a block that ends at `block_end`.
+    #[inline]
     pub fn advance(&mut self, until: Nanos, block_end: Nanos, rules: &Rules, world: &mut World) {
+        while self.duty_due < until {
+            self.work(self.duty_due, self.duty_due, rules, world);
+            self.do_duties(rules, world);
+        }
+        if self.fetcher.next_delivery() < until {
+            self.work(self.fetcher.next_delivery(), block_end, rules, world);
+            self.fetcher.deliver(&rules.config.fetch, world);
+        }
+        self.work(until, block_end, rules, world);
+        // A consumer with a limited broker advances an instant at a time, and a poll at that
+        // instant may have made room for more.
+        if self.fetcher.next_delivery() < until {
+            self.fetcher.deliver(&rules.config.fetch, world);
+        }
+    }
+
+    /// Polls, handles and commits up to `until`.
+    fn work(&mut self, until: Nanos, block_end: Nanos, rules: &Rules, world: &mut World) {
         loop {
             let stop = until.min(self.committer.due);
             let moved = if rules.serial && self.pool.in_flight() == 0 {
@@ -89,9 +114,21 @@ impl Consumer {
         !self.batch.is_empty() && self.pool.in_flight() == 0
     }
 
-    /// It starts nothing sooner.
+    /// It asks nothing of a downstream or a broker sooner.
     #[inline]
     pub fn next_start(&self, rules: &Rules) -> Nanos {
+        self.next_work(rules).min(self.next_interruption())
+    }
+
+    /// When a delivery or a duty may next change what it has to work on.
+    #[inline]
+    fn next_interruption(&self) -> Nanos {
+        self.fetcher.next_delivery().min(self.duty_due)
+    }
+
+    /// It neither polls nor starts a record sooner, unless it is interrupted.
+    #[inline]
+    fn next_work(&self, rules: &Rules) -> Nanos {
         if self.runs_batch() {
             let free_at = self.batch.finish().unwrap_or(self.clock);
             let goes_on = self.batch.has_more() | rules.config.failures.is_some();
@@ -269,11 +306,12 @@ impl Consumer {
 
     fn fire_commit_timer(&mut self, block_end: Nanos, rules: &Rules, world: &mut World) {
         let in_poll = self.polls_at(self.clock, rules);
-        if matches!(rules.commit, Commit::Auto { .. }) && rules.is_java() && !in_poll {
+        if rules.is_java_auto() && !in_poll {
             (self.committer.due, self.committer.awaits_poll) = (Nanos::MAX, true);
         } else {
             let idle = self.batch.is_empty() && self.pool.in_flight() == 0;
-            let idle_until = if idle { self.next_poll(rules).min(block_end - 1) } else { 0 };
+            let polls_at = self.next_poll(rules).min(self.next_interruption());
+            let idle_until = if idle { polls_at.min(block_end - 1) } else { 0 };
             self.committer.tick(idle_until, rules, world.lanes);
         }
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::delivery::Delivery;
 use super::finished::Finished;
 use super::pool::Retry;
 use crate::model::OffsetReset;
@@ -20,8 +21,12 @@ pub struct Lane {
     pub committed_at: Nanos,
     /// What last moved its reading position.
     pub cause: Option<Cause>,
+    /// Why its owner has stopped reading it, until the books have taken the block and it is closed.
+    revoked: Option<Cause>,
 
-    // The owner's offsets: done <= position <= fetched.
+    // The owner's offsets: done <= position <= fetched <= delivered.
+    /// A broker with no byte limit has delivered every record, and this is then `u64::MAX`.
+    pub(super) delivered: u64,
     pub fetched: u64,
     pub position: u64,
     pub(super) done: Offsets,
@@ -37,8 +42,7 @@ pub struct Lane {
     // The owner's notes on it.
     pub(super) readable_from: Nanos,
     pub(super) turn: u64,
-    /// What is left of its last turn at a broker with a byte limit.
-    pub(super) bytes_in_hand: u64,
+    pub(super) delivery: Option<Box<Delivery>>,
     pub(super) awaited: bool,
     pub(super) paused: bool,
     pub(super) uncommitted: bool,
@@ -66,9 +70,24 @@ impl Lane {
         self.last_finish = if self.committed == Some(start) { self.committed_at } else { now };
     }
 
-    pub(super) fn close(&mut self, why: CauseKind, now: Nanos) {
-        self.note_cause(why, now);
-        self.owner = None;
+    pub(super) fn is_read_by(&self, consumer: u32) -> bool {
+        self.owner == Some(consumer) && self.revoked.is_none()
+    }
+
+    pub(super) fn revoke(&mut self, why: CauseKind, now: Nanos) {
+        self.revoked = Some(self.describe(why, now));
+    }
+
+    /// What had last moved its reading position when a record was finished at `time`.
+    #[inline]
+    pub fn cause_at(&self, time: Nanos) -> &Option<Cause> {
+        if self.revoked.is_some_and(|it| it.at < time) { &self.revoked } else { &self.cause }
+    }
+
+    /// For a lane that is revoked.
+    pub(super) fn close(&mut self) {
+        self.cause = self.revoked.take();
+        (self.owner, self.delivery) = (None, None);
         (self.chance, self.draws) = (self.chance.named("next owner"), DrawnAhead::default());
         (self.awaited, self.paused, self.uncommitted) = (false, false, false);
     }
@@ -83,8 +102,12 @@ impl Lane {
     }
 
     pub fn note_cause(&mut self, kind: CauseKind, at: Nanos) {
+        self.cause = Some(self.describe(kind, at));
+    }
+
+    fn describe(&self, kind: CauseKind, at: Nanos) -> Cause {
         let committed = self.committed.map(|offset| (offset, self.committed_at));
-        self.cause = Some(Cause { kind, at, consumer: self.owner, committed });
+        Cause { kind, at, consumer: self.owner, committed }
     }
 
     /// Notes the offsets of the times last added to `finished`.
@@ -93,6 +116,12 @@ impl Lane {
         self.done.insert_all(offsets.clone());
         self.last_finish = last;
         self.finished.add(offsets);
+    }
+
+    /// The end of what a fetch can find.
+    #[inline(always)]
+    pub(super) fn fetchable_end(&self, log: &Log) -> u64 {
+        log.end().min(self.delivered)
     }
 
     /// For a lane with an owner.

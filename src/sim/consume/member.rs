@@ -72,9 +72,10 @@ impl Consumer {
         self.fetcher.add(index, lane);
         self.committer.watch(index, lane);
         self.pool.inherit(index, lane);
+        self.fetcher.start_delivery(index, lane, world.pacers.line_of(lane.partition));
     }
 
-    /// Stops reading `lanes`, without a commit.
+    /// Stops reading `lanes`, without a commit. They remain its own until [`Consumer::release`].
     pub fn let_go(
         &mut self,
         lanes: &[usize],
@@ -87,7 +88,7 @@ impl Consumer {
             return;
         }
         self.pool.adopt(std::mem::take(&mut self.batch), self.last_poll, rules, world);
-        lanes.iter().for_each(|&lane| world.lanes[lane].close(why, now));
+        lanes.iter().for_each(|&lane| world.lanes[lane].revoke(why, now));
         self.fetcher.keep_own(self.number, &rules.config.fetch, world);
         self.committer.keep_own(self.number, world.lanes);
         // Only a pool that tracks a watermark hears of a revocation.
@@ -98,6 +99,14 @@ impl Consumer {
             (self.pool, self.committer) = (Pool::default(), Committer::stopped());
             (self.clock, self.poll_bound, self.fetcher.asked_at) = (now, now, now);
         }
+    }
+
+    /// Closes the lanes that it has let go of, and returns them.
+    pub fn release(&mut self, lanes: &mut [Lane]) -> Vec<usize> {
+        let revoked = |&mut lane: &mut usize| !lanes[lane].is_read_by(self.number);
+        let released: Vec<usize> = self.fetcher.lanes.extract_if(.., revoked).collect();
+        released.iter().for_each(|&lane| lanes[lane].close());
+        released
     }
 
     /// Retention has deleted the records that it would fetch next.
@@ -111,6 +120,7 @@ impl Consumer {
         }
         (lane.fetched, lane.readable_from) = (target, now);
         self.committer.watch(index, lane);
+        self.fetcher.restart_delivery(index, lane);
         self.fetcher.reconsider(index, fetch, world);
     }
 
@@ -155,14 +165,15 @@ impl Consumer {
         }
     }
 
-    /// To be called when the pacers have been configured: what is in their lines may end sooner.
-    pub fn hurry(&mut self, now: Nanos, rules: &Rules, world: &World) {
-        let waits_left = |lane: usize| world.pacers.waits_left(&world.lanes[lane], rules);
-        let from = self.clock.max(now);
-        if let Some(lane) = self.batch.running_lane() {
-            self.busy -= u128::from(self.batch.ends.hurry(from, waits_left(lane)));
+    /// To be called when the pacers have been configured: a call to a downstream may end sooner,
+    /// and a lane may have another broker or limit.
+    pub fn follow_pacers(&mut self, now: Nanos, rules: &Rules, world: &mut World) {
+        let (from, wait_left) = (self.clock.max(now), world.pacers.wait_left(rules));
+        if self.batch.running {
+            self.busy -= u128::from(self.batch.ends.hurry(from, wait_left));
         }
-        self.busy -= self.pool.hurry(from, waits_left);
+        self.busy -= self.pool.hurry(from, wait_left);
+        self.fetcher.follow_leaders(now, &rules.config.fetch, world);
         self.poll_bound = now;
     }
 
@@ -185,7 +196,7 @@ impl Consumer {
     }
 
     pub fn sample(&mut self, now: Nanos) -> Reading {
-        let unspent = self.batch.ends.busy_until().saturating_sub(now);
+        let unspent = self.batch.ends.finish().saturating_sub(now);
         let in_flight = self.in_flight();
         let oldest =
             if self.batch.is_empty() { self.pool.oldest_poll() } else { Some(self.last_poll) };

@@ -5,6 +5,8 @@ mod awaited;
 mod batch;
 mod commit;
 mod consumer;
+mod delivery;
+mod duty;
 mod ends;
 mod failure;
 mod fetch;
@@ -18,6 +20,7 @@ mod rules;
 mod shortcut;
 
 pub use consumer::Consumer;
+pub use duty::Duties;
 pub use failure::never_ends;
 pub use lane::Lane;
 pub use pacer::Pacers;

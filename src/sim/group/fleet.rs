@@ -133,23 +133,39 @@ impl Fleet {
         world: &mut World,
     ) {
         let Process { consumer, frozen, .. } = &self.processes[number as usize];
-        let is_frozen = (frozen.start..=frozen.end).contains(&now);
-        let lanes = without(consumer.lanes(), keep);
-        let left_at = |&index: &usize| {
+        let (lanes, is_frozen) = (without(consumer.lanes(), keep), frozen.contains(&now));
+        // Records that were waiting for a frozen owner go on waiting for the next one.
+        let stall = |&index: &usize| {
             let lane = &world.lanes[index];
-            let stall =
-                is_frozen.then(|| self.frozen_stall(index, lane, &world.logs[lane.partition], now));
-            stall.flatten().map_or(now, |(from, _)| from)
+            Some((index, self.frozen_stall(index, lane, &world.logs[lane.partition], now)?.0))
         };
-        let left_at: Vec<Nanos> = lanes.iter().map(left_at).collect();
+        let stalled: Vec<_> = lanes.iter().filter(|_| is_frozen).filter_map(stall).collect();
         self.processes[number as usize].consumer.let_go(&lanes, why, now, &self.rules, world);
-        for (lane, left_at) in lanes.into_iter().zip(left_at) {
-            let attendance = &mut self.attendance[lane - self.lanes.start];
-            let tenure = attendance.tenures.last_mut().expect("an owned lane has a tenure");
-            (tenure.to, attendance.left_at) = (now, left_at);
-            attendance.first_waiting = None;
+        self.release(number, now, world.lanes);
+        for (index, since) in stalled {
+            self.attendance[index - self.lanes.start].left_at = since;
         }
         self.disturbed = true;
+    }
+
+    /// Ends the consumer's tenure of the lanes that it let go of at `at`.
+    pub fn release(&mut self, number: u32, at: Nanos, lanes: &mut [Lane]) {
+        for lane in self.processes[number as usize].consumer.release(lanes) {
+            let attendance = &mut self.attendance[lane - self.lanes.start];
+            attendance.tenures.last_mut().expect("an owned lane has a tenure").to = at;
+            // A stall that ended with a freeze just now goes on.
+            let unbroken = attendance.stalls.last().filter(|&&(_, to)| to == at);
+            attendance.left_at = unbroken.map_or(at, |&(from, _)| from);
+            attendance.first_waiting = None;
+        }
+    }
+
+    /// Whether the consumer has yet to finish records that retention has deleted, which are lost if
+    /// it lets go of them.
+    pub fn holds_deleted(&self, number: u32, world: &World) -> bool {
+        let lanes = self.processes[number as usize].consumer.lanes().iter();
+        let mut lanes = lanes.map(|&index| &world.lanes[index]);
+        lanes.any(|lane| lane.first_unfinished() < world.logs[lane.partition].start)
     }
 
     /// For a lane with no owner: the time until `now` in which records have waited for one.

@@ -15,7 +15,7 @@ use self::coordinator::{Coordinator, Scene};
 pub use self::fleet::Fleet;
 use self::fleet::Intent;
 use super::chance::{Chance, Exponential};
-use super::consume::{Rules, World};
+use super::consume::{Lane, Rules, World};
 use crate::kafka::Scaler;
 use crate::model::{Action, GroupId, OffsetReset, Scenario, Setup, TopicPartition, Victim};
 use crate::observed::{CauseKind, IncidentKind};
@@ -108,7 +108,9 @@ impl Group {
     ) {
         let (config, Fleet { processes, rules, .. }) = (&new.groups[self.id], &mut self.fleet);
         if rules.coupled {
-            processes.iter_mut().for_each(|process| process.consumer.hurry(now, rules, world));
+            processes
+                .iter_mut()
+                .for_each(|process| process.consumer.follow_pacers(now, rules, world));
         }
         if *config != old.groups[self.id] {
             let rules = Rules::new(scenario, self.id, config);
@@ -361,6 +363,11 @@ impl Group {
             self.fleet.note(now, None, IncidentKind::Scaled(wanted));
             self.scale(wanted, now, startup_time, world);
         }
+    }
+
+    /// To be called once the books have taken a block's work.
+    pub fn end_block(&mut self, lanes: &mut [Lane]) {
+        self.coordinator.end_block(&mut self.fleet, lanes);
     }
 
     /// A time after `now` before which nothing is due.

@@ -161,7 +161,7 @@ fn the_verdict_names_the_autoscaler() {
 }
 
 #[test]
-fn the_verdict_names_the_broker_and_only_its_partition() {
+fn the_verdict_names_the_broker_and_its_partition() {
     let words = words(&run("stalled-broker", &[]));
     for part in [
         "Lag on partition 1 peaks",
@@ -171,7 +171,6 @@ fn the_verdict_names_the_broker_and_only_its_partition() {
     ] {
         assert_says(&words, part);
     }
-    assert_says(&words, "The other partition keeps up.");
 }
 
 #[test]

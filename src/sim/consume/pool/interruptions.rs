@@ -20,14 +20,14 @@ impl Pool {
         self.strays.clear();
         let retries = std::mem::take(&mut self.retries);
         for (key, (lane, retry)) in retries {
-            if lanes[lane].owner == Some(consumer) {
+            if lanes[lane].is_read_by(consumer) {
                 self.retries.insert(key, (lane, retry));
             } else {
                 lanes[lane].retries.push(retry);
             }
         }
         for (slot, job) in self.jobs.iter_mut().enumerate() {
-            if job.state == State::Vacant || job.orphan || lanes[job.lane].owner == Some(consumer) {
+            if job.state == State::Vacant || job.orphan || lanes[job.lane].is_read_by(consumer) {
                 continue;
             }
             if job.from_retry_topic {
@@ -71,15 +71,15 @@ impl Pool {
         running.map(|job| u128::from(job.ends.delay(by, now))).sum()
     }
 
-    /// Shortens the waits for what has become faster. Returns the worker time that this saves.
-    pub fn hurry(&mut self, now: Nanos, waits_left: impl Fn(usize) -> [f64; 2]) -> u128 {
+    /// Shortens the waits for a downstream that has become faster. Returns the worker time that this saves.
+    pub fn hurry(&mut self, now: Nanos, wait_left: f64) -> u128 {
         let mut saved = 0;
         let timers = self.timers.iter().map(|&Reverse(timer)| {
             let job = &mut self.jobs[timer.ticket().slot()];
             if job.state != State::Running {
                 return Reverse(timer);
             }
-            saved += u128::from(job.ends.hurry(now, waits_left(job.lane)));
+            saved += u128::from(job.ends.hurry(now, wait_left));
             Reverse(Timer::new(job.ends.finish(), job.ticket))
         });
         self.timers = timers.collect();
