@@ -5,6 +5,7 @@
 mod check;
 mod event;
 mod group;
+mod outcome;
 mod producer;
 mod unit_format;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 pub use check::*;
 pub use event::*;
 pub use group::*;
+pub use outcome::*;
 pub use producer::*;
 
 use crate::units::Nanos;
