@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::fluid::{Fluid, LaneStage, Stage};
-use super::omissions;
+use super::{cost, omissions};
 use crate::model::*;
 use crate::units::{Nanos, seconds};
 
@@ -43,7 +43,7 @@ pub fn certain_miss(scenario: &Scenario) -> Option<Miss> {
     let all_plain = scenario.setups().all(|(_, setup)| setup.groups.iter().all(is_plain))
         && fluid.stages.iter().all(is_hashed);
     let doubts = [omissions::warnings(scenario), omissions::particular(scenario, &fluid)].concat();
-    if !all_plain || !doubts.is_empty() {
+    if !all_plain || !doubts.is_empty() || fluid.outgrows_retention() {
         return None;
     }
     scenario.checks.iter().enumerate().find_map(|(index, check)| {
@@ -100,7 +100,7 @@ impl<'a> Window<'a> {
         let handling = scenario
             .setups()
             .flat_map(|(_, setup)| &setup.groups)
-            .map(variance)
+            .map(cost::variance)
             .fold(0.0, f64::max);
         Some(Window {
             scenario,
@@ -141,8 +141,8 @@ impl<'a> Window<'a> {
     fn records(&self, lanes: &[usize]) -> f64 {
         let of_stage = |(index, stage): (usize, &Stage)| {
             let before =
-                index.checked_sub(1).map_or(0.0, |last| self.sum(lanes, last, |l| l.outcome.lag));
-            self.sum(lanes, index, |lane| lane.input * stage.length() + lane.outcome.lag_before)
+                index.checked_sub(1).map_or(0.0, |last| self.sum(lanes, last, |l| l.course.lag));
+            self.sum(lanes, index, |lane| lane.input * stage.length() + lane.course.lag_before)
                 - before
         };
         self.stages.iter().enumerate().map(of_stage).sum()
@@ -155,7 +155,7 @@ impl<'a> Window<'a> {
     }
 
     fn lag(&self, lanes: &[usize], stage: usize) -> f64 {
-        (self.sum(lanes, stage, |lane| lane.outcome.lag) - self.room(lanes)).max(0.0)
+        (self.sum(lanes, stage, |lane| lane.course.lag) - self.room(lanes)).max(0.0)
     }
 
     fn hottest(&self) -> Option<&Vec<usize>> {
@@ -195,7 +195,7 @@ impl<'a> Window<'a> {
     fn slope(&self) -> Option<f64> {
         let [stage] = &self.stages[self.first..] else { return None };
         let rise =
-            |lanes: &[usize]| self.sum(lanes, self.first, |l| l.outcome.lag - l.outcome.lag_before);
+            |lanes: &[usize]| self.sum(lanes, self.first, |l| l.course.lag - l.course.lag_before);
         let is_straight =
             stage.supply.spans.is_steady() && self.consumers.iter().all(|lanes| rise(lanes) >= 0.0);
         // Noise within the room tilts the fitted line by at most three times the room.
@@ -213,12 +213,12 @@ impl<'a> Window<'a> {
         let length: f64 = stages.clone().map(|stage| self.stages[stage].length()).sum();
         let busy = |lanes: &Vec<usize>| {
             let busy_s: f64 =
-                stages.clone().map(|stage| self.sum(lanes, stage, |l| l.outcome.busy_s)).sum();
+                stages.clone().map(|stage| self.sum(lanes, stage, |l| l.course.busy_s)).sum();
             let record_s =
                 self.stages.iter().map(|stage| stage.lanes[lanes[0]].record_s).fold(0.0, f64::max);
             // An overloaded worker is busy whatever the chance of its input, so handled records count.
             let handled =
-                self.records(lanes) - self.sum(lanes, self.stages.len() - 1, |l| l.outcome.lag);
+                self.records(lanes) - self.sum(lanes, self.stages.len() - 1, |l| l.course.lag);
             let room = self.room(lanes) * (handled / self.records(lanes)).sqrt();
             (busy_s - room * record_s) / length
         };
@@ -272,15 +272,5 @@ impl<'a> Window<'a> {
         let all = self.consumers.concat();
         let late: f64 = self.consumers.iter().map(older).sum();
         (late > share * (self.records(&all) + self.room(&all))).then_some(age)
-    }
-}
-
-/// At least the variance of a handler time with a mean of 1.
-fn variance(group: &Group) -> f64 {
-    match &group.handler.service {
-        Service::Fixed => 0.0,
-        Service::Exponential => 1.0,
-        Service::Lognormal { sigma } => libm::exp(sigma * sigma),
-        Service::Percentiles(points) => points.last().map_or(1.0, |&(_, longest)| longest),
     }
 }

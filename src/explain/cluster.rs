@@ -1,15 +1,18 @@
 //! Partitions that draw on the same capacities, followed through one phase.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::cleaner::Cleaner;
 use super::cost::{self, Cost, Mix, Serial};
+use super::course::{Course, Lost};
 use super::queue::Queue;
 use super::senders::Sender;
-use super::share::{Claim, Sharer, UNUSED};
+use super::share::{Claim, Grant, Sharer, UNUSED};
 use super::supply::Spans;
-use crate::model::{GroupId, Setup, TopicId};
+use crate::model::{GroupId, Retention, Setup, TopicId};
 use crate::units::seconds;
 
 /// In a larger cluster a step is at least a fiftieth of the time gone by, so that thousands of
@@ -41,24 +44,11 @@ pub enum Bind {
     Broker(usize),
 }
 
-/// What became of a station. Times are seconds of the run.
-#[derive(Clone, Default)]
-pub struct Outcome {
-    pub lag_before: f64,
-    pub lag: f64,
-    pub peak: f64,
-    pub peak_at: f64,
-    /// When the lag first came down to nothing after its peak.
-    pub drained_at: Option<f64>,
-    /// How long it had a backlog, and the records handled in that time.
-    pub behind_s: f64,
-    pub handled_behind: f64,
-    /// Of its consumer's workers.
-    pub busy_s: f64,
-    /// What held it back on the way to its peak, or else at first.
-    pub bind: Option<Bind>,
-    /// When its backlog first outgrew retention, and whether by size.
-    pub first_loss: Option<(f64, bool)>,
+/// The backlogs of one consumer, or of one group, summed at every step.
+pub struct Total {
+    pub stations: Vec<usize>,
+    pub is_group: bool,
+    pub course: Course,
 }
 
 impl Station {
@@ -66,8 +56,38 @@ impl Station {
         self.feeds.iter().map(|&(feed, part)| rates[feed] * part).sum()
     }
 
-    pub fn retention_s(&self, setup: &Setup) -> f64 {
-        setup.topics[self.topic].retention.time.map_or(f64::INFINITY, seconds)
+    pub fn retention<'a>(&self, setup: &'a Setup) -> &'a Retention {
+        &setup.topics[self.topic].retention
+    }
+
+    /// Notes in the log alone records that were handled as they came.
+    pub fn pass(&mut self, setup: &Setup, records: f64, times: (f64, f64)) {
+        let (bytes, rules) = (self.mix.record_bytes, self.retention(setup));
+        let queue = Rc::make_mut(&mut self.queue);
+        queue.segments.append(records, bytes, times, rules);
+        queue.is_overtaken &= self.consumer.is_none();
+    }
+
+    /// Moves its backlog on by one step. Returns when that outgrew retention, and whether by size.
+    fn follow(
+        &mut self,
+        setup: &Setup,
+        (input, output): (f64, f64),
+        (from, to): (f64, f64),
+    ) -> Option<(f64, bool)> {
+        let rules = self.retention(setup);
+        let size_limit = rules.bytes.map(|bytes| bytes as f64);
+        let queue = Rc::make_mut(&mut self.queue);
+        let bytes_before = size_limit.map(|_| queue.bytes());
+        queue.push(&self.mix, input * (to - from), (from, to), rules);
+        let time_limit = rules.time.map_or(f64::INFINITY, seconds);
+        let too_old = queue.serve(output, (from, to), time_limit).map(|at| (at, false));
+        let too_large = size_limit.zip(bytes_before).and_then(|(limit, before)| {
+            let part =
+                if before > limit { 0.0 } else { (limit - before) / (queue.bytes() - before) };
+            (before.max(queue.bytes()) > limit).then_some((from + (to - from) * part, true))
+        });
+        too_old.into_iter().chain(too_large).min_by(|a, b| a.0.total_cmp(&b.0))
     }
 
     fn head(&self) -> &Rc<Mix> {
@@ -79,7 +99,9 @@ pub struct Cluster<'a> {
     setup: &'a Setup,
     senders: &'a [Sender],
     pub stations: Vec<Station>,
-    pub outcomes: Vec<Outcome>,
+    pub courses: Vec<Course>,
+    /// Filled in by `run`.
+    pub totals: Vec<Total>,
     /// Each station's claim, and the records that it was worked out for.
     claims: Vec<Claim>,
     costs: Vec<(Rc<Mix>, Cost)>,
@@ -88,18 +110,19 @@ pub struct Cluster<'a> {
     /// A capacity's index, by its kind and its owner: a consumer, a station or nobody.
     indices: FxHashMap<(Bind, usize), usize>,
     sharer: Sharer,
+    /// Each station's next retention check and its latest loss, kept to spare each step a buffer.
+    checks: Vec<(f64, Lost)>,
 }
 
 impl<'a> Cluster<'a> {
     pub fn new(setup: &'a Setup, senders: &'a [Sender], stations: Vec<Station>, from: f64) -> Self {
-        let outcome = |station: &Station| {
-            let lag = station.queue.records();
-            Outcome { lag_before: lag, lag, peak: lag, peak_at: from, ..Outcome::default() }
-        };
+        let course = |station: &Station| Course::starting(station.queue.records(), from);
         let mut cluster = Cluster {
             setup,
             senders,
-            outcomes: stations.iter().map(outcome).collect(),
+            courses: stations.iter().map(course).collect(),
+            totals: Vec::new(),
+            checks: vec![Default::default(); stations.len()],
             stations,
             claims: Vec::new(),
             costs: Vec::new(),
@@ -122,8 +145,13 @@ impl<'a> Cluster<'a> {
             && self.sharer.share(&self.claims, &self.capacities).iter().all(|g| g.held_by.is_none())
     }
 
-    pub fn run(&mut self, spans: &Spans, from: f64) {
-        let mut now = from;
+    pub fn run(&mut self, spans: &Spans, cleaner: &Cleaner) {
+        let (from, mut now) = (cleaner.from, cleaner.from);
+        self.totals = self.totals(from);
+        for (station, (_, lost)) in self.stations.iter_mut().zip(&mut self.checks) {
+            *lost = cleaner.reset(station, station.queue.records());
+        }
+        self.note_losses();
         let mut inputs = vec![0.0; self.stations.len()];
         for (span, &end) in spans.ends.iter().enumerate() {
             for (input, station) in inputs.iter_mut().zip(&self.stations) {
@@ -131,13 +159,37 @@ impl<'a> Cluster<'a> {
             }
             while now < end {
                 let least = if inputs.len() > SMALL_CLUSTER { (now - from) / 50.0 } else { 0.0 };
-                now = self.step(&inputs, now, (now + least).next_up().min(end), end);
+                now = self.step(&inputs, now, ((now + least).next_up().min(end), end), cleaner);
             }
         }
     }
 
-    /// Goes on at constant rates until some backlog or stretch of one runs out, within the bounds.
-    fn step(&mut self, inputs: &[f64], now: f64, earliest: f64, latest: f64) -> f64 {
+    /// One for each working consumer, and one for each group whose consumers share a downstream.
+    fn totals(&self, from: f64) -> Vec<Total> {
+        let mut sets: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (index, station) in self.stations.iter().enumerate() {
+            let Some((place, _)) = station.consumer else { continue };
+            sets.entry((station.group, Some(place))).or_default().push(index);
+            if self.setup.groups[station.group].downstream.is_some() {
+                sets.entry((station.group, None)).or_default().push(index);
+            }
+        }
+        let total = |((_, place), stations): ((_, Option<_>), Vec<usize>)| {
+            let lag = stations.iter().map(|&index| self.courses[index].lag).sum();
+            Total { stations, is_group: place.is_none(), course: Course::starting(lag, from) }
+        };
+        sets.into_iter().filter(|(_, stations)| stations.len() > 1).map(total).collect()
+    }
+
+    /// Goes on at constant rates until some backlog or stretch of one runs out, within the bounds,
+    /// or until retention could take something.
+    fn step(
+        &mut self,
+        inputs: &[f64],
+        now: f64,
+        (earliest, latest): (f64, f64),
+        cleaner: &Cleaner,
+    ) -> f64 {
         for (index, &input) in inputs.iter().enumerate() {
             if !Rc::ptr_eq(self.stations[index].head(), &self.costs[index].0) {
                 (self.claims[index], self.costs[index]) = self.claim(index);
@@ -158,19 +210,64 @@ impl<'a> Cluster<'a> {
                 _ => {}
             }
         }
-        let next = next.max(earliest);
+        next = next.max(earliest);
+        for (index, station) in self.stations.iter().enumerate() {
+            let Grant { rate, held_by } = grants[index];
+            let check = held_by.map(|_| cleaner.next_check(station, (inputs[index], rate), now));
+            self.checks[index].0 = check.unwrap_or(f64::INFINITY);
+            next = next.min(self.checks[index].0.max(now.next_up()));
+        }
+
         for (index, station) in self.stations.iter_mut().enumerate() {
-            let (grant, input, outcome) = (grants[index], inputs[index], &mut self.outcomes[index]);
-            let handled = match grant.held_by {
-                None => input * (next - now),
-                Some(capacity) => {
-                    let bind = &self.binds[capacity];
-                    outcome.follow(station, self.setup, (input, grant.rate), (now, next), bind)
+            let (grant, input, course) = (grants[index], inputs[index], &mut self.courses[index]);
+            let offered = course.lag + input * (next - now);
+            match grant.held_by.map(|capacity| &self.binds[capacity]) {
+                None => station.pass(self.setup, offered, (now, next)),
+                Some(bind) => {
+                    let (rates, times) = ((input, grant.rate), (now, next));
+                    let outgrew = station.follow(self.setup, rates, times);
+                    course.outgrew_retention = course.outgrew_retention.or(outgrew);
+                    let is_peak = course.advance(station.queue.records(), rates, times);
+                    if (is_peak || course.bind.is_none()) && course.bind.as_ref() != Some(bind) {
+                        course.bind = Some(bind.clone());
+                    }
                 }
+            }
+            course.busy_s += (offered - course.lag) * self.costs[index].1.seconds;
+        }
+        for Total { stations, course, .. } in &mut self.totals {
+            let (mut lag, mut input, mut output) = (0.0, 0.0, 0.0);
+            for &index in stations.iter() {
+                lag += self.courses[index].lag;
+                (input, output) = (input + inputs[index], output + grants[index].rate);
+            }
+            course.advance(lag, (input, output), (now, next));
+        }
+
+        if self.checks.iter().any(|&(check, _)| check <= next) {
+            let rate = |is_behind: bool| -> f64 {
+                let grants = grants.iter().filter(|grant| grant.held_by.is_some() == is_behind);
+                grants.map(|grant| grant.rate).sum()
             };
-            outcome.busy_s += handled * self.costs[index].1.seconds;
+            let quiet = if rate(true) > 0.0 { rate(false) / rate(true) } else { 0.0 };
+            for (station, (check, lost)) in self.stations.iter_mut().zip(&mut self.checks) {
+                if *check <= next {
+                    *lost = cleaner.check(station, quiet, next);
+                }
+            }
+            self.note_losses();
         }
         next
+    }
+
+    fn note_losses(&mut self) {
+        for Total { stations, course, .. } in &mut self.totals {
+            let lag = stations.iter().map(|&index| self.stations[index].queue.records()).sum();
+            course.lose(stations.iter().map(|&index| self.checks[index].1).sum(), lag);
+        }
+        for (index, (_, lost)) in self.checks.iter_mut().enumerate() {
+            self.courses[index].lose(std::mem::take(lost), self.stations[index].queue.records());
+        }
     }
 
     fn claim(&mut self, index: usize) -> (Claim, (Rc<Mix>, Cost)) {
@@ -208,49 +305,5 @@ impl<'a> Cluster<'a> {
             self.binds.push(bind);
             self.binds.len() - 1
         })
-    }
-}
-
-impl Outcome {
-    /// Moves a station's backlog on by one step, and returns the records handled.
-    fn follow(
-        &mut self,
-        station: &mut Station,
-        setup: &Setup,
-        (input, output): (f64, f64),
-        (from, to): (f64, f64),
-        bind: &Bind,
-    ) -> f64 {
-        let retention_s = station.retention_s(setup);
-        let size_limit = setup.topics[station.topic].retention.bytes.map(|bytes| bytes as f64);
-        let queue = Rc::make_mut(&mut station.queue);
-        let (before, bytes_before) = (queue.records(), size_limit.map(|_| queue.bytes()));
-        queue.push(&station.mix, input * (to - from), (from, to), retention_s);
-        let too_old = queue.serve(output, (from, to), retention_s).map(|at| (at, false));
-        let too_large = size_limit.zip(bytes_before).and_then(|(limit, before)| {
-            let part =
-                if before > limit { 0.0 } else { (limit - before) / (queue.bytes() - before) };
-            (before.max(queue.bytes()) > limit).then_some((from + (to - from) * part, true))
-        });
-        let loss = too_old.into_iter().chain(too_large).min_by(|a, b| a.0.total_cmp(&b.0));
-        self.first_loss = self.first_loss.or(loss);
-
-        self.lag = queue.records();
-        let mut behind_s = to - from;
-        if self.lag == 0.0 && before > 0.0 {
-            behind_s = behind_s.min(before / (output - input).max(0.0));
-            self.drained_at.get_or_insert(from + behind_s);
-        }
-        self.behind_s += behind_s;
-        self.handled_behind += output * behind_s;
-        // Equal daily peaks differ by rounding, and the first is the one to tell.
-        let is_peak = self.lag > self.peak * (1.0 + 1e-9);
-        if is_peak {
-            (self.peak, self.peak_at, self.drained_at) = (self.lag, to, None);
-        }
-        if (is_peak || self.bind.is_none()) && self.bind.as_ref() != Some(bind) {
-            self.bind = Some(bind.clone());
-        }
-        before + input * (to - from) - self.lag
     }
 }

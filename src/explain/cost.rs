@@ -121,6 +121,45 @@ pub fn tenant_seconds(group: &Group, tenant: Option<&str>) -> f64 {
     with_polls(group, record_time(group, factor(group, tenant)))
 }
 
+/// At least the variance of a handler time with a mean of 1.
+pub fn variance(group: &Group) -> f64 {
+    match &group.handler.service {
+        Service::Fixed => 0.0,
+        Service::Exponential => 1.0,
+        Service::Lognormal { sigma } => libm::exp(sigma * sigma),
+        Service::Percentiles(points) => points.last().map_or(1.0, |&(_, longest)| longest),
+    }
+}
+
+/// How long this tenant's records hold a worker at a stretch, as (share of them, seconds).
+pub fn times(group: &Group, tenant: Option<&str>, slowness: f64) -> Vec<(f64, f64)> {
+    let usual = group.handler.mean_ns / 1e9 * slowness * factor(group, tenant);
+    let stalls = group.handler.stalls.map(|stalls| (stalls.chance, seconds(stalls.time)));
+    let mut times = vec![(1.0, usual)];
+    times.extend(stalls);
+    if let Some(failures) = group.failures.as_ref().filter(|it| it.via == RetryVia::InPlace) {
+        let (attempts, waits) = retries(&Failures { poison: 1.0, rate: 0.0, ..failures.clone() });
+        times.push((failures.rate, seconds(failures.backoff)));
+        times.push((failures.poison, usual * (attempts - 1.0) + waits));
+    }
+    times.retain(|&(share, _)| share > 0.0);
+    times
+}
+
+/// The seconds by which the slowest record can outlast an ordinary one.
+pub fn longest_extra(group: &Group) -> f64 {
+    let tenants = group.handler.tenant_costs.iter().map(|(name, _)| Some(name.as_str()));
+    let times = tenants.chain([None]).flat_map(|tenant| times(group, tenant, 1.0));
+    times.map(|(_, time)| time - group.handler.mean_ns / 1e9).fold(0.0, f64::max)
+}
+
+/// Whether one slow record can keep a pool from starting later ones that have no tie to it.
+pub fn waits_for_slowest(group: &Group) -> bool {
+    group.commit == Commit::AfterBatch
+        || group.pool.max_uncommitted.is_some()
+        || group.pool.dispatch == Dispatch::Partition
+}
+
 fn factor(group: &Group, tenant: Option<&str>) -> f64 {
     let cost = group.handler.tenant_costs.iter().find(|(name, _)| Some(name.as_str()) == tenant);
     cost.map_or(1.0, |&(_, factor)| factor)

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::cluster::{Cluster, Outcome, Station};
+use super::cleaner::Cleaner;
+use super::cluster::{Cluster, Station};
 use super::cost::{self, Mix};
+use super::course::Course;
 use super::load::Load;
 use super::phases::{Phase, phases};
 use super::queue::Queue;
+use super::segments::Luck;
 use super::senders::{Sender, senders};
 use super::spread::{Spreads, Stream};
 use super::supply::{Supply, supplies};
@@ -16,6 +19,8 @@ use crate::units::{Nanos, seconds};
 
 /// Beyond this many steps of all backlogs together, a rate curve is averaged over longer spans.
 const STEP_BUDGET: usize = 400_000;
+/// Beyond this many retention checks of all backlogs together, some are left out.
+const CHECK_BUDGET: f64 = 50_000.0;
 
 pub struct Fluid {
     pub senders: Vec<Sender>,
@@ -41,6 +46,9 @@ pub struct Stage {
     pub load: Load,
     /// As `Fluid::lanes`.
     pub lanes: Vec<LaneStage>,
+    /// The summed backlog of a working consumer with several partitions, or with `None`, of all
+    /// those of a group that share a downstream.
+    pub totals: BTreeMap<(GroupId, Option<u32>), Course>,
 }
 
 #[derive(Clone)]
@@ -51,7 +59,7 @@ pub struct LaneStage {
     pub peak_input: f64,
     /// The seconds of a worker that one of the phase's new records takes.
     pub record_s: f64,
-    pub outcome: Outcome,
+    pub course: Course,
 }
 
 impl Lane {
@@ -60,10 +68,26 @@ impl Lane {
     }
 }
 
+impl LaneStage {
+    /// Whether it takes or holds any records.
+    pub fn is_active(&self) -> bool {
+        self.input > 0.0 || self.course.peak > 0.0
+    }
+}
+
 impl Stage {
+    pub fn is_working(&self, group: GroupId, owner: Option<u32>) -> bool {
+        owner.is_some_and(|owner| self.phase.groups[group].is_working(owner))
+    }
+
     /// The sender's mean records a second, before throttles.
     pub fn offered(&self, sender: &Sender) -> f64 {
         self.supply.offered[sender.producer] / self.length() * sender.share(&self.phase.setup)
+    }
+
+    /// From when to when, in seconds of the run.
+    pub fn times(&self) -> (f64, f64) {
+        (seconds(self.phase.from), seconds(self.phase.to))
     }
 
     pub fn length(&self) -> f64 {
@@ -74,6 +98,10 @@ impl Stage {
 impl Fluid {
     /// Also ends a stage at each of `cuts`.
     pub fn new(scenario: &Scenario, cuts: &[Nanos]) -> Result<Fluid, String> {
+        Fluid::with_luck(scenario, cuts, Luck::Even)
+    }
+
+    pub fn with_luck(scenario: &Scenario, cuts: &[Nanos], luck: Luck) -> Result<Fluid, String> {
         let phases = phases(scenario, cuts)?;
         let senders = senders(scenario);
         let supplies = supplies(scenario, &senders, &phases);
@@ -93,8 +121,8 @@ impl Fluid {
             spans: supplies.iter().map(|supply| supply.spans.ends.len()).sum(),
             averaged_over: None,
         };
-        let stages =
-            phases.into_iter().zip(supplies).map(|(phase, supply)| solver.stage(phase, supply));
+        let stage = |(phase, supply)| solver.stage(phase, supply, scenario.duration, luck);
+        let stages = phases.into_iter().zip(supplies).map(stage);
         let stages = stages.collect::<Result<_, _>>()?;
         let averaged_over = solver.averaged_over;
         Ok(Fluid { senders, lanes, stages, averaged_over })
@@ -107,6 +135,16 @@ impl Fluid {
 
     pub fn forecast(&self) -> &Stage {
         &self.stages[self.stages.len() - 1]
+    }
+
+    pub fn end_s(&self) -> f64 {
+        seconds(self.forecast().phase.from)
+    }
+
+    /// Whether some backlog outgrows retention within the run.
+    pub fn outgrows_retention(&self) -> bool {
+        let mut lanes = self.run().iter().flat_map(|stage| &stage.lanes);
+        lanes.any(|lane| lane.course.outgrew_retention.is_some())
     }
 
     /// The lanes that have the same owner as this one, itself included.
@@ -136,7 +174,13 @@ struct Solver<'a> {
 type ByPartition<T> = Vec<Vec<T>>;
 
 impl Solver<'_> {
-    fn stage(&mut self, phase: Phase, supply: Supply) -> Result<Stage, String> {
+    fn stage(
+        &mut self,
+        phase: Phase,
+        supply: Supply,
+        end: Nanos,
+        luck: Luck,
+    ) -> Result<Stage, String> {
         let (from, length) = (seconds(phase.from), seconds(phase.to - phase.from));
         let means: Vec<f64> = supply.feeds.iter().map(|feed| feed.records / length).collect();
         let load = Load::of(&phase.setup, &supply.feeds, &means, self.senders, &mut self.spreads)?;
@@ -150,8 +194,9 @@ impl Solver<'_> {
             let slowness = owner.map_or(1.0, |owner| cost::slowness(group, owner));
             let record_s = station.mix.cost(&phase.setup, group, slowness, self.senders).seconds;
             let input = station.input(&means);
-            let outcome = Outcome { busy_s: input * length * record_s, ..Outcome::default() };
-            LaneStage { owner, input, peak_input: station.input(&peaks), record_s, outcome }
+            let course =
+                Course { busy_s: input * length * record_s, ..Course::starting(0.0, from) };
+            LaneStage { owner, input, peak_input: station.input(&peaks), record_s, course }
         };
         let mut lanes: Vec<_> = stations.iter().zip(&owners).map(lane_stage).collect();
 
@@ -165,6 +210,12 @@ impl Solver<'_> {
                     let mut cluster = Cluster::new(&phase.setup, self.senders, stations, from);
                     if !cluster.keeps_up(&peaks) {
                         busy.push((cluster, vec![members]));
+                        continue;
+                    }
+                    for (mut station, lane) in cluster.stations.into_iter().zip(members) {
+                        let records = lanes[lane].input * length;
+                        station.pass(&phase.setup, records, (from, from + length));
+                        self.queues[lane] = station.queue;
                     }
                 }
             }
@@ -176,14 +227,25 @@ impl Solver<'_> {
             let span = length / spans.ends.len() as f64;
             self.averaged_over = Some(self.averaged_over.map_or(span, |other| other.max(span)));
         }
+        let to = (phase.from < end).then(|| seconds(phase.to));
+        let spacing = seconds(end) * followed as f64 / CHECK_BUDGET;
+        let cleaner = Cleaner { setup: &phase.setup, luck, from, to, spacing };
+        let mut totals = BTreeMap::new();
         for (mut cluster, alike) in busy {
-            cluster.run(averaged.as_ref().unwrap_or(&supply.spans), from);
-            for (place, &lane) in alike.iter().flat_map(|members| members.iter().enumerate()) {
-                self.queues[lane] = cluster.stations[place].queue.clone();
-                lanes[lane].outcome = cluster.outcomes[place].clone();
+            cluster.run(averaged.as_ref().unwrap_or(&supply.spans), &cleaner);
+            for members in alike {
+                for (place, &lane) in members.iter().enumerate() {
+                    self.queues[lane] = cluster.stations[place].queue.clone();
+                    lanes[lane].course = cluster.courses[place].clone();
+                }
+                for total in &cluster.totals {
+                    let lane = members[total.stations[0]];
+                    let owner = owners[lane].filter(|_| !total.is_group);
+                    totals.insert((self.lanes[lane].group, owner), total.course.clone());
+                }
             }
         }
-        Ok(Stage { phase, supply, load, lanes })
+        Ok(Stage { phase, supply, load, lanes, totals })
     }
 
     fn owners(&self, phase: &Phase) -> Vec<Option<u32>> {
@@ -283,8 +345,8 @@ impl Solver<'_> {
     ) -> Result<(), String> {
         let (setup, now) = (&phase.setup, seconds(phase.from));
         let add = |station: &mut Station, mix: &Rc<Mix>, records: f64| {
-            let retention_s = station.retention_s(setup);
-            Rc::make_mut(&mut station.queue).push(mix, records, (now, now), retention_s);
+            let rules = station.retention(setup);
+            Rc::make_mut(&mut station.queue).push(mix, records, (now, now), rules);
         };
         for (topic, rules) in setup.topics.iter().enumerate().filter(|_| phase.from == 0) {
             for &(partition, records) in &rules.backlog {

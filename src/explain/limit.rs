@@ -1,5 +1,7 @@
 //! Why a backlog grows, and so which kind of remedy can help.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::cluster::Bind;
@@ -9,7 +11,6 @@ use super::load::PartitionLoad;
 use super::spread::lasting_orders;
 use crate::model::{Group, OrderedBy, Setup};
 use crate::units::format::{self, rate};
-use crate::units::seconds;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Limit {
@@ -36,15 +37,12 @@ pub enum LimitKind {
 /// What makes the lane's backlog grow in this stage, if it does.
 pub fn limit(fluid: &Fluid, stage: &Stage, lane: usize) -> Option<Limit> {
     let (Lane { group, at }, figures) = (fluid.lanes[lane], &stage.lanes[lane]);
-    let grows = figures.outcome.peak > figures.outcome.lag_before;
-    let bind = figures.outcome.bind.as_ref().filter(|_| grows)?;
+    let bind = figures.course.bind.as_ref().filter(|_| figures.course.growth() > 0.0)?;
     let setup = &stage.phase.setup;
     let load = stage.load.partition(at)?;
     let case = Case { fluid, stage, setup, lane, group: &setup.groups[group], figures, load };
     let (kind, text) = match bind {
-        Bind::NoConsumer => {
-            (LimitKind::Consumer, format!("no working consumer has {}", setup.partition_name(at)))
-        }
+        Bind::NoConsumer => (LimitKind::Consumer, case.no_consumer()),
         &Bind::Downstream(id) => (LimitKind::Downstream, case.downstream(id)),
         &Bind::Broker(id) => (LimitKind::Broker, case.broker(id)),
         Bind::Serial(serial) => case.order().unwrap_or_else(|| case.serial(serial)),
@@ -84,8 +82,53 @@ impl Case<'_> {
         self.setup.partition_name(self.fluid.lanes[self.lane].at)
     }
 
+    /// How many more partitions with records the lane's consumer has.
+    fn neighbours(&self) -> u64 {
+        let owned = self.fluid.owned_with(self.stage, self.lane);
+        owned.filter(|&lane| lane != self.lane && self.stage.lanes[lane].is_active()).count() as u64
+    }
+
+    /// A figure of the group's partitions with records, summed for each consumer.
+    fn by_consumer(&self, figure: impl Fn(&LaneStage) -> f64) -> impl Iterator<Item = f64> {
+        let mut sums = BTreeMap::new();
+        let lanes = &self.stage.lanes[self.fluid.lanes_of(self.fluid.lanes[self.lane].group)];
+        for lane in lanes.iter().filter(|lane| lane.is_active()) {
+            *sums.entry(lane.owner).or_insert(0.0) += figure(lane);
+        }
+        sums.into_values()
+    }
+
+    /// What more consumers do for a partition that is too much for one.
+    fn more_consumers(&self) -> String {
+        match self.neighbours() {
+            0 if self.by_consumer(|_| 1.0).all(|partitions| partitions == 1.0) => {
+                "no number of consumers helps".into()
+            }
+            0 => "it has a consumer to itself, so more consumers help only other partitions".into(),
+            others => format!(
+                "its consumer also has {}, so more consumers help until it has one to itself",
+                format::counted(others, "other partition")
+            ),
+        }
+    }
+
+    /// Whether some consumer's input would keep all of its workers busy.
+    fn is_short_of_workers(&self) -> bool {
+        let workers = cost::working(self.group);
+        self.by_consumer(|lane| lane.peak_input * lane.record_s).any(|work| work > workers)
+    }
+
+    fn no_consumer(&self) -> String {
+        match self.neighbours() {
+            0 => format!("no working consumer has {}", self.partition()),
+            others => {
+                format!("{} have no working consumer", format::counted(others + 1, "partition"))
+            }
+        }
+    }
+
     fn order(&self) -> Option<(LimitKind, String)> {
-        let duration_s = seconds(self.fluid.forecast().phase.from);
+        let duration_s = self.fluid.end_s();
         let overload = |&(id, on_lane): &(usize, f64)| {
             let sender = &self.fluid.senders[id];
             let open = lasting_orders(sender, self.setup, duration_s)?;
@@ -93,10 +136,16 @@ impl Case<'_> {
             let sent = self.at_peak(on_lane.min(offered / open as f64));
             let handled = self.worker_rate(sender.tenant());
             (sent > handled).then(|| {
+                let is_crowded =
+                    self.neighbours() > 0 || self.figures.peak_input > sent * (1.0 + 1e-6);
+                let others = match is_crowded && self.is_short_of_workers() {
+                    true => ", and more workers help by taking the other records",
+                    false => "",
+                };
                 let whose = sender.tenant().map_or(String::new(), |name| format!(" of {name}"));
                 format!(
                     "one order{whose} alone sends {} and one worker handles {}; while it must stay \
-                     in order, only a faster handler or a throttle helps",
+                     in order, it needs a faster handler or a throttle{others}",
                     rate(sent),
                     rate(handled)
                 )
@@ -113,9 +162,10 @@ impl Case<'_> {
         let capacity = self.worker_rate(Some(&key.tenant)) * f64::from(cost::workers(self.group));
         let who = if key.key == key.tenant { key.key.clone() } else { format!("key {}", key.key) };
         let text = format!(
-            "{who} alone sends {} and {}; no number of consumers helps",
+            "{who} alone sends {} and {}; {}",
             rate(sent),
-            self.one_consumer(capacity)
+            self.one_consumer(capacity),
+            self.more_consumers()
         );
         (sent > capacity).then_some((LimitKind::Key, text))
     }
@@ -139,16 +189,17 @@ impl Case<'_> {
             (LimitKind::Consumer, text)
         } else if alone > workers {
             let text = format!(
-                "{} takes {} and {}; a partition has one consumer, so no number of consumers helps",
+                "{} takes {} and {}; {}",
                 self.partition(),
                 rate(self.figures.peak_input),
-                self.one_consumer(workers / self.figures.record_s)
+                self.one_consumer(workers / self.figures.record_s),
+                self.more_consumers()
             );
             (LimitKind::Partition, text)
         } else if work > workers {
             let text = format!(
                 "consumer {owner}'s {} take {} and it handles {}; more consumers help",
-                format::counted(owned().count() as u64, "partition"),
+                format::counted(self.neighbours() + 1, "partition"),
                 rate(input),
                 rate(workers * input / work)
             );
@@ -166,12 +217,11 @@ impl Case<'_> {
             Serial::Tenant(name) => (LimitKind::Key, name.clone(), Some(name.as_str())),
         };
         let most = rate(self.worker_rate(tenant));
-        (
-            kind,
-            format!(
-                "{whose}'s records go one at a time, {most} at most; no number of workers helps"
-            ),
-        )
+        let workers = match self.is_short_of_workers() {
+            true => "more workers help only the other records",
+            false => "no number of workers helps",
+        };
+        (kind, format!("{whose}'s records go one at a time, {most} at most; {workers}"))
     }
 
     fn downstream(&self, id: usize) -> String {
@@ -179,7 +229,7 @@ impl Case<'_> {
         let lanes = self.fluid.lanes.iter().zip(&self.stage.lanes).filter(|(lane, _)| uses(lane));
         let downstream = &self.setup.downstreams[id];
         format!(
-            "the handlers bring {} to {}, which takes {}; no number of consumers or workers helps",
+            "the handlers bring {} to {}, which takes {}; more consumers or workers cannot raise that",
             rate(lanes.map(|(_, figures)| figures.peak_input).sum()),
             downstream.name,
             rate(downstream.capacity)
@@ -199,7 +249,7 @@ impl Case<'_> {
         let broker = &self.setup.brokers[id];
         format!(
             "the partitions that broker {} leads need {}/s and it serves {}/s; moving a leader \
-             helps, more consumers do not",
+             helps, and more consumers cannot raise that",
             broker.name,
             format::bytes(self.at_peak(loads.map(|load| load.bytes_per_s).sum())),
             format::bytes(broker.fetch_limit.unwrap_or_default())

@@ -1,44 +1,64 @@
 //! The arithmetic of a scenario: records as a fluid, with real hash placement, for any horizon.
 //!
 //! `phases` cuts the run where settings change. `senders`, `supply` and `spread` give each
-//! partition's input (`load`). `fluid` follows the backlogs, a `cluster` at a time, by `cost` and
-//! fair `share`. `working`, `sheet`, `limit`, `sizing`, `outlook` and `omissions` put that in
-//! words, and `bound` tells which checks cannot pass.
+//! partition's input (`load`). `fluid` follows the `course` of each backlog, a `cluster` at a time,
+//! by `cost` and fair `share`, while the `cleaner` deletes `segments`. `outlook` gives each group's
+//! outcome, from each `holder`'s `backlog`, its `loss`, its `stops` and its `doubts`. `answer`,
+//! `working`, `sheet`, `limit`, `sizing` and `omissions` put that in words, and `bound` tells which
+//! checks cannot pass.
 
+mod answer;
+mod backlog;
 mod bound;
+mod cleaner;
 mod cluster;
 mod cost;
+mod course;
+mod doubts;
 mod fluid;
+mod holder;
 mod limit;
 mod load;
+mod loss;
 mod omissions;
 mod outlook;
 mod phases;
 mod queue;
+mod segments;
 mod senders;
 mod share;
 mod sheet;
 mod sizing;
 mod spread;
+mod stops;
 mod supply;
 mod working;
 
 use serde::Serialize;
 
+pub use backlog::Backlog;
 pub use bound::{Miss, certain_miss};
 pub use limit::{Limit, LimitKind};
 pub use load::{KeyLoad, Load, PartitionLoad, load};
-pub use outlook::{Backlog, Expiry};
+pub use loss::{Expiry, Loss, LossCause};
 
-use crate::model::{Bounds, Check, Query, Scenario, Unit};
+use self::fluid::Fluid;
+use self::loss::Lucks;
+use self::outlook::Outlook;
+use self::segments::Luck;
+use crate::model::{Bounds, Check, Outcome, Query, Scenario, Unit};
 
 /// The worked arithmetic. Its text holds users' names as they are; times are seconds of the run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Explanation {
     pub title: String,
+    /// The worst group's. `Undecided` where only a run can tell.
+    pub outcome: Outcome,
     /// The finding, in a few sentences.
     pub answer: Vec<String>,
-    /// The backlog that never drains, or else the largest. `None` if every partition keeps up.
+    /// The records that groups never handle.
+    pub loss: Vec<Loss>,
+    /// The backlog that never drains, or else the largest. `None` if the arithmetic sees none.
     pub backlog: Option<Backlog>,
     /// The highest input that any consumer gets, over what it can handle. Above 1 it falls behind.
     pub peak_load: f64,
@@ -61,7 +81,7 @@ pub struct Phase {
     pub events: Vec<String>,
     /// What the throttles do.
     pub throttles: Vec<Step>,
-    /// Each group's most troubled partition.
+    /// Each group's largest backlog, or else its busiest consumer.
     pub groups: Vec<Section>,
 }
 
@@ -96,20 +116,26 @@ pub struct Step {
 
 /// Works out a scenario. Fails if a custom partitioner or assignor breaks its contract.
 pub fn explain(scenario: &Scenario) -> Result<Explanation, String> {
-    let fluid = fluid::Fluid::new(scenario, &[])?;
-    let backlog = outlook::worst_backlog(&fluid);
-    let retention = outlook::expiries(&fluid);
-    let answer =
-        outlook::answer(&fluid, omissions::warnings(scenario), backlog.as_ref(), &retention);
+    let mut fluids = vec![Fluid::new(scenario, &[])?];
+    if fluids[0].outgrows_retention() {
+        for luck in [Luck::Bad, Luck::Good] {
+            fluids.push(Fluid::with_luck(scenario, &[], luck)?);
+        }
+    }
+    let (fluid, groups) = (&fluids[0], 0..scenario.setup.groups.len());
+    let outlooks: Vec<_> = groups.map(|id| Outlook::new(scenario, &Lucks(&fluids), id)).collect();
+    let told = outlook::worst(&outlooks);
     Ok(Explanation {
         title: scenario.title.clone(),
-        answer,
-        backlog,
-        peak_load: sizing::peak_load(&fluid),
-        phases: working::phases(&fluid),
-        sizing: sizing::sizing(&fluid, scenario.target_utilisation),
-        retention,
-        left_out: omissions::omissions(scenario, &fluid),
+        outcome: outlooks.iter().map(|one| one.outcome).fold(Outcome::KeepsUp, Outcome::max),
+        answer: answer::answer(fluid, &outlooks, told),
+        loss: outlooks.iter().flat_map(|outlook| outlook.losses.clone()).collect(),
+        backlog: told.and_then(|outlook| outlook.backlog.clone()),
+        peak_load: sizing::peak_load(fluid),
+        phases: working::phases(fluid, &outlooks),
+        sizing: sizing::sizing(fluid, scenario.target_utilisation),
+        retention: loss::expiries(fluid),
+        left_out: omissions::omissions(scenario, fluid),
     })
 }
 

@@ -13,7 +13,7 @@ use crate::units::seconds;
 
 const ALWAYS: [&str; 2] = [
     "Queueing: chance bursts and fetches in turn make records wait even on a partition that keeps up.",
-    "Order, duplicates and loss: only a run can count them.",
+    "Order and duplicates: only a run can count them.",
 ];
 
 pub fn omissions(scenario: &Scenario, fluid: &Fluid) -> Vec<String> {
@@ -21,7 +21,7 @@ pub fn omissions(scenario: &Scenario, fluid: &Fluid) -> Vec<String> {
     let last = fluid.forecast();
     let swings = |producer| cycle_mean(producer, scenario.duration).is_some();
     if last.phase.setup.producers.iter().any(swings)
-        && last.lanes.iter().any(|lane| lane.outcome.peak > 0.0)
+        && last.lanes.iter().any(|lane| lane.course.peak > 0.0)
     {
         omissions
             .push("Swings after the run: the last rates are the mean of the last cycle.".into());
@@ -47,15 +47,15 @@ pub fn particular(scenario: &Scenario, fluid: &Fluid) -> Vec<String> {
             of_sender(sender, setup, seconds(scenario.duration)).into_iter().for_each(&mut add);
         }
     }
-    for outcome in fluid.run().iter().flat_map(|stage| &stage.lanes).map(|lane| &lane.outcome) {
-        if let Some(Bind::Serial(_)) = outcome.bind {
+    for course in fluid.run().iter().flat_map(|stage| &stage.lanes).map(|lane| &lane.course) {
+        if let Some(Bind::Serial(_)) = course.bind {
             add("A full pool: records that wait for their turn can hold up the consumer's other partitions.".into());
         }
-        if let Some(Bind::Downstream(_) | Bind::Broker(_)) = outcome.bind {
+        if let Some(Bind::Downstream(_) | Bind::Broker(_)) = course.bind {
             add("Who gets what of a full downstream or broker: partitions are taken to share it equally.".into());
         }
-        if outcome.first_loss.is_some() {
-            add("Deletion by retention: the lag here still counts the deleted records.".into());
+        if course.lost.total() > 0.0 {
+            add("Where segments and fetches end: that can move a loss, and the lag that it leaves, by a tenth.".into());
         }
     }
     if let Some(span) = fluid.averaged_over {
@@ -101,51 +101,65 @@ fn of_action(action: &Action, before: &Setup) -> Vec<&'static str> {
     }
 }
 
-/// What could overturn the answer, and so is said before it.
+/// A setting under which a run can go quite another way than the arithmetic.
+#[derive(Clone, Copy)]
+pub enum Hazard {
+    Overrun,
+    Poison,
+    Autoscaler,
+    Locks,
+}
+
+impl Hazard {
+    pub fn words(self) -> &'static str {
+        match self {
+            Hazard::Overrun => {
+                "a full poll can outlast max.poll.interval.ms, and in the rebalance loop that follows nothing may get done"
+            }
+            Hazard::Poison => {
+                "poison is retried for ever, so it never finishes and can stop its partition or key for good"
+            }
+            Hazard::Autoscaler => "an autoscaler changes the number of consumers",
+            Hazard::Locks => "workers that wait for a lock are held, so the pool may do far less",
+        }
+    }
+}
+
+/// Every hazard of every group, in words.
 pub fn warnings(scenario: &Scenario) -> Vec<String> {
     let groups = scenario.setups().flat_map(|(_, setup)| &setup.groups);
-    let grows = |(id, topic): (TopicId, &Topic)| scenario.final_partitions(id) > topic.partitions;
-    let grown: Vec<bool> = scenario.setup.topics.iter().enumerate().map(grows).collect();
-    let warnings = groups.flat_map(|group| warnings_of(group, &grown));
+    let warnings = groups.flat_map(|group| hazards(group).map(|it| warning(group, it.words())));
     warnings.collect::<IndexSet<_>>().into_iter().collect()
 }
 
-/// `grown` says of each topic whether it gains partitions.
-fn warnings_of(group: &Group, grown: &[bool]) -> Vec<String> {
+pub fn warning(group: &Group, why: &str) -> String {
+    format!("Only a run can tell: in group {}, {why}.", group.name)
+}
+
+pub fn hazards(group: &Group) -> impl Iterator<Item = Hazard> {
     let is_pool = cost::workers(group) > 1;
-    let poll_s = cost::tenant_seconds(group, None) * f64::from(group.fetch.max_poll_records)
-        / f64::from(cost::workers(group));
-    let slowest = group.handler.slow_consumers.iter().map(|slow| slow.1).fold(1.0, f64::max);
-    let dearest = group.handler.tenant_costs.iter().map(|cost| cost.1).fold(1.0, f64::max);
-    let overruns = poll_s * slowest * dearest > seconds(group.membership.max_poll_interval)
+    let overruns = longest_poll_s(group) > seconds(group.membership.max_poll_interval)
         && (!is_pool || group.commit == Commit::AfterBatch);
     let is_stuck = |failures: &Failures| {
         failures.retries.is_none() && (failures.poison > 0.0 || !failures.poison_offsets.is_empty())
     };
     let findings = [
-        (
-            overruns,
-            "a full poll can outlast max.poll.interval.ms, and in the rebalance loop that follows nothing may get done",
-        ),
-        (
-            group.failures.as_ref().is_some_and(is_stuck),
-            "poison is retried for ever, which stops its partition or key for good",
-        ),
-        (group.autoscaler.is_some(), "an autoscaler changes the number of consumers"),
-        (
-            group.fetch.offset_reset == OffsetReset::Latest
-                && group.topics.iter().any(|&topic| grown[topic]),
-            "auto.offset.reset is latest, so records that reach the added partitions before it does are lost",
-        ),
-        (
-            is_pool && group.pool.dispatch == Dispatch::Locked,
-            "workers that wait for a lock are held, so the pool may do far less",
-        ),
+        (overruns, Hazard::Overrun),
+        (group.failures.as_ref().is_some_and(is_stuck), Hazard::Poison),
+        (group.autoscaler.is_some(), Hazard::Autoscaler),
+        (is_pool && group.pool.dispatch == Dispatch::Locked, Hazard::Locks),
     ];
-    let found = findings.into_iter().filter(|(applies, _)| *applies);
-    found
-        .map(|(_, text)| format!("Only a run can tell: in group {}, {text}.", group.name))
-        .collect()
+    findings.into_iter().filter_map(|(applies, hazard)| applies.then_some(hazard))
+}
+
+/// A full poll of the dearest records on the slowest consumer, with a stall or a pause in it.
+pub fn longest_poll_s(group: &Group) -> f64 {
+    let poll_s = cost::tenant_seconds(group, None) * f64::from(group.fetch.max_poll_records)
+        / f64::from(cost::workers(group));
+    let slowest = group.handler.slow_consumers.iter().map(|slow| slow.1).fold(1.0, f64::max);
+    let dearest = group.handler.tenant_costs.iter().map(|cost| cost.1).fold(1.0, f64::max);
+    let pause_s = group.pauses.map_or(0.0, |pauses| seconds(pauses.time));
+    (poll_s * slowest * dearest).max(poll_s + cost::longest_extra(group) + pause_s)
 }
 
 fn of_group(group: &Group) -> Vec<String> {

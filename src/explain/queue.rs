@@ -4,6 +4,9 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::cost::Mix;
+use super::segments::Segments;
+use crate::model::Retention;
+use crate::units::seconds;
 
 /// So few records are rounding error.
 const NOTHING: f64 = 1e-6;
@@ -17,6 +20,10 @@ pub struct Queue {
     runs: VecDeque<(Rc<Mix>, f64)>,
     /// Kept only where retention goes by time.
     cohorts: VecDeque<Cohort>,
+    /// The whole log, which ends with these records.
+    pub segments: Segments,
+    /// Whether retention has deleted the group's next record, and no consumer has found out yet.
+    pub is_overtaken: bool,
 }
 
 /// Records that came evenly between two times.
@@ -41,11 +48,13 @@ impl Queue {
         self.runs.front().map(|(mix, records)| (mix, *records))
     }
 
-    /// Appends records that came between two times. `retention` is in seconds.
-    pub fn push(&mut self, mix: &Rc<Mix>, records: f64, (from, to): (f64, f64), retention: f64) {
+    /// Appends records that came between two times.
+    pub fn push(&mut self, mix: &Rc<Mix>, records: f64, (from, to): (f64, f64), rules: &Retention) {
         if records <= 0.0 {
             return;
         }
+        let retention = rules.time.map_or(f64::INFINITY, seconds);
+        self.segments.append(records, mix.record_bytes, (from, to), rules);
         self.records += records;
         match self.runs.back_mut() {
             Some((last, count)) if Rc::ptr_eq(last, mix) => *count += records,
@@ -79,6 +88,11 @@ impl Queue {
         }
         self.runs[0].1 -= left;
         expiry
+    }
+
+    /// Drops the oldest records.
+    pub fn discard(&mut self, records: f64) {
+        self.serve(records, (0.0, 1.0), f64::INFINITY);
     }
 
     fn age(&mut self, rate: f64, (mut now, to): (f64, f64), retention: f64) -> Option<f64> {

@@ -1,7 +1,9 @@
 //! The lines of arithmetic for one group in one phase.
 
-use super::cluster::{Bind, Outcome};
+use super::cluster::Bind;
+use super::course::Course;
 use super::fluid::{Fluid, Lane, LaneStage, Stage};
+use super::holder::Holder;
 use super::limit::limit;
 use super::load::{KeyLoad, PartitionLoad};
 use super::{Section, Step, cost};
@@ -12,10 +14,11 @@ use crate::units::seconds;
 /// A key with this share of its partition is named.
 const HEAVY_KEY: f64 = 0.1;
 
-/// One lane tells the group's story.
+/// One holder tells the group's story, and its heaviest lane where the records come from.
 pub struct Sheet<'a> {
     fluid: &'a Fluid,
     stage: &'a Stage,
+    holder: &'a Holder,
     lane: usize,
     is_forecast: bool,
     setup: &'a Setup,
@@ -26,22 +29,28 @@ pub struct Sheet<'a> {
 }
 
 impl<'a> Sheet<'a> {
-    pub fn new(fluid: &'a Fluid, stage: &'a Stage, lane: usize, is_forecast: bool) -> Self {
+    pub fn new(fluid: &'a Fluid, stage: &'a Stage, holder: &'a Holder, is_forecast: bool) -> Self {
+        let lane = holder.heaviest(stage);
         let (Lane { group, at }, setup) = (fluid.lanes[lane], &*stage.phase.setup);
         let (group, figures, name) =
             (&setup.groups[group], &stage.lanes[lane], setup.partition_name(at));
-        Sheet { fluid, stage, lane, is_forecast, setup, group, figures, name, steps: Vec::new() }
+        let steps = Vec::new();
+        Sheet { fluid, stage, holder, lane, is_forecast, setup, group, figures, name, steps }
     }
 
-    pub fn section(mut self) -> Section {
+    /// `holders` are all of the group's. Lag that is not known is left out.
+    pub fn section(mut self, holders: &[Holder], is_known: bool) -> Section {
         if let Some(load) = self.stage.load.partition(self.fluid.lanes[self.lane].at) {
             self.hot_tenant(load);
             self.input(load);
         }
-        if self.figures.outcome.peak >= 1.0 {
-            self.capacity();
-            self.backlog();
-            self.whole_group();
+        if self.holder.course.peak >= 1.0 {
+            self.shared_input();
+            self.capacity(is_known);
+            if is_known {
+                self.backlog();
+                self.whole_group(holders);
+            }
         } else {
             self.utilisation();
         }
@@ -71,6 +80,41 @@ impl<'a> Sheet<'a> {
         let query = Query { metric, scope, from, to: Some(self.stage.phase.to) };
         let step = Step::new(metric.name(), metric.unit(), label, working, value);
         self.steps.push_mut(Step { query: Some(query).filter(|_| !self.is_forecast), ..step })
+    }
+
+    /// A step that is also this metric of the holder, if a run can be asked for that.
+    fn measure_held(
+        &mut self,
+        metric: Metric,
+        label: String,
+        working: String,
+        value: f64,
+    ) -> &mut Step {
+        let Holder { group, consumer, ref lanes, .. } = *self.holder;
+        let count = |owned: &mut dyn Iterator<Item = usize>| {
+            owned.filter(|&lane| self.stage.lanes[lane].is_active()).count()
+        };
+        let is_all = count(&mut self.fluid.lanes_of(group)) == lanes.len();
+        let is_consumers = metric.scopes() & scopes::CONSUMER != 0
+            && self.holder.is_working(self.stage)
+            && count(&mut self.fluid.owned_with(self.stage, self.lane)) == lanes.len();
+        let step = self.measure(metric, label, working, value);
+        if lanes.len() > 1 {
+            let consumer = consumer.filter(|_| !is_all);
+            let scope = Scope { group: Some(group), consumer, ..Scope::default() };
+            let query = step.query.take().filter(|_| is_all || is_consumers);
+            step.query = query.map(|query| Query { scope, ..query });
+        }
+        step
+    }
+
+    /// ` on consumer 0`, or nothing where the backlog is the one partition's.
+    fn whose(&self) -> String {
+        match (self.holder.lanes.len(), self.holder.consumer) {
+            (1, _) => String::new(),
+            (_, Some(consumer)) => format!(" on consumer {consumer}"),
+            (_, None) => self.holder.whereabouts(),
+        }
     }
 
     fn hot_tenant(&mut self, load: &PartitionLoad) {
@@ -190,88 +234,113 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    /// The lane's mean rate while it had a backlog.
-    fn output(&self) -> f64 {
-        self.figures.outcome.handled_behind / self.figures.outcome.behind_s
+    fn held_input(&self) -> f64 {
+        self.holder.sum(self.stage, |lane| lane.input)
     }
 
-    fn capacity(&mut self) {
-        let (record_s, output) = (self.figures.record_s, self.output());
+    fn shared_input(&mut self) {
+        let (others, own, all) =
+            (self.holder.lanes.len() - 1, self.figures.input, self.held_input());
+        if others == 0 {
+            return;
+        }
+        let others = format::counted(others as u64, "other partition");
+        let mut working =
+            format!("{} + {} on {others} = {}", rate(own), rate(all - own), rate(all));
+        let peak = self.holder.sum(self.stage, |lane| lane.peak_input);
+        if !is_close(peak, all) {
+            working += &format!(" on average, {} at most", rate(peak));
+        }
+        let label = match self.holder.consumer {
+            Some(consumer) => format!("Consumer {consumer} takes"),
+            None => "Together they take".into(),
+        };
+        self.add("shared_input_rate", Unit::PerSecond, label, working, all);
+    }
+
+    fn capacity(&mut self, is_known: bool) {
+        let (input, output) = (self.held_input(), self.holder.course.output());
+        let record_s = match self.holder.sum(self.stage, |lane| lane.input * lane.record_s) {
+            work if work > 0.0 => work / input,
+            _ => self.figures.record_s,
+        };
         let capacity = self.workers() / record_s;
-        let source = match self.figures.outcome.bind.as_ref() {
+        let binds = self.holder.lanes.iter().map(|&lane| &self.stage.lanes[lane].course.bind);
+        let why = match self.figures.course.bind.as_ref().or(binds.flatten().next()) {
             None | Some(Bind::NoConsumer) => return,
-            Some(Bind::Workers)
-                if output < capacity
-                    && self.fluid.owned_with(self.stage, self.lane).count() > 1 =>
-            {
-                let others = rate(capacity - output);
-                format!("{} − {others} for its other partitions = {}", rate(capacity), rate(output))
-            }
-            Some(Bind::Workers) => format!("{}, as the backlog holds other records", rate(output)),
-            Some(Bind::Serial(_)) => format!("{}, as most must go one at a time", rate(output)),
-            Some(&Bind::Downstream(id)) => {
-                format!("{}, its share of {}", rate(output), self.setup.downstreams[id].name)
-            }
-            Some(&Bind::Broker(id)) => {
-                format!("{}, its share of broker {}", rate(output), self.setup.brokers[id].name)
-            }
+            Some(Bind::Workers) => "as the backlog holds other records".into(),
+            Some(Bind::Serial(_)) => "as most must go one at a time".into(),
+            Some(&Bind::Downstream(id)) => format!("by way of {}", self.setup.downstreams[id].name),
+            Some(&Bind::Broker(id)) => format!("by way of broker {}", self.setup.brokers[id].name),
         };
         let is_plain = is_close(record_s * 1e9, self.group.handler.mean_ns);
-        let working = match self.workers() {
-            1.0 if is_plain => rate(capacity),
+        let mut working = match f64::from(cost::workers(self.group)) {
+            1.0 if is_plain => rate(1.0 / record_s),
             workers if is_plain => {
-                format!(
-                    "{} workers × {} = {}",
-                    number(workers),
-                    rate(1.0 / record_s),
-                    rate(capacity)
-                )
+                format!("{} workers × {}", number(workers), rate(1.0 / record_s))
             }
-            workers => {
-                format!(
-                    "{} ÷ {} a record = {}",
-                    number(workers),
-                    format::duration(record_s),
-                    rate(capacity)
-                )
-            }
+            workers => format!("{} ÷ {} a record", number(workers), format::duration(record_s)),
         };
-        self.add("capacity", Unit::PerSecond, "Its consumer handles".into(), working, capacity);
-        if !is_close(output, capacity) {
-            self.add("served_rate", Unit::PerSecond, "The partition gets".into(), source, output);
+        if self.group.pauses.is_some() {
+            working += &format!(" × {} of the time", format::percent(cost::uptime(self.group)));
+        }
+        if working != rate(capacity) {
+            working += &format!(" = {}", rate(capacity));
+        }
+        let label = match (self.holder.lanes.len(), self.holder.consumer) {
+            (1, _) => "Its consumer handles".into(),
+            (_, Some(consumer)) => format!("Consumer {consumer} handles"),
+            (_, None) => "Each consumer handles".into(),
+        };
+        self.add("capacity", Unit::PerSecond, label, working, capacity);
+        if is_known && self.holder.course.behind_s > 0.0 && !is_close(output, capacity) {
+            let label = match self.holder.lanes.len() {
+                1 => "The partition gets".into(),
+                partitions => format!("The {partitions} partitions get"),
+            };
+            let working = format!("{}, {why}", rate(output));
+            self.add("served_rate", Unit::PerSecond, label, working, output);
         }
     }
 
     fn backlog(&mut self) {
-        let Outcome { lag_before, lag, peak, peak_at, drained_at, behind_s, .. } =
-            self.figures.outcome;
+        let Course { lag_before, lag, peak, peak_at, drained_at, behind_s, lost, .. } =
+            self.holder.course;
         let (from, length) = (seconds(self.stage.phase.from), self.stage.length());
-        let (input, output) = (self.figures.input, self.output());
-        let end = format!("Lag at {}", format::exact_duration(self.stage.phase.to));
+        let (input, output) = (self.held_input(), self.holder.course.output());
+        let whose = self.whose();
+        let end = format!("Lag{whose} at {}", format::exact_duration(self.stage.phase.to));
         let drain_s = drained_at.map(|at| at - from);
-        let is_straight = is_close(self.figures.peak_input, input)
+        let is_straight = is_close(self.holder.sum(self.stage, |lane| lane.peak_input), input)
             && is_close(behind_s, drain_s.unwrap_or(length))
-            && is_close(peak, lag_before.max(lag));
+            && is_close(peak, lag_before.max(lag))
+            && lost.total() == 0.0;
         if !is_straight {
             let working = format!("{} at {}", number(peak), format::duration(peak_at));
-            self.measure(Metric::PeakLag, "Lag peaks at".into(), working, peak);
-            if let Some(at) = drained_at {
+            self.measure_held(Metric::PeakLag, format!("Lag{whose} peaks at"), working, peak);
+            if let Some(at) = drained_at.filter(|_| lost.skipped == 0.0) {
                 let working = format!("{} after that", format::duration(at - peak_at));
-                let step =
-                    self.measure(Metric::DrainTime, "It drains".into(), working, at - peak_at);
-                step.query = None;
+                let label =
+                    if lost.expired > 0.0 { "What is not lost drains" } else { "It drains" };
+                self.measure(Metric::DrainTime, label.into(), working, at - peak_at).query = None;
             }
             if !self.is_forecast {
-                self.measure(Metric::Lag, end, number(lag), lag);
+                let working = match lost.total() {
+                    0.0 => number(lag),
+                    _ => format!("{}, not counting those lost", number(lag)),
+                };
+                self.measure_held(Metric::Lag, end, working, lag);
             }
             return;
         }
         let (more, less) = (input.max(output), input.min(output));
-        let label = if input >= output { "Lag grows by" } else { "Lag falls by" };
-        let label =
-            if self.is_forecast { format!("On {}, lag falls by", self.name) } else { label.into() };
+        let label = match (self.is_forecast, input >= output) {
+            (true, _) if whose.is_empty() => format!("On {}, lag falls by", self.name),
+            (false, true) => format!("Lag{whose} grows by"),
+            _ => format!("Lag{whose} falls by"),
+        };
         let working = format!("{} − {} = {}", rate(more), rate(less), rate(more - less));
-        let step = self.measure(Metric::LagSlope, label, working, input - output);
+        let step = self.measure_held(Metric::LagSlope, label, working, input - output);
         if let Some(time) = drain_s {
             step.query = None;
             let mut working =
@@ -279,7 +348,7 @@ impl<'a> Sheet<'a> {
             if time >= 120.0 {
                 working += &format!(" = {}", format::duration(time));
             }
-            self.measure(Metric::DrainTime, "It drains in".into(), working, time);
+            self.measure_held(Metric::DrainTime, "It drains in".into(), working, time);
         } else {
             let change = format!("{} × {} = {}", rate(more - less), span(length), number(lag));
             let working = match lag_before {
@@ -290,15 +359,15 @@ impl<'a> Sheet<'a> {
                     if input >= output { '+' } else { '−' }
                 ),
             };
-            self.measure(Metric::Lag, end, working, lag);
+            self.measure_held(Metric::Lag, end, working, lag);
         }
     }
 
-    fn whole_group(&mut self) {
-        let lanes = &self.stage.lanes[self.fluid.lanes_of(self.fluid.lanes[self.lane].group)];
-        let behind = lanes.iter().filter(|lane| lane.outcome.lag >= 1.0).count() as u64;
-        let total: f64 = lanes.iter().map(|lane| lane.outcome.lag).sum();
-        if total - self.figures.outcome.lag >= 1.0 {
+    fn whole_group(&mut self, holders: &[Holder]) {
+        let behind = holders.iter().filter(|holder| holder.course.lag >= 1.0);
+        let behind = behind.map(|holder| holder.lanes.len() as u64).sum();
+        let total: f64 = holders.iter().map(|holder| holder.course.lag).sum();
+        if total - self.holder.course.lag >= 1.0 {
             let working = format!("{}, on {}", number(total), format::counted(behind, "partition"));
             let label = format!("All lag at {}", format::exact_duration(self.stage.phase.to));
             let step = self.measure(Metric::Lag, label, working, total);

@@ -1,26 +1,28 @@
 //! Each phase as the lines of arithmetic that a person would write down.
 
-use std::collections::BTreeMap;
-
 use super::fluid::{Fluid, Stage};
+use super::holder::{Holder, holders};
+use super::outlook::Outlook;
 use super::sheet::{Sheet, span};
 use super::supply::Throttled;
-use super::{Phase, Section, Step};
+use super::{Loss, Phase, Section, Step};
 use crate::model::*;
 use crate::units::format::{self, number, rate};
-use crate::units::seconds;
+use crate::units::{Nanos, seconds};
 
-pub fn phases(fluid: &Fluid) -> Vec<Phase> {
-    let mut phases: Vec<Phase> = fluid.run().iter().map(|stage| phase(fluid, stage)).collect();
+pub fn phases(fluid: &Fluid, outlooks: &[Outlook]) -> Vec<Phase> {
+    let mut phases: Vec<_> = (0..fluid.run().len()).map(|it| phase(fluid, it, outlooks)).collect();
     let stage = fluid.forecast();
-    let groups: Vec<Section> = (0..stage.phase.groups.len())
-        .filter_map(|group| {
-            let left =
-                fluid.lanes_of(group).filter(|&lane| stage.lanes[lane].outcome.lag_before >= 1.0);
-            let lane =
-                highest(left, |lane| stage.lanes[lane].outcome.drained_at.unwrap_or(f64::MAX))?;
-            let drains = stage.lanes[lane].outcome.drained_at.is_some();
-            drains.then(|| Sheet::new(fluid, stage, lane, true).forecast())
+    let is_known = |outlook: &&Outlook| {
+        outlook.known_stages >= fluid.run().len() && outlook.outcome != Outcome::Undecided
+    };
+    let groups: Vec<Section> = (outlooks.iter().filter(is_known))
+        .filter_map(|outlook| {
+            let holders = holders(fluid, stage, outlook.group);
+            let left = holders.iter().filter(|holder| holder.course.lag_before >= 1.0);
+            let holder = highest(left, |holder| holder.course.drained_at.unwrap_or(f64::MAX))?;
+            let drains = holder.course.drained_at.is_some() && holder.course.lost.total() == 0.0;
+            drains.then(|| Sheet::new(fluid, stage, holder, true).forecast())
         })
         .collect();
     if !groups.is_empty() {
@@ -36,15 +38,26 @@ pub fn phases(fluid: &Fluid) -> Vec<Phase> {
     phases
 }
 
-fn phase(fluid: &Fluid, stage: &Stage) -> Phase {
+fn phase(fluid: &Fluid, index: usize, outlooks: &[Outlook]) -> Phase {
+    let stage = &fluid.stages[index];
     let (from, to, events) = (stage.phase.from, stage.phase.to, &stage.phase.events);
     let start = if from == 0 { "the start".into() } else { format::exact_duration(from) };
     let mut heading = format!("From {start} to {}", format::exact_duration(to));
     if !events.is_empty() {
         heading += &format!(": {}", events.join(", "));
     }
-    let section =
-        |group| Some(Sheet::new(fluid, stage, focus(fluid, stage, group)?, false).section());
+    let section = |outlook: &Outlook| {
+        let holders = holders(fluid, stage, outlook.group);
+        let holder = focus(fluid, stage, outlook.group, &holders)?;
+        let sheet = Sheet::new(fluid, stage, &holder, false);
+        let mut section = sheet.section(&holders, index < outlook.known_stages);
+        if index + 1 == fluid.run().len() {
+            section
+                .steps
+                .extend(outlook.losses.iter().filter_map(|it| lost(it, outlook.group, to)));
+        }
+        Some(section)
+    };
     let throttles = stage.phase.throttles.iter().zip(&stage.supply.throttles);
     Phase {
         heading,
@@ -54,7 +67,7 @@ fn phase(fluid: &Fluid, stage: &Stage) -> Phase {
         throttles: throttles
             .flat_map(|((name, rule), totals)| throttle(stage, name, rule, totals))
             .collect(),
-        groups: (0..stage.phase.groups.len()).filter_map(section).collect(),
+        groups: outlooks.iter().filter_map(section).collect(),
     }
 }
 
@@ -63,20 +76,36 @@ pub fn highest<T: Copy>(items: impl Iterator<Item = T>, score: impl Fn(T) -> f64
     items.reduce(|best, item| if score(item) > score(best) * (1.0 + 1e-9) { item } else { best })
 }
 
-/// The group's lane with the highest lag, or else the busiest one of its busiest consumer.
-fn focus(fluid: &Fluid, stage: &Stage, group: GroupId) -> Option<usize> {
-    let lanes =
-        fluid.lanes_of(group).filter(|&lane| stage.load.partition(fluid.lanes[lane].at).is_some());
-    let lagging = lanes.clone().filter(|&lane| stage.lanes[lane].outcome.peak >= 1.0);
-    highest(lagging, |lane| stage.lanes[lane].outcome.peak).or_else(|| {
-        let mut busy = BTreeMap::new();
-        for figures in lanes.clone().map(|lane| &stage.lanes[lane]) {
-            *busy.entry(figures.owner).or_insert(0.0) += figures.outcome.busy_s;
-        }
-        let busiest = highest(busy.keys().copied(), |owner| busy[&owner])?;
-        let owned = lanes.filter(|&lane| stage.lanes[lane].owner == busiest);
-        highest(owned, |lane| stage.lanes[lane].input)
+/// The holder of the group's largest backlog, or else the busiest, or else an idle partition.
+fn focus(fluid: &Fluid, stage: &Stage, group: GroupId, holders: &[Holder]) -> Option<Holder> {
+    let behind = holders.iter().filter(|holder| holder.course.peak >= 1.0);
+    let busy_s = |holder: &Holder| holder.sum(stage, |lane| lane.course.busy_s);
+    let active = highest(behind, |it| it.course.peak).or_else(|| highest(holders.iter(), busy_s));
+    active.cloned().or_else(|| {
+        let exists = |&lane: &usize| stage.load.partition(fluid.lanes[lane].at).is_some();
+        let lane = fluid.lanes_of(group).find(exists)?;
+        let figures = &stage.lanes[lane];
+        Some(Holder {
+            group,
+            consumer: figures.owner,
+            lanes: vec![lane],
+            course: figures.course.clone(),
+        })
     })
+}
+
+fn lost(loss: &Loss, group: GroupId, end: Nanos) -> Option<Step> {
+    let total = loss.lost?;
+    let working = match (loss.expired, loss.skipped) {
+        (Some(expired), Some(skipped)) => {
+            format!("{} expired + {} skipped = {}", number(expired), number(skipped), number(total))
+        }
+        _ => format!("{}, expired or skipped", number(total)),
+    };
+    let scope = Scope { group: Some(group), ..Scope::default() };
+    let query = Query { metric: Metric::Lost, scope, from: None, to: Some(end) };
+    let label = format!("All lost by {}", format::exact_duration(end));
+    Some(Step { query: Some(query), ..Step::new("lost", Unit::Count, label, working, total) })
 }
 
 fn throttle(stage: &Stage, name: &str, rule: &Throttle, totals: &Throttled) -> Vec<Step> {

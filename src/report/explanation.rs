@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::document::{Align, Block, Document, Table};
 use super::json;
 use crate::explain::{Explanation, Section, Step};
+use crate::model::Outcome;
 use crate::units::format;
 
 pub fn document(explanation: &Explanation) -> Document {
@@ -32,8 +33,7 @@ pub fn document(explanation: &Explanation) -> Document {
     let sizing = table(&[], &explanation.sizing, several_groups, false);
     document.section("What the highest traffic needs", sizing);
 
-    let expiries = explanation.retention.iter().map(|expiry| expiry.text.clone());
-    let expiries = expiries.filter(|text| !explanation.answer.contains(text)).collect();
+    let expiries = explanation.retention.iter().map(|expiry| expiry.text.clone()).collect();
     for (heading, items) in [("Retention", expiries), ("Left out", explanation.left_out.clone())] {
         if !Vec::is_empty(&items) {
             document.blocks.extend([Block::Heading(heading.into()), Block::List(items)]);
@@ -43,7 +43,19 @@ pub fn document(explanation: &Explanation) -> Document {
 }
 
 pub fn json(explanation: &Explanation) -> Value {
-    json::envelope(json!(explanation))
+    let mut document = json::envelope(json!(explanation));
+    // A program would take a first guess for the answer.
+    let unknown: &[&str] = match &explanation.backlog {
+        Some(backlog) if !backlog.is_known => {
+            &["peak_lag", "peak_at_s", "final_lag", "drained_at_s"]
+        }
+        Some(backlog) if backlog.outcome == Outcome::Undecided => &["drained_at_s"],
+        _ => &[],
+    };
+    for key in unknown {
+        document["backlog"][key] = Value::Null;
+    }
+    document
 }
 
 fn table(first: &[Step], sections: &[Section], several_groups: bool, is_simulated: bool) -> Table {

@@ -1,0 +1,295 @@
+//! Where only a run can tell how a group fares, or by how much.
+
+use super::cluster::Bind;
+use super::cost;
+use super::fluid::{Fluid, LaneStage, Stage};
+use super::holder::{Holder, holders};
+use super::omissions::{Hazard, hazards, longest_poll_s, warning};
+use super::stops::Stop;
+use crate::model::*;
+use crate::units::format::{long_duration, percent};
+use crate::units::seconds;
+
+/// Standard deviations within which chance decides.
+const DEVIATIONS: f64 = 2.0;
+/// A backlog is in doubt if something unseen could move it by this share.
+const TOLERANCE: f64 = 0.15;
+/// Below this load, chance makes no queue that lasts.
+const SAFE_LOAD: f64 = 0.9;
+
+pub struct Doubt {
+    pub text: String,
+    /// Whether the backlogs within the run are unknown too.
+    pub hides_figures: bool,
+    /// Whether a backlog that never drains on paper never does in a run.
+    pub spares_overload: bool,
+}
+
+impl Doubt {
+    /// A doubt about the outcome alone.
+    pub fn new(group: &Group, why: &str) -> Doubt {
+        Doubt { text: warning(group, why), hides_figures: false, spares_overload: false }
+    }
+
+    /// Something that can only make the backlogs larger.
+    fn worsens(group: &Group, why: &str) -> Doubt {
+        Doubt { hides_figures: true, spares_overload: true, ..Doubt::new(group, why) }
+    }
+}
+
+pub fn doubts(scenario: &Scenario, fluid: &Fluid, id: GroupId, stops: &[Stop]) -> Vec<Doubt> {
+    let of_stage = |stage| holders(fluid, stage, id).into_iter().map(move |holder| (stage, holder));
+    let case = Case {
+        fluid,
+        id,
+        group: &fluid.forecast().phase.setup.groups[id],
+        run: fluid.run().iter().flat_map(of_stage).collect(),
+        left: holders(fluid, fluid.forecast(), id),
+        stops,
+    };
+    let mut doubts: Vec<Doubt> = Vec::new();
+    for (_, setup) in scenario.setups() {
+        let group = &setup.groups[id];
+        for doubt in hazards(group).filter_map(|hazard| case.hazard(group, hazard)) {
+            if doubts.iter().all(|known| known.text != doubt.text) {
+                doubts.push(doubt);
+            }
+        }
+    }
+    doubts
+        .extend([case.lost_members(), case.long_records(), case.held_pool()].into_iter().flatten());
+    if doubts.is_empty() {
+        doubts.extend(case.unsettled().or_else(|| case.chance()).or_else(|| case.late_stop()));
+    }
+    doubts
+}
+
+struct Case<'a> {
+    fluid: &'a Fluid,
+    id: GroupId,
+    /// As it is at the end.
+    group: &'a Group,
+    run: Vec<(&'a Stage, Holder)>,
+    /// In the forecast.
+    left: Vec<Holder>,
+    stops: &'a [Stop],
+}
+
+impl Case<'_> {
+    fn group_in<'a>(&self, stage: &'a Stage) -> &'a Group {
+        &stage.phase.setup.groups[self.id]
+    }
+
+    /// The holder's input over what one consumer handles.
+    fn load(&self, stage: &Stage, holder: &Holder) -> f64 {
+        let consumers = holder.consumer.map_or(self.group_in(stage).consumers, |_| 1);
+        let workers = cost::working(self.group_in(stage)) * f64::from(consumers.max(1));
+        holder.sum(stage, |lane| lane.input * lane.record_s) / workers
+    }
+
+    fn closing_load(&self) -> f64 {
+        self.left.iter().map(|holder| self.load(self.fluid.forecast(), holder)).fold(0.0, f64::max)
+    }
+
+    fn peak(&self) -> f64 {
+        self.run.iter().map(|(_, holder)| holder.course.peak).fold(0.0, f64::max)
+    }
+
+    fn hazard(&self, group: &Group, hazard: Hazard) -> Option<Doubt> {
+        let doubt = Doubt::worsens(group, hazard.words());
+        match hazard {
+            Hazard::Overrun => self.fills_polls(group).then_some(doubt),
+            Hazard::Poison | Hazard::Locks => Some(doubt),
+            Hazard::Autoscaler => {
+                Some(Doubt { spares_overload: self.is_beyond_scaling(), ..doubt })
+            }
+        }
+    }
+
+    /// Whether enough records can wait to make a poll that outlasts `max.poll.interval.ms`.
+    fn fills_polls(&self, group: &Group) -> bool {
+        let share = seconds(group.membership.max_poll_interval) / longest_poll_s(group);
+        let loads = self.run.iter().map(|(stage, holder)| self.load(stage, holder));
+        let spare = 1.0 - loads.fold(0.0, f64::max);
+        let by_chance = NO_BACKLOG as f64 / spare.max(0.0);
+        let stopped = self.stops.iter().map(|stop| stop.records).sum::<f64>();
+        cost::longest_extra(group) > 0.0
+            || self.peak() + stopped + by_chance >= share * f64::from(group.fetch.max_poll_records)
+    }
+
+    /// Whether the closing input is too much for any number of consumers that the autoscaler allows.
+    fn is_beyond_scaling(&self) -> bool {
+        let end = self.fluid.forecast();
+        let lanes = &end.lanes[self.fluid.lanes_of(self.id)];
+        let consumers = |lane: &LaneStage| {
+            let slowness = lane.owner.map_or(1.0, |owner| cost::slowness(self.group, owner));
+            lane.input * lane.record_s / slowness.max(1.0) / cost::working(self.group)
+        };
+        let most = self.group.autoscaler.as_ref().map_or(0, |autoscaler| autoscaler.max);
+        self.left.iter().all(|holder| holder.is_working(end))
+            && (lanes.iter().any(|lane| consumers(lane) > 1.0)
+                || lanes.iter().map(consumers).sum::<f64>() > f64::from(most))
+    }
+
+    fn lost_members(&self) -> Option<Doubt> {
+        let rules = &self.group.membership;
+        let is_evicted = |pauses: Pauses| {
+            pauses.time + rules.heartbeat_interval > rules.session_timeout
+                && !matches!(rules.protocol, Protocol::Manual(_))
+        };
+        let why = if self.group.random_crashes.is_some() {
+            "consumers crash at random"
+        } else if self.group.pauses.is_some_and(is_evicted) {
+            "a pause can outlast the session timeout, and put its consumer out of the group"
+        } else {
+            return None;
+        };
+        Some(Doubt::worsens(self.group, why))
+    }
+
+    /// The fluid finishes a little of every record at once. A run finishes none of a long record
+    /// until its time is up, and meanwhile handles others with the workers that are still free.
+    fn long_records(&self) -> Option<Doubt> {
+        let peak = self.peak();
+        let longest_in_doubt = |(stage, holder): &(&Stage, Holder)| {
+            let group = self.group_in(stage);
+            let slowness = holder.consumer.map_or(1.0, |owner| cost::slowness(group, owner));
+            let loads =
+                holder.lanes.iter().filter_map(|&it| stage.load.partition(self.fluid.lanes[it].at));
+            let (mut input, mut unfinished_s, mut longest_s) = (0.0, 0.0, 0.0f64);
+            for &(sender, rate) in loads.flat_map(|load| &load.senders) {
+                for (share, time) in
+                    cost::times(group, self.fluid.senders[sender].tenant(), slowness)
+                {
+                    unfinished_s += rate * share * time * time / 2.0;
+                    longest_s = longest_s.max(time);
+                }
+                input += rate;
+            }
+            let record_s = holder.sum(stage, |lane| lane.input * lane.record_s) / input;
+            let unfinished = unfinished_s / record_s;
+            let is_notable = unfinished > (TOLERANCE * peak).max(NO_BACKLOG as f64);
+            (holder.is_working(stage) && holder.course.peak >= 1.0 && is_notable)
+                .then_some(longest_s)
+        };
+        let longest_s = self.run.iter().filter_map(longest_in_doubt).reduce(f64::max)?;
+        let why = format!(
+            "one record can hold a worker for {}, so the backlog depends on when such records come \
+             and how soon they hold every worker",
+            long_duration(longest_s)
+        );
+        let spares_overload = longest_s < self.fluid.end_s() / 2.0;
+        Some(Doubt { spares_overload, ..Doubt::worsens(self.group, &why) })
+    }
+
+    /// A pool whose workers stand idle while one record keeps it from taking on more.
+    fn held_pool(&self) -> Option<Doubt> {
+        let is_held = |(stage, holder): &(&Stage, Holder)| {
+            let group = self.group_in(stage);
+            let (input, extra_s) = (holder.sum(stage, |it| it.input), cost::longest_extra(group));
+            let records = match group.commit {
+                Commit::AfterBatch => f64::from(group.fetch.max_poll_records),
+                _ => group.pool.max_uncommitted.map_or(f64::INFINITY, |most| most as f64),
+            };
+            // At worst it waits for such a record once in every so many.
+            let waiting = input * extra_s / records;
+            let is_serial =
+                |&lane: &usize| matches!(stage.lanes[lane].course.bind, Some(Bind::Serial(_)));
+            cost::workers(group) > 1
+                && (waiting > TOLERANCE && self.load(stage, holder) + waiting > 1.0
+                    || holder.lanes.iter().any(is_serial) && self.starves_others(stage, holder))
+        };
+        let why =
+            "records that wait for a slow one fill the pool, while its other workers stand idle";
+        self.run.iter().any(is_held).then(|| Doubt::worsens(self.group, why))
+    }
+
+    /// Whether a partition needs more than the pool's slowest, whose pace every fetch keeps.
+    fn starves_others(&self, stage: &Stage, holder: &Holder) -> bool {
+        let lanes = || holder.lanes.iter().map(|&lane| &stage.lanes[lane]);
+        let behind = lanes().filter(|lane| lane.course.behind_s > 0.0);
+        let pace = behind.map(|lane| lane.course.output()).fold(f64::INFINITY, f64::min);
+        let starved: f64 = (lanes().filter(|lane| lane.course.behind_s == 0.0))
+            .map(|lane| (lane.input - pace).max(0.0) * holder.course.behind_s)
+            .sum();
+        starved > TOLERANCE * self.peak()
+    }
+
+    /// The forecast begins with every consumer back that is going to be.
+    fn unsettled(&self) -> Option<Doubt> {
+        let (last, end) = (self.fluid.run().last()?, self.fluid.forecast());
+        let resumes = |lane: usize| {
+            last.lanes[lane].course.lag > 0.0
+                && !last.is_working(self.id, last.lanes[lane].owner)
+                && end.is_working(self.id, end.lanes[lane].owner)
+        };
+        let why = "the scenario ends before every partition has a working consumer again";
+        let doubt = || Doubt { spares_overload: true, ..Doubt::new(self.group, why) };
+        self.fluid.lanes_of(self.id).any(resumes).then(doubt)
+    }
+
+    /// The variance of a holder's arrivals less its completions, for each record.
+    fn scatter(&self, holder: &Holder) -> f64 {
+        let end = self.fluid.forecast();
+        let producers = &end.phase.setup.producers;
+        let is_one_key = |&lane: &usize| {
+            end.load.partition(self.fluid.lanes[lane].at).is_some_and(|load| load.keys == Some(1))
+        };
+        let is_steady = producers.iter().all(|producer| producer.arrivals == Arrivals::Steady);
+        let arrivals = match self.left.len() == 1 || holder.lanes.iter().all(is_one_key) {
+            true if is_steady => 0.0,
+            true => 1.0,
+            // An order's records go to one consumer together. Giant orders are placed one by one.
+            false => {
+                producers.iter().map(|it| it.orders.mean_events().min(10.0)).fold(1.0, f64::max)
+            }
+        };
+        arrivals + cost::variance(self.group)
+    }
+
+    /// A load so near to 100% that chance decides the outcome, or the size of the backlog.
+    fn chance(&self) -> Option<Doubt> {
+        let (last, end) = (self.fluid.run().last()?, self.fluid.forecast());
+        let working = || self.left.iter().filter(|holder| holder.is_working(end));
+        let by_chance = |holder: &Holder, time: f64| {
+            let records = holder.sum(end, |lane| lane.input) * time;
+            (records, DEVIATIONS * (self.scatter(holder) * records).sqrt())
+        };
+        if self.left.iter().any(|holder| holder.course.lag >= 1.0) {
+            let is_small = |holder: &Holder| {
+                let behind = holder.lanes.iter().map(|&lane| last.lanes[lane].course.behind_s);
+                holder.course.lag_before < by_chance(holder, behind.fold(0.0, f64::max)).1.max(1.0)
+            };
+            let mut lasting = self.left.iter().filter(|holder| holder.course.lag >= 1.0);
+            let why = "the backlog grows so slowly that chance decides its size within the run";
+            let is_all_chance = lasting.all(|holder| holder.is_working(end) && is_small(holder));
+            let is_alone = self.peak()
+                <= working().map(|it| by_chance(it, self.fluid.end_s()).1).fold(1.0, f64::max);
+            return (is_all_chance && is_alone).then(|| Doubt::worsens(self.group, why));
+        }
+        let load_in_doubt = |holder: &Holder| {
+            let (load, (records, chance)) =
+                (self.load(end, holder), by_chance(holder, self.fluid.end_s()));
+            (load > SAFE_LOAD && chance > ((1.0 - load) * records).max(NO_BACKLOG as f64))
+                .then_some(load)
+        };
+        let load = working().filter_map(load_in_doubt).reduce(f64::max)?;
+        let why = format!(
+            "a consumer gets {} of what it can handle, so chance decides whether it keeps up",
+            percent(load)
+        );
+        Some(Doubt::new(self.group, &why))
+    }
+
+    /// A stop whose backlog may still be there at the end.
+    fn late_stop(&self) -> Option<Doubt> {
+        let (load, end_s) = (self.closing_load(), self.fluid.end_s());
+        let is_late = |stop: &&Stop| {
+            let over_at_s = stop.over_at_s.unwrap_or(end_s / 2.0 + stop.seconds);
+            load < 1.0 && over_at_s + stop.seconds * load / (1.0 - load) > end_s
+        };
+        let stop = self.stops.iter().find(is_late)?;
+        let why = format!("the backlog from {} may not be gone by the end", stop.name);
+        Some(Doubt { spares_overload: true, ..Doubt::new(self.group, &why) })
+    }
+}

@@ -1,0 +1,255 @@
+//! Records that a group never handles: how many, or else that only a run can tell.
+
+use serde::Serialize;
+
+use super::cost;
+use super::course::{Course, Lost};
+use super::fluid::{Fluid, Lane, Stage};
+use crate::model::*;
+use crate::units::format::{self, long_duration, number};
+use crate::units::seconds;
+
+/// A figure is known if good and bad luck move it by no more than this share.
+const AGREEMENT: f64 = 0.1;
+
+/// One cause of loss in one group, by the end of the run. Where only a run can tell an amount, it
+/// is `None`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Loss {
+    pub group: String,
+    pub cause: LossCause,
+    /// `expired` and `skipped` together.
+    pub lost: Option<f64>,
+    /// Deleted by retention before the group read them.
+    pub expired: Option<f64>,
+    /// Still in the log, but passed over by the group.
+    pub skipped: Option<f64>,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LossCause {
+    /// Retention overtakes the group.
+    Retention,
+    /// The group starts at the end of partitions that were added.
+    AddedPartitions,
+    /// A consumer crashes with offsets committed for records that it has not handled.
+    EarlyCommit,
+}
+
+/// The earliest that retention could delete a record that a group has yet to handle.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Expiry {
+    pub group: String,
+    pub topic: String,
+    pub partition: u32,
+    pub at_s: f64,
+    pub text: String,
+}
+
+/// The scenario worked out with even luck, and then with bad and good luck if that matters.
+pub struct Lucks<'a>(pub &'a [Fluid]);
+
+impl Lucks<'_> {
+    /// The figure at even luck, if the others are near it or within `slack` of it.
+    fn agreed(&self, slack: f64, figure: impl Fn(&Fluid) -> f64) -> Option<f64> {
+        let even = figure(&self.0[0]);
+        let is_near = |other: &Fluid| (figure(other) - even).abs() <= (AGREEMENT * even).max(slack);
+        self.0[1..].iter().all(is_near).then_some(even)
+    }
+
+    /// What retention costs the group, if that stands out from the chance in its input.
+    fn agreed_total(&self, group: GroupId) -> Option<f64> {
+        let even = &self.0[0];
+        let records = |stage: &Stage| -> f64 {
+            stage.lanes[even.lanes_of(group)].iter().map(|lane| lane.input * stage.length()).sum()
+        };
+        let chance = even.run().iter().map(records).sum::<f64>().sqrt();
+        let total = self.agreed(0.0, |fluid| lost(fluid, fluid.run(), group).total());
+        total.filter(|total| chance <= AGREEMENT * total)
+    }
+
+    /// How many stages of the run, from the first, have lags that luck with retention does not decide.
+    pub fn known_stages(&self, group: GroupId) -> usize {
+        let is_loss_known = self.agreed_total(group).is_some();
+        let is_known = |stage: usize| {
+            let is_agreed = |figure: fn(&Course) -> f64| {
+                let sum = |fluid: &Fluid| {
+                    let lanes = &fluid.stages[stage].lanes[fluid.lanes_of(group)];
+                    lanes.iter().map(|lane| figure(&lane.course)).sum()
+                };
+                self.agreed(1.0, sum).is_some()
+            };
+            let loses =
+                |fluid: &Fluid| lost(fluid, &fluid.stages[stage..=stage], group).total() >= 1.0;
+            (is_loss_known || !self.0.iter().any(loses))
+                && is_agreed(|course| course.peak)
+                && is_agreed(|course| course.lag)
+        };
+        (0..self.0[0].run().len()).take_while(|&stage| is_known(stage)).count()
+    }
+
+    /// `is_in_doubt` says that the group's backlogs may be other than the arithmetic's, and
+    /// `stops_s` is the longest that it stops unseen.
+    pub fn to_retention(&self, id: GroupId, is_in_doubt: bool, stops_s: f64) -> Option<Loss> {
+        let even = &self.0[0];
+        let setup = &even.forecast().phase.setup;
+        let group = &setup.groups[id];
+        let lost = |fluid: &Fluid| lost(fluid, fluid.run(), id);
+        let loses = |fluid: &Fluid| lost(fluid).total() >= 1.0;
+        let unseen_s = if is_in_doubt { even.end_s() } else { stops_s };
+        let may_lose_unseen = even.lanes_of(id).any(|lane| is_outgrown(even, lane, unseen_s));
+        if !may_lose_unseen && !self.0.iter().any(loses) {
+            return None;
+        }
+
+        let agreed = |part: fn(Lost) -> f64| self.agreed(0.0, |fluid| part(lost(fluid)));
+        let total = self.agreed_total(id).filter(|_| !may_lose_unseen && !is_in_doubt);
+        let is_split = |part: &f64| total.is_some() && lost(even).either <= AGREEMENT * part;
+        let expired = agreed(|lost| lost.expired).filter(is_split);
+        let skipped = match group.fetch.offset_reset {
+            OffsetReset::Earliest => Some(0.0),
+            OffsetReset::Latest => agreed(|lost| lost.skipped).filter(is_split),
+        };
+
+        let whose = setup.group_suffix(id);
+        let amount = |part: Option<f64>| part.map_or("some".into(), round_number);
+        let mut parts =
+            format!("{} expired (deleted by retention before they were read)", amount(expired));
+        parts += &match skipped {
+            Some(0.0) => " and none skipped".into(),
+            _ => format!(
+                " and {} skipped (still in the log, but passed over because auto.offset.reset is latest)",
+                amount(skipped)
+            ),
+        };
+        let text = match total {
+            Some(total) => {
+                let unknown = match (expired, skipped) {
+                    (Some(_), Some(_)) => "",
+                    _ => " Only a run can tell the exact split.",
+                };
+                format!("About {} records are lost{whose}: {parts}.{unknown}", round_number(total))
+            }
+            None => {
+                let are = if !is_in_doubt && self.0.iter().all(loses) { "are" } else { "may be" };
+                format!("Records {are} lost{whose}, and only a run can tell how many: {parts}.")
+            }
+        };
+        let (group, cause) = (group.name.clone(), LossCause::Retention);
+        Some(Loss { group, cause, lost: total, expired, skipped, text })
+    }
+}
+
+fn lost(fluid: &Fluid, stages: &[Stage], group: GroupId) -> Lost {
+    let lanes = stages.iter().flat_map(|stage| &stage.lanes[fluid.lanes_of(group)]);
+    lanes.map(|lane| lane.course.lost).sum()
+}
+
+/// Whether retention could delete a record of this lane that waits for `wait_s`.
+fn is_outgrown(fluid: &Fluid, lane: usize, wait_s: f64) -> bool {
+    let at = fluid.lanes[lane].at;
+    let topic = &fluid.forecast().phase.setup.topics[at.topic];
+    let (rules, end_s) = (&topic.retention, fluid.end_s());
+    let loads = || fluid.run().iter().filter_map(|stage| stage.load.partition(at));
+    let byte_rate = loads().map(|load| load.bytes_per_s).fold(0.0, f64::max);
+    let is_too_large = rules.bytes.is_some_and(|most| byte_rate * wait_s > most as f64);
+    let is_too_old = rules.time.is_some_and(|most| wait_s > seconds(most));
+    // A segment that is being written stays, whatever its size and its first record's age.
+    let closes = seconds(rules.segment_time) < end_s
+        || byte_rate * end_s > rules.segment_bytes as f64
+        || loads().any(|load| load.records_per_s == 0.0);
+    (is_too_large || is_too_old) && closes && seconds(rules.check_interval) <= end_s
+}
+
+/// To three digits, since segments and chance decide the others.
+fn round_number(records: f64) -> String {
+    let unit = 10f64.powi((libm::log10(records.max(1.0)) as i32 - 2).max(0));
+    number((records / unit).round() * unit)
+}
+
+/// Records that the group may pass over for reasons that the arithmetic cannot count.
+pub fn passed_over(scenario: &Scenario, id: GroupId) -> Vec<Loss> {
+    let group = &scenario.setup.groups[id];
+    let grows =
+        |&id: &TopicId| scenario.final_partitions(id) > scenario.setup.topics[id].partitions;
+    let is_crash = |step: &Step| matches!(step.action, Action::Crash { group, .. } if group == id);
+    let crashes = group.random_crashes.is_some() || scenario.timeline.iter().any(is_crash);
+    let causes = [
+        (
+            group.fetch.offset_reset == OffsetReset::Latest && group.topics.iter().any(grows),
+            LossCause::AddedPartitions,
+            "auto.offset.reset is latest, so those that reach the added partitions before the group does are skipped",
+        ),
+        (
+            crashes && scenario.setups().any(|(_, setup)| commits_early(&setup.groups[id])),
+            LossCause::EarlyCommit,
+            "offsets can be committed before their records are handled, so a crash leaves those records skipped",
+        ),
+    ];
+    let whose = scenario.setup.group_suffix(id);
+    let loss = |(_, cause, why)| Loss {
+        group: group.name.clone(),
+        cause,
+        lost: None,
+        expired: Some(0.0),
+        skipped: None,
+        text: format!("Records may be lost{whose}, and only a run can tell how many: {why}."),
+    };
+    causes.into_iter().filter(|cause| cause.0).map(loss).collect()
+}
+
+fn commits_early(group: &Group) -> bool {
+    let is_pool = cost::workers(group) > 1;
+    let is_early = match group.commit {
+        Commit::BeforeBatch => true,
+        Commit::HighestDone { .. } => is_pool,
+        Commit::Auto { .. } => is_pool || group.client == ConsumerClient::Librdkafka,
+        Commit::AfterBatch | Commit::Watermark { .. } => false,
+    };
+    is_early && group.sink != Sink::Transactional
+}
+
+pub fn expiries(fluid: &Fluid) -> Vec<Expiry> {
+    let end = &fluid.forecast().phase;
+    let mut first = vec![None; end.setup.topics.len()];
+    for stage in &fluid.stages {
+        for (lane, figures) in fluid.lanes.iter().zip(&stage.lanes) {
+            let Some((at_s, by_size)) = figures.course.outgrew_retention else { continue };
+            let known = &mut first[lane.at.topic];
+            if known.is_none_or(|(known_s, _, _)| at_s < known_s) {
+                *known = Some((at_s, by_size, *lane));
+            }
+        }
+    }
+    let expiry = |(at_s, by_size, lane): (f64, bool, Lane)| {
+        let topic = &end.setup.topics[lane.at.topic];
+        let what = match by_size {
+            true => {
+                let size = format::bytes(topic.retention.bytes.unwrap_or_default() as f64);
+                format!(
+                    "the backlog of {} outgrows the {size} that are kept",
+                    lane.name(&end.setup)
+                )
+            }
+            false => {
+                let time = long_duration(seconds(topic.retention.time.unwrap_or_default()));
+                format!("the oldest record waiting on {} is {time} old", lane.name(&end.setup))
+            }
+        };
+        let condition =
+            if at_s > seconds(end.from) { "If the last rates hold, after" } else { "After" };
+        Expiry {
+            group: end.setup.groups[lane.group].name.clone(),
+            topic: topic.name.clone(),
+            partition: lane.at.partition,
+            at_s,
+            text: format!(
+                "{condition} {} {what}, and retention can start to delete records that were never handled.",
+                long_duration(at_s)
+            ),
+        }
+    };
+    first.into_iter().flatten().map(expiry).collect()
+}

@@ -1,0 +1,71 @@
+//! Short stops of a consumer, which the fluid spreads over time or leaves out.
+
+use super::cost;
+use super::fluid::{Fluid, Stage};
+use super::holder::{Holder, holders};
+use crate::model::*;
+use crate::units::{Nanos, seconds};
+
+/// One kind of stop, at its longest.
+pub struct Stop {
+    /// As in "during pauses".
+    pub name: &'static str,
+    pub seconds: f64,
+    /// What reaches the busiest consumer in that time.
+    pub records: f64,
+    /// When the last one is over, if the scenario says so.
+    pub over_at_s: Option<f64>,
+}
+
+/// The stops that are long enough to leave a backlog.
+pub fn stops(scenario: &Scenario, fluid: &Fluid, id: GroupId) -> Vec<Stop> {
+    let group = &scenario.setup.groups[id];
+    let rules = &group.membership;
+    // Members hear of a rebalance at their next heartbeat.
+    let rebalance = rules.heartbeat_interval.max(rules.initial_rebalance_delay);
+    let mut kinds: Vec<(&'static str, Nanos, Option<Nanos>)> = Vec::new();
+    kinds.extend(group.pauses.map(|pauses| ("pauses", pauses.time, None)));
+    let mut before = &scenario.setup;
+    for Step { at, action, .. } in &scenario.timeline {
+        match action {
+            &Action::RollingRestart { group, interval, downtime } if group == id => {
+                let consumers = u64::from(before.groups[id].consumers);
+                let over_at = at + consumers.saturating_sub(1) * interval + downtime + rebalance;
+                // Static members' partitions wait for them, and each restart stops the others twice.
+                let time = downtime + 2 * rebalance;
+                kinds.push(("the rolling restart", time, Some(over_at)));
+            }
+            Action::Set(setup) => {
+                let grew =
+                    |&id: &TopicId| setup.topics[id].partitions > before.topics[id].partitions;
+                if group.topics.iter().any(grew) {
+                    let time = rules.metadata_refresh + rebalance;
+                    kinds.push(("the wait for new partitions", time, Some(at + time)));
+                } else if setup.groups[id].consumers != before.groups[id].consumers {
+                    kinds.push(("rebalances", rebalance, Some(at + rebalance)));
+                }
+                before = setup;
+            }
+            _ => {}
+        }
+    }
+
+    let of_stage = |stage: &Stage| {
+        let input = |holder: Holder| holder.sum(stage, |lane| lane.peak_input);
+        holders(fluid, stage, id).into_iter().map(input).fold(0.0, f64::max)
+    };
+    let input = fluid.run().iter().map(of_stage).fold(0.0, f64::max);
+    let stop =
+        |name, seconds: f64, over_at_s| Stop { name, seconds, records: input * seconds, over_at_s };
+    let mut stops: Vec<Stop> = Vec::new();
+    for (name, time, over_at) in kinds {
+        stops.retain(|stop| stop.name != name);
+        stops.push(stop(name, seconds(time), over_at.map(seconds)));
+    }
+    let alone = scenario.setups().map(|(_, setup)| &setup.groups[id]);
+    let alone = alone.filter(|group| cost::workers(group) == 1 || cost::waits_for_slowest(group));
+    let longest_s = alone.map(cost::longest_extra).fold(0.0, f64::max);
+    stops.push(stop("slow records", longest_s, None));
+    stops.retain(|stop| stop.records > least_backlog(input));
+    stops
+}
