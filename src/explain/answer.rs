@@ -58,7 +58,10 @@ fn story(backlog: &Backlog, end_s: f64) -> Option<String> {
     let peak = waiting(*peak_at_s, *peak_lag);
     let hold = |at_s: f64| if at_s > end_s { ", if the last rates hold" } else { "" };
     let later = |from: f64, at: f64| format!("{} later{}", long_duration(at - from), hold(at));
-    let unknown = format!("Only a run can tell how far {name} falls behind");
+    let unknown = match backlog.is_peak_known {
+        true => format!("{peak}, and only a run can tell how many wait after that"),
+        false => format!("Only a run can tell how far {name} falls behind"),
+    };
     let text = match (outcome, backlog.is_known) {
         (Outcome::Undecided, false) => return None,
         (Outcome::Undecided, true) => peak,
@@ -66,9 +69,8 @@ fn story(backlog: &Backlog, end_s: f64) -> Option<String> {
         (Outcome::FallingBehind | Outcome::Stalled, true) => {
             format!("{}; {never}", waiting(end_s, *final_lag))
         }
-        (Outcome::Draining, false) => format!("{unknown}; at the last rates it is catching up"),
-        (Outcome::KeepsUp | Outcome::Recovered, false) => {
-            format!("{unknown}; no backlog is left at the end")
+        (Outcome::KeepsUp | Outcome::Recovered | Outcome::Draining, false) => {
+            format!("{unknown}; at the last rates the backlog does not last")
         }
         (Outcome::KeepsUp | Outcome::Recovered | Outcome::Draining, true) => {
             match (backlog.cut, backlog.drained_at_s) {

@@ -36,6 +36,8 @@ pub struct Backlog {
     /// What made it grow. `None` for a starting backlog that only falls.
     pub limit: Option<Limit>,
     #[serde(skip)]
+    pub(super) is_peak_known: bool,
+    #[serde(skip)]
     pub(super) name: String,
     #[serde(skip)]
     pub(super) whereabouts: String,
@@ -93,13 +95,14 @@ impl Backlog {
             partitions: holder.lanes.len(),
             outcome,
             is_known: true,
+            is_peak_known: true,
             peak_lag,
             peak_at_s,
             final_lag: beyond.lag_before,
             drained_at_s: drained_at_s.filter(|_| !matches!(cut, Some(Cut::Skipped | Cut::Later))),
             limit: limit(fluid, stage, lane),
             name: holder.name(fluid, setup),
-            whereabouts: holder.whereabouts(),
+            whereabouts: holder.whereabouts(fluid),
             cut,
         }
     }

@@ -43,7 +43,7 @@ pub fn certain_miss(scenario: &Scenario) -> Option<Miss> {
     let all_plain = scenario.setups().all(|(_, setup)| setup.groups.iter().all(is_plain))
         && fluid.stages.iter().all(is_hashed);
     let doubts = [omissions::warnings(scenario), omissions::particular(scenario, &fluid)].concat();
-    if !all_plain || !doubts.is_empty() || fluid.outgrows_retention() {
+    if !all_plain || !doubts.is_empty() || fluid.nears_retention() {
         return None;
     }
     scenario.checks.iter().enumerate().find_map(|(index, check)| {

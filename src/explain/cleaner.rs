@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::cluster::Station;
+use super::cost;
 use super::course::Lost;
 use super::segments::Luck;
 use crate::model::{OffsetReset, Setup};
@@ -16,8 +17,9 @@ pub struct Cleaner<'a> {
     pub setup: &'a Setup,
     pub luck: Luck,
     pub from: f64,
-    /// `None` for the forecast, in which a backlog is checked only while it falls.
-    pub to: Option<f64>,
+    pub to: f64,
+    /// Of the run. In the forecast beyond it, a backlog is checked only while it falls.
+    pub end: f64,
     /// Checks that come more often than this many seconds are thinned out.
     pub spacing: f64,
 }
@@ -26,10 +28,11 @@ impl Cleaner<'_> {
     /// The first check after `now` that could take something, while these rates hold.
     pub fn next_check(&self, station: &Station, (input, output): (f64, f64), now: f64) -> f64 {
         let (queue, rules) = (&station.queue, station.retention(self.setup));
-        let earliest = match self.to {
-            Some(_) => now,
-            None if output > input => now + (now - self.from) * FORECAST_SPACING,
-            None => return f64::INFINITY,
+        let is_forecast = self.from >= self.end;
+        let earliest = match is_forecast {
+            false => now,
+            true if output > input => now + (now - self.from) * FORECAST_SPACING,
+            true => return f64::INFINITY,
         };
         let byte_rate = input * station.mix.record_bytes;
         let safe = queue.segments.safe_until(queue.records(), byte_rate, rules, self.luck);
@@ -40,16 +43,34 @@ impl Cleaner<'_> {
             thinning if self.luck == Luck::Good => 2.0 * thinning,
             thinning => thinning,
         };
-        let next = next_multiple(safe.max(earliest), interval * thinning);
-        // The phase's last check decides what it leaves, and so is never left out.
-        let last = self.to.map(|to| (next_multiple(to, interval) - interval).min(to));
-        last.filter(|&last| last > now + interval / 2.0).map_or(next, |last| next.min(last))
+        let next = last_multiple(safe.max(earliest), interval * thinning) + interval * thinning;
+        if is_forecast {
+            return next;
+        }
+        // The phase's last check decides what it leaves, and so is never left out. A run ends just
+        // before a check that falls on its last instant.
+        let until = self.to.min(self.end - interval * 1e-3);
+        let last = last_multiple(until, interval).min(self.to);
+        if last > now + interval * 1e-6 { next.min(last) } else { f64::INFINITY }
+    }
+
+    /// What a station loses at the start of the phase, if it has a consumer again.
+    pub fn resume(&self, station: &mut Station) -> Lost {
+        let group = &self.setup.groups[station.group];
+        let interval = seconds(station.retention(self.setup).check_interval);
+        // Joining a group takes a moment, in which there may be one more check.
+        let joined = last_multiple(self.from + seconds(cost::rebalance_time(group)), interval);
+        let is_late = self.luck == Luck::Bad && station.consumer.is_some() && joined > self.from;
+        let late = if is_late { self.check(station, 0.0, joined) } else { Lost::default() };
+        [late, self.reset(station, station.queue.records())].into_iter().sum()
     }
 
     /// Deletes the segments that are due. `quiet` is the records that the consumer handles of
     /// partitions that keep up, for each one of a backlog.
     pub fn check(&self, station: &mut Station, quiet: f64, now: f64) -> Lost {
-        let fetchable = self.fetched_ahead(station);
+        let group = &self.setup.groups[station.group];
+        let fetched = cost::fetched_ahead(group, station.mix.record_bytes);
+        let fetchable = station.consumer.map_or(0.0, |_| fetched);
         let rules = station.retention(self.setup);
         let queue = Rc::make_mut(&mut station.queue);
         let kept = queue.segments.clean(now, rules, self.luck);
@@ -67,7 +88,7 @@ impl Cleaner<'_> {
     }
 
     /// Once a consumer finds that its next record is gone, `latest` passes over the `unread` ones.
-    pub fn reset(&self, station: &mut Station, unread: f64) -> Lost {
+    fn reset(&self, station: &mut Station, unread: f64) -> Lost {
         if station.consumer.is_none() || !station.queue.is_overtaken {
             return Lost::default();
         }
@@ -80,20 +101,9 @@ impl Cleaner<'_> {
         queue.discard(skipped);
         Lost { skipped, ..Lost::default() }
     }
-
-    /// The most records that the partition's consumer holds, where retention cannot reach them.
-    fn fetched_ahead(&self, station: &Station) -> f64 {
-        let group = &self.setup.groups[station.group];
-        let (fetch, bytes) = (&group.fetch, station.mix.record_bytes.max(1.0));
-        let answer = (fetch.partition_bytes.min(fetch.total_bytes) as f64 / bytes).max(1.0);
-        let queued =
-            fetch.prefetch.map_or(0.0, |it| (it.records as f64).min(it.bytes as f64 / bytes));
-        let pooled = if group.pool.workers > 1 { group.pool.max_in_flight } else { 0 };
-        station.consumer.map_or(0.0, |_| answer + queued + f64::from(pooled))
-    }
 }
 
-/// The first multiple of `interval` after `time`, rounding aside.
-fn next_multiple(time: f64, interval: f64) -> f64 {
-    ((time / interval + 1e-6).floor() + 1.0) * interval
+/// The last multiple of `interval` up to `time`, rounding aside.
+fn last_multiple(time: f64, interval: f64) -> f64 {
+    (time / interval + 1e-6).floor() * interval
 }

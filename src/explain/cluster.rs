@@ -90,6 +90,14 @@ impl Station {
         too_old.into_iter().chain(too_large).min_by(|a, b| a.0.total_cmp(&b.0))
     }
 
+    /// Whether its backlog is half as old or half as large as retention allows.
+    fn nears_retention(&self, setup: &Setup, now: f64) -> bool {
+        let rules = self.retention(setup);
+        let age = self.queue.oldest_at().map_or(0.0, |at| now - at);
+        rules.time.is_some_and(|most| 2.0 * age > seconds(most))
+            || rules.bytes.is_some_and(|most| 2.0 * self.queue.bytes() > most as f64)
+    }
+
     fn head(&self) -> &Rc<Mix> {
         self.queue.head().map_or(&self.mix, |(mix, _)| mix)
     }
@@ -149,7 +157,7 @@ impl<'a> Cluster<'a> {
         let (from, mut now) = (cleaner.from, cleaner.from);
         self.totals = self.totals(from);
         for (station, (_, lost)) in self.stations.iter_mut().zip(&mut self.checks) {
-            *lost = cleaner.reset(station, station.queue.records());
+            *lost = cleaner.resume(station);
         }
         self.note_losses();
         let mut inputs = vec![0.0; self.stations.len()];
@@ -227,6 +235,7 @@ impl<'a> Cluster<'a> {
                     let (rates, times) = ((input, grant.rate), (now, next));
                     let outgrew = station.follow(self.setup, rates, times);
                     course.outgrew_retention = course.outgrew_retention.or(outgrew);
+                    course.nears_retention |= station.nears_retention(self.setup, next);
                     let is_peak = course.advance(station.queue.records(), rates, times);
                     if (is_peak || course.bind.is_none()) && course.bind.as_ref() != Some(bind) {
                         course.bind = Some(bind.clone());

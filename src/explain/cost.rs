@@ -3,7 +3,7 @@
 use super::load::PartitionLoad;
 use super::senders::{Sender, SenderId, Who};
 use crate::model::*;
-use crate::units::seconds;
+use crate::units::{Nanos, seconds};
 
 /// The make-up of the records that a partition took in one phase.
 #[derive(Debug, PartialEq)]
@@ -151,6 +151,20 @@ pub fn longest_extra(group: &Group) -> f64 {
     let tenants = group.handler.tenant_costs.iter().map(|(name, _)| Some(name.as_str()));
     let times = tenants.chain([None]).flat_map(|tenant| times(group, tenant, 1.0));
     times.map(|(_, time)| time - group.handler.mean_ns / 1e9).fold(0.0, f64::max)
+}
+
+/// The most records of one partition that a consumer holds, where retention cannot reach them.
+pub fn fetched_ahead(group: &Group, record_bytes: f64) -> f64 {
+    let (fetch, bytes) = (&group.fetch, record_bytes.max(1.0));
+    let answer = (fetch.partition_bytes.min(fetch.total_bytes) as f64 / bytes).max(1.0);
+    let queued = fetch.prefetch.map_or(0.0, |it| (it.records as f64).min(it.bytes as f64 / bytes));
+    let pooled = if group.pool.workers > 1 { group.pool.max_in_flight } else { 0 };
+    answer + queued + f64::from(pooled)
+}
+
+/// Members hear of a rebalance at their next heartbeat, and an empty group waits for more to join.
+pub fn rebalance_time(group: &Group) -> Nanos {
+    group.membership.heartbeat_interval.max(group.membership.initial_rebalance_delay)
 }
 
 /// Whether one slow record can keep a pool from starting later ones that have no tie to it.

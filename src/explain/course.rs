@@ -20,6 +20,8 @@ pub struct Course {
     pub bind: Option<Bind>,
     /// When its backlog first outgrew retention, and whether by size.
     pub outgrew_retention: Option<(f64, bool)>,
+    /// Whether it came near enough to that for luck to matter.
+    pub nears_retention: bool,
     pub lost: Lost,
 }
 

@@ -182,8 +182,9 @@ impl Case<'_> {
         Some(Doubt { spares_overload, ..Doubt::worsens(self.group, &why) })
     }
 
-    /// A pool whose workers stand idle while one record keeps it from taking on more.
+    /// A pool whose workers stand idle while it is full, or waits for one record.
     fn held_pool(&self) -> Option<Doubt> {
+        let peak = self.peak();
         let is_held = |(stage, holder): &(&Stage, Holder)| {
             let group = self.group_in(stage);
             let (input, extra_s) = (holder.sum(stage, |it| it.input), cost::longest_extra(group));
@@ -191,28 +192,43 @@ impl Case<'_> {
                 Commit::AfterBatch => f64::from(group.fetch.max_poll_records),
                 _ => group.pool.max_uncommitted.map_or(f64::INFINITY, |most| most as f64),
             };
-            // At worst it waits for such a record once in every so many.
+            // At worst it waits for a slow record once in every so many.
             let waiting = input * extra_s / records;
-            let is_serial =
-                |&lane: &usize| matches!(stage.lanes[lane].course.bind, Some(Bind::Serial(_)));
             cost::workers(group) > 1
                 && (waiting > TOLERANCE && self.load(stage, holder) + waiting > 1.0
-                    || holder.lanes.iter().any(is_serial) && self.starves_others(stage, holder))
+                    || self.jammed(stage, holder) > TOLERANCE * peak)
         };
-        let why =
-            "records that wait for a slow one fill the pool, while its other workers stand idle";
+        let why = "the pool fills with records that wait for one another, while workers stand idle";
         self.run.iter().any(is_held).then(|| Doubt::worsens(self.group, why))
     }
 
-    /// Whether a partition needs more than the pool's slowest, whose pace every fetch keeps.
-    fn starves_others(&self, stage: &Stage, holder: &Holder) -> bool {
-        let lanes = || holder.lanes.iter().map(|&lane| &stage.lanes[lane]);
-        let behind = lanes().filter(|lane| lane.course.behind_s > 0.0);
-        let pace = behind.map(|lane| lane.course.output()).fold(f64::INFINITY, f64::min);
-        let starved: f64 = (lanes().filter(|lane| lane.course.behind_s == 0.0))
-            .map(|lane| (lane.input - pace).max(0.0) * holder.course.behind_s)
-            .sum();
-        starved > TOLERANCE * self.peak()
+    /// The records that go unhandled if the pool holds one partition's fetch at a time, and those
+    /// of some partition must go one by one. The fluid serves all partitions side by side.
+    fn jammed(&self, stage: &Stage, holder: &Holder) -> f64 {
+        let group = self.group_in(stage);
+        if holder.lanes.len() == 1
+            || holder.consumer.is_none()
+            || holder.course.peak <= f64::from(group.pool.max_in_flight)
+        {
+            return 0.0;
+        }
+        let is_serial = |lane: &LaneStage| matches!(lane.course.bind, Some(Bind::Serial(_)));
+        let output = |lane: &LaneStage| match lane.course.behind_s {
+            0.0 => lane.input,
+            _ => lane.course.output(),
+        };
+        let time = holder.sum(stage, |lane| match group.pool.dispatch {
+            Dispatch::Partition => output(lane) * lane.record_s,
+            _ if is_serial(lane) => 1.0,
+            _ => output(lane) * lane.record_s / cost::working(group),
+        });
+        let slowed =
+            holder.sum(stage, |lane| if lane.course.peak > 0.0 { output(lane) } else { 0.0 });
+        // Each fetch takes as much of a partition that could go faster as of the slowest.
+        let lanes = holder.lanes.iter().map(|&lane| &stage.lanes[lane]);
+        let pace = lanes.filter(|lane| is_serial(lane)).map(output).fold(f64::INFINITY, f64::min);
+        let starved = holder.sum(stage, |lane| (output(lane) - pace).max(0.0));
+        (slowed * (1.0 - 1.0 / time.max(1.0))).max(starved) * holder.course.behind_s
     }
 
     /// The forecast begins with every consumer back that is going to be.

@@ -141,10 +141,10 @@ impl Fluid {
         seconds(self.forecast().phase.from)
     }
 
-    /// Whether some backlog outgrows retention within the run.
-    pub fn outgrows_retention(&self) -> bool {
+    /// Whether some backlog comes within reach of retention during the run.
+    pub fn nears_retention(&self) -> bool {
         let mut lanes = self.run().iter().flat_map(|stage| &stage.lanes);
-        lanes.any(|lane| lane.course.outgrew_retention.is_some())
+        lanes.any(|lane| lane.course.nears_retention || lane.course.outgrew_retention.is_some())
     }
 
     /// The lanes that have the same owner as this one, itself included.
@@ -227,9 +227,9 @@ impl Solver<'_> {
             let span = length / spans.ends.len() as f64;
             self.averaged_over = Some(self.averaged_over.map_or(span, |other| other.max(span)));
         }
-        let to = (phase.from < end).then(|| seconds(phase.to));
-        let spacing = seconds(end) * followed as f64 / CHECK_BUDGET;
-        let cleaner = Cleaner { setup: &phase.setup, luck, from, to, spacing };
+        let (to, end) = (seconds(phase.to), seconds(end));
+        let spacing = end * followed as f64 / CHECK_BUDGET;
+        let cleaner = Cleaner { setup: &phase.setup, luck, from, to, end, spacing };
         let mut totals = BTreeMap::new();
         for (mut cluster, alike) in busy {
             cluster.run(averaged.as_ref().unwrap_or(&supply.spans), &cleaner);

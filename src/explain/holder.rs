@@ -4,11 +4,15 @@
 use std::collections::BTreeMap;
 
 use super::cluster::Bind;
+use super::cost;
 use super::course::Course;
 use super::fluid::{Fluid, LaneStage, Stage};
 use super::working::highest;
 use crate::model::{GroupId, Setup};
 use crate::units::format;
+
+/// So many partitions are named one by one.
+const LISTED: usize = 4;
 
 /// Partitions whose backlogs are told as one.
 #[derive(Clone)]
@@ -54,7 +58,36 @@ pub fn holders(fluid: &Fluid, stage: &Stage, group: GroupId) -> Vec<Holder> {
     sets.into_iter().map(holder).collect()
 }
 
+/// How many stages of the run pass before much of a consumer's backlog, which the group's `peak`
+/// gives the scale of, goes to several consumers in parts that the arithmetic does not know.
+pub fn undivided_stages(fluid: &Fluid, group: GroupId, peak: f64) -> usize {
+    let is_divided = |pair: &[Stage]| {
+        let (stage, next) = (&pair[0], &pair[1]);
+        holders(fluid, stage, group).iter().any(|holder| {
+            let mut owners = holder.lanes.iter().map(|&lane| next.lanes[lane].owner);
+            let parts = owners.next().is_some_and(|first| owners.any(|other| other != first));
+            let is_shared = holder.consumer.is_some() && holder.is_working(stage);
+            parts && is_shared && holder.misplaced(fluid, stage) > peak / 2.0
+        })
+    };
+    fluid.run().windows(2).position(is_divided).map_or(fluid.run().len(), |stage| stage + 1)
+}
+
 impl Holder {
+    /// The most records that a run could leave on other partitions of the holder than the fluid.
+    fn misplaced(&self, fluid: &Fluid, stage: &Stage) -> f64 {
+        let group = &stage.phase.setup.groups[self.group];
+        let waiting = |&lane: &usize| {
+            let Some(load) = stage.load.partition(fluid.lanes[lane].at) else { return 0.0 };
+            let fetch = cost::fetched_ahead(group, load.bytes_per_s / load.records_per_s);
+            (load.records_per_s * self.course.behind_s).min(fetch)
+        };
+        let waiting: Vec<f64> = self.lanes.iter().map(waiting).collect();
+        // One of them is being served, and so does not wait.
+        let most = waiting.iter().copied().fold(0.0, f64::max);
+        (waiting.iter().sum::<f64>() - most).min(self.course.lag)
+    }
+
     pub fn sum(&self, stage: &Stage, figure: impl Fn(&LaneStage) -> f64) -> f64 {
         self.lanes.iter().map(|&lane| figure(&stage.lanes[lane])).sum()
     }
@@ -97,11 +130,17 @@ impl Holder {
         }
     }
 
-    /// ` on its 13 partitions`, or nothing for one.
-    pub fn whereabouts(&self) -> String {
+    /// ` on partitions 0 and 1`, ` on its 13 partitions`, or nothing for one.
+    pub fn whereabouts(&self, fluid: &Fluid) -> String {
         let partitions = format::counted(self.lanes.len() as u64, "partition");
-        match (self.lanes.len(), self.consumer) {
-            (1, _) => String::new(),
+        let has_one_topic = fluid.forecast().phase.setup.topics.len() == 1;
+        let number = |&lane: &usize| fluid.lanes[lane].at.partition.to_string();
+        match (&self.lanes[..], self.consumer) {
+            ([_], _) => String::new(),
+            ([others @ .., last], _) if has_one_topic && others.len() < LISTED => {
+                let others: Vec<String> = others.iter().map(number).collect();
+                format!(" on partitions {} and {}", others.join(", "), number(last))
+            }
             (_, Some(_)) => format!(" on its {partitions}"),
             (_, None) => format!(" on {partitions}"),
         }

@@ -11,6 +11,8 @@ use crate::units::seconds;
 
 /// A figure is known if good and bad luck move it by no more than this share.
 const AGREEMENT: f64 = 0.1;
+/// With fewer records than this in the retention time, a partition may get none for that long.
+const SPARSE: f64 = 20.0;
 
 /// One cause of loss in one group, by the end of the run. Where only a run can tell an amount, it
 /// is `None`.
@@ -99,7 +101,9 @@ impl Lucks<'_> {
         let lost = |fluid: &Fluid| lost(fluid, fluid.run(), id);
         let loses = |fluid: &Fluid| lost(fluid).total() >= 1.0;
         let unseen_s = if is_in_doubt { even.end_s() } else { stops_s };
-        let may_lose_unseen = even.lanes_of(id).any(|lane| is_outgrown(even, lane, unseen_s));
+        let may_lose_unseen = even
+            .lanes_of(id)
+            .any(|lane| is_outgrown(even, lane, unseen_s) || may_lie_idle(even, lane));
         if !may_lose_unseen && !self.0.iter().any(loses) {
             return None;
         }
@@ -161,6 +165,17 @@ fn is_outgrown(fluid: &Fluid, lane: usize, wait_s: f64) -> bool {
         || byte_rate * end_s > rules.segment_bytes as f64
         || loads().any(|load| load.records_per_s == 0.0);
     (is_too_large || is_too_old) && closes && seconds(rules.check_interval) <= end_s
+}
+
+/// Whether the lane's backlog outlives retention on so little input that a gap in it may too. Then
+/// even the segment that is being written goes.
+fn may_lie_idle(fluid: &Fluid, lane: usize) -> bool {
+    fluid.run().iter().any(|stage| {
+        let (figures, setup) = (&stage.lanes[lane], &stage.phase.setup);
+        let rules = &setup.topics[fluid.lanes[lane].at.topic].retention;
+        let records = figures.input * rules.time.map_or(f64::INFINITY, seconds);
+        figures.course.outgrew_retention.is_some() && records > 0.0 && records < SPARSE
+    })
 }
 
 /// To three digits, since segments and chance decide the others.

@@ -117,7 +117,7 @@ pub struct Step {
 /// Works out a scenario. Fails if a custom partitioner or assignor breaks its contract.
 pub fn explain(scenario: &Scenario) -> Result<Explanation, String> {
     let mut fluids = vec![Fluid::new(scenario, &[])?];
-    if fluids[0].outgrows_retention() {
+    if fluids[0].nears_retention() {
         for luck in [Luck::Bad, Luck::Good] {
             fluids.push(Fluid::with_luck(scenario, &[], luck)?);
         }

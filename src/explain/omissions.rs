@@ -64,8 +64,7 @@ pub fn particular(scenario: &Scenario, fluid: &Fluid) -> Vec<String> {
     found.into_iter().collect()
 }
 
-const REBALANCES: &str =
-    "Rebalances: partitions change hands at once here, with no pause and no replay.";
+const REBALANCES: &str = "Rebalances: partitions change hands at once here, with no pause and no replay, and a run may give them to other consumers.";
 
 fn of_action(action: &Action, before: &Setup) -> Vec<&'static str> {
     match action {

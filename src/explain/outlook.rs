@@ -3,7 +3,7 @@
 use super::backlog::Backlog;
 use super::doubts::{Doubt, doubts};
 use super::fluid::{Fluid, Stage};
-use super::holder::{Holder, holders};
+use super::holder::{Holder, holders, undivided_stages};
 use super::loss::{self, Loss, Lucks};
 use super::stops::stops;
 use super::working::highest;
@@ -52,10 +52,18 @@ impl Outlook {
             paper.outcome.max(Outcome::Recovered)
         };
         stops.retain(|stop| doubts.is_empty() && stop.records > NOTABLE * peak);
-        let known_stages = if is_in_doubt { 0 } else { lucks.known_stages(group) };
-        let follow = |holder: &Holder, first: usize| Backlog {
-            is_known: known_stages >= fluid.run().len(),
-            ..Backlog::new(fluid, holder, first, outcome)
+        let known_stages = match is_in_doubt {
+            true => 0,
+            false => lucks.known_stages(group).min(undivided_stages(fluid, group, peak)),
+        };
+        let known_s = fluid.stages[known_stages].times().0;
+        let follow = |holder: &Holder, first: usize| {
+            let backlog = Backlog::new(fluid, holder, first, outcome);
+            Backlog {
+                is_known: known_stages == fluid.run().len(),
+                is_peak_known: known_stages > 0 && backlog.peak_at_s <= known_s,
+                ..backlog
+            }
         };
         let told = if lasts { &paper.left } else { &paper.largest };
         let backlog = told.as_ref().map(|holder| follow(holder, 0));

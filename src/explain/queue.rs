@@ -43,6 +43,11 @@ impl Queue {
         self.runs.iter().map(|(mix, records)| mix.record_bytes * records).sum()
     }
 
+    /// When the oldest record came, if retention goes by time.
+    pub fn oldest_at(&self) -> Option<f64> {
+        self.cohorts.front().map(|cohort| cohort.from)
+    }
+
     /// The make-up of the oldest records, and how many of them there are.
     pub fn head(&self) -> Option<(&Rc<Mix>, f64)> {
         self.runs.front().map(|(mix, records)| (mix, *records))

@@ -113,7 +113,9 @@ impl<'a> Sheet<'a> {
         match (self.holder.lanes.len(), self.holder.consumer) {
             (1, _) => String::new(),
             (_, Some(consumer)) => format!(" on consumer {consumer}"),
-            (_, None) => self.holder.whereabouts(),
+            (partitions, None) => {
+                format!(" on {}", format::counted(partitions as u64, "partition"))
+            }
         }
     }
 

@@ -20,9 +20,7 @@ pub struct Stop {
 /// The stops that are long enough to leave a backlog.
 pub fn stops(scenario: &Scenario, fluid: &Fluid, id: GroupId) -> Vec<Stop> {
     let group = &scenario.setup.groups[id];
-    let rules = &group.membership;
-    // Members hear of a rebalance at their next heartbeat.
-    let rebalance = rules.heartbeat_interval.max(rules.initial_rebalance_delay);
+    let rebalance = cost::rebalance_time(group);
     let mut kinds: Vec<(&'static str, Nanos, Option<Nanos>)> = Vec::new();
     kinds.extend(group.pauses.map(|pauses| ("pauses", pauses.time, None)));
     let mut before = &scenario.setup;
@@ -39,7 +37,7 @@ pub fn stops(scenario: &Scenario, fluid: &Fluid, id: GroupId) -> Vec<Stop> {
                 let grew =
                     |&id: &TopicId| setup.topics[id].partitions > before.topics[id].partitions;
                 if group.topics.iter().any(grew) {
-                    let time = rules.metadata_refresh + rebalance;
+                    let time = group.membership.metadata_refresh + rebalance;
                     kinds.push(("the wait for new partitions", time, Some(at + time)));
                 } else if setup.groups[id].consumers != before.groups[id].consumers {
                     kinds.push(("rebalances", rebalance, Some(at + rebalance)));
