@@ -65,6 +65,7 @@ impl Station {
         let (bytes, rules) = (self.mix.record_bytes, self.retention(setup));
         let queue = Rc::make_mut(&mut self.queue);
         queue.segments.append(records, bytes, times, rules);
+        queue.segments.forget_closed();
         queue.is_overtaken &= self.consumer.is_none();
     }
 

@@ -68,13 +68,14 @@ impl Lucks<'_> {
             stage.lanes[even.lanes_of(group)].iter().map(|lane| lane.input * stage.length()).sum()
         };
         let chance = even.run().iter().map(records).sum::<f64>().sqrt();
-        let total = self.agreed(0.0, |fluid| lost(fluid, fluid.run(), group).total());
-        total.filter(|total| chance <= AGREEMENT * total)
+        let total = self.agreed(0.0, |fluid| lost(fluid, group).total());
+        total.filter(|total| chance.max(1.0) <= AGREEMENT * total)
     }
 
-    /// How many stages of the run, from the first, have lags that luck with retention does not decide.
-    pub fn known_stages(&self, group: GroupId) -> usize {
-        let is_loss_known = self.agreed_total(group).is_some();
+    /// How many stages of the run, from the first, have lags that the group's loss to retention, or
+    /// luck with it, leaves known.
+    pub fn known_stages(&self, group: GroupId, loss: Option<&Loss>) -> usize {
+        let is_loss_known = loss.is_none_or(|loss| loss.lost.is_some());
         let is_known = |stage: usize| {
             let is_agreed = |figure: fn(&Course) -> f64| {
                 let sum = |fluid: &Fluid| {
@@ -83,9 +84,8 @@ impl Lucks<'_> {
                 };
                 self.agreed(1.0, sum).is_some()
             };
-            let loses =
-                |fluid: &Fluid| lost(fluid, &fluid.stages[stage..=stage], group).total() >= 1.0;
-            (is_loss_known || !self.0.iter().any(loses))
+            let lanes = &self.0[0].stages[stage].lanes[self.0[0].lanes_of(group)];
+            (is_loss_known || !lanes.iter().any(|lane| lane.course.nears_retention))
                 && is_agreed(|course| course.peak)
                 && is_agreed(|course| course.lag)
         };
@@ -98,13 +98,18 @@ impl Lucks<'_> {
         let even = &self.0[0];
         let setup = &even.forecast().phase.setup;
         let group = &setup.groups[id];
-        let lost = |fluid: &Fluid| lost(fluid, fluid.run(), id);
+        let lost = |fluid: &Fluid| lost(fluid, id);
         let loses = |fluid: &Fluid| lost(fluid).total() >= 1.0;
         let unseen_s = if is_in_doubt { even.end_s() } else { stops_s };
         let may_lose_unseen = even
             .lanes_of(id)
             .any(|lane| is_outgrown(even, lane, unseen_s) || may_lie_idle(even, lane));
-        if !may_lose_unseen && !self.0.iter().any(loses) {
+        // A stop of a tenth of what is kept may be enough for a backlog that is near already.
+        let is_near = even.lanes_of(id).any(|lane| {
+            even.run().iter().any(|stage| stage.lanes[lane].course.nears_retention)
+                && is_outgrown(even, lane, 10.0 * stops_s)
+        });
+        if !may_lose_unseen && !is_near && !self.0.iter().any(loses) {
             return None;
         }
 
@@ -112,42 +117,56 @@ impl Lucks<'_> {
         let total = self.agreed_total(id).filter(|_| !may_lose_unseen && !is_in_doubt);
         let is_split = |part: &f64| total.is_some() && lost(even).either <= AGREEMENT * part;
         let expired = agreed(|lost| lost.expired).filter(is_split);
-        let skipped = match group.fetch.offset_reset {
-            OffsetReset::Earliest => Some(0.0),
-            OffsetReset::Latest => agreed(|lost| lost.skipped).filter(is_split),
+        let is_latest = group.fetch.offset_reset == OffsetReset::Latest;
+        let is_seen = !is_in_doubt && !may_lose_unseen && !is_near;
+        let skips = |fluid: &Fluid| lost(fluid).skipped > 0.0;
+        let skipped = match is_latest && (self.0.iter().any(skips) || total.is_none() && !is_seen) {
+            true => agreed(|lost| lost.skipped).filter(is_split),
+            false => Some(0.0),
         };
 
-        let whose = setup.group_suffix(id);
-        let amount = |part: Option<f64>| part.map_or("some".into(), round_number);
-        let mut parts =
-            format!("{} expired (deleted by retention before they were read)", amount(expired));
-        parts += &match skipped {
-            Some(0.0) => " and none skipped".into(),
-            _ => format!(
-                " and {} skipped (still in the log, but passed over because auto.offset.reset is latest)",
-                amount(skipped)
-            ),
-        };
-        let text = match total {
-            Some(total) => {
-                let unknown = match (expired, skipped) {
-                    (Some(_), Some(_)) => "",
-                    _ => " Only a run can tell the exact split.",
-                };
-                format!("About {} records are lost{whose}: {parts}.{unknown}", round_number(total))
-            }
-            None => {
-                let are = if !is_in_doubt && self.0.iter().all(loses) { "are" } else { "may be" };
-                format!("Records {are} lost{whose}, and only a run can tell how many: {parts}.")
-            }
-        };
+        let is_certain = !is_in_doubt && self.0.iter().all(loses);
+        let text = retention_text(setup, id, (total, expired, skipped), is_certain);
         let (group, cause) = (group.name.clone(), LossCause::Retention);
         Some(Loss { group, cause, lost: total, expired, skipped, text })
     }
 }
 
-fn lost(fluid: &Fluid, stages: &[Stage], group: GroupId) -> Lost {
-    let lanes = stages.iter().flat_map(|stage| &stage.lanes[fluid.lanes_of(group)]);
+fn retention_text(
+    setup: &Setup,
+    id: GroupId,
+    (total, expired, skipped): (Option<f64>, Option<f64>, Option<f64>),
+    is_certain: bool,
+) -> String {
+    let whose = setup.group_suffix(id);
+    let opening = match (total, is_certain) {
+        (Some(total), _) => format!("About {} records are lost{whose}", round_number(total)),
+        (None, true) => format!("Records are lost{whose}, and only a run can tell how many"),
+        (None, false) => format!("Records may be lost{whose}, and only a run can tell how many"),
+    };
+    let amount = |part: Option<f64>| part.map_or("some".into(), round_number);
+    let passed_over = match (skipped, setup.groups[id].fetch.offset_reset) {
+        (Some(0.0), OffsetReset::Earliest) => "none skipped".into(),
+        (Some(0.0), OffsetReset::Latest) => {
+            "none skipped yet, but auto.offset.reset is latest, so \
+            a consumer that comes back skips all that wait"
+                .into()
+        }
+        _ => format!(
+            "{} skipped (still in the log, but passed over because auto.offset.reset is latest)",
+            amount(skipped)
+        ),
+    };
+    let is_split = total.is_none() || expired.is_some() && skipped.is_some();
+    let split = if is_split { "" } else { " Only a run can tell the exact split." };
+    format!(
+        "{opening}: {} expired (deleted by retention before they were read) and {passed_over}.{split}",
+        amount(expired)
+    )
+}
+
+fn lost(fluid: &Fluid, group: GroupId) -> Lost {
+    let lanes = fluid.run().iter().flat_map(|stage| &stage.lanes[fluid.lanes_of(group)]);
     lanes.map(|lane| lane.course.lost).sum()
 }
 

@@ -36,8 +36,7 @@ impl Outlook {
         let longest_stop_s = stops.iter().map(|stop| stop.seconds).fold(0.0, f64::max);
         let mut doubts = doubts(scenario, fluid, group, &stops);
         let is_in_doubt = doubts.iter().any(|doubt| doubt.hides_figures);
-        let mut losses = Vec::from_iter(lucks.to_retention(group, is_in_doubt, longest_stop_s));
-        losses.extend(loss::passed_over(scenario, group));
+        let expiry = lucks.to_retention(group, is_in_doubt, longest_stop_s);
         if lucks.0[1..].iter().any(|other| Paper::new(other, group).outcome != paper.outcome) {
             let why = "what is left of the backlog depends on when retention deletes it";
             doubts.push(Doubt::new(&scenario.setup.groups[group], why));
@@ -54,7 +53,9 @@ impl Outlook {
         stops.retain(|stop| doubts.is_empty() && stop.records > NOTABLE * peak);
         let known_stages = match is_in_doubt {
             true => 0,
-            false => lucks.known_stages(group).min(undivided_stages(fluid, group, peak)),
+            false => {
+                lucks.known_stages(group, expiry.as_ref()).min(undivided_stages(fluid, group, peak))
+            }
         };
         let known_s = fluid.stages[known_stages].times().0;
         let follow = |holder: &Holder, first: usize| {
@@ -76,6 +77,7 @@ impl Outlook {
             outcome == Outcome::Draining && left.is_known && backlog.as_ref().is_some_and(is_later)
         };
         let leftover = paper.left.map(|left| follow(&left, fluid.run().len())).filter(outlasts);
+        let losses = expiry.into_iter().chain(loss::passed_over(scenario, group)).collect();
         let stops = stops.iter().map(|stop| stop.name).collect();
         Outlook { group, outcome, backlog, leftover, losses, doubts, stops, known_stages }
     }

@@ -83,6 +83,7 @@ impl Queue {
             self.records = 0.0;
             self.runs.clear();
             self.cohorts.clear();
+            self.segments.forget_closed();
             return expiry;
         }
         self.records -= served;

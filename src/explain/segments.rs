@@ -7,6 +7,8 @@ use crate::units::seconds;
 
 /// Standard deviations by which chance may move the moment at which a segment is due.
 const DEVIATIONS: f64 = 2.0;
+/// However small the segments, it may move the group's own place by this share of what is kept.
+const LEAST_SHIFT: f64 = 0.1;
 
 /// Which way to take what chance and fetching decide. A loss is known only if all ways agree.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -111,6 +113,11 @@ impl Segments {
         self.end = Mark { time: to, ..begin.plus(records, record) };
     }
 
+    /// For when every record has been read, so that no closed segment can cost anything.
+    pub fn forget_closed(&mut self) {
+        self.closed = VecDeque::new();
+    }
+
     fn close_active(&mut self) {
         if self.active.take().is_some() {
             self.closed.push_back(Rolls { first: self.end, step: Mark::default(), count: 1.0 });
@@ -151,14 +158,17 @@ impl Segments {
 
     /// The seconds and the bytes that are kept, give or take chance.
     fn limits(&self, rules: &Retention, luck: Luck) -> (f64, f64) {
-        let chance = DEVIATIONS / self.end.records.max(1.0).sqrt();
-        let moved = |limit: Option<f64>, so_far: f64| {
-            let moved = |limit: f64| {
-                limit + (2.0 * luck.share() - 1.0) * (chance * so_far).min(limit / 2.0)
-            };
-            limit.map_or(f64::INFINITY, moved)
+        let Mark { records, bytes, time } = self.end;
+        // Both are shares of the log so far. Chance moves a segment's end by a segment at most.
+        let chance = DEVIATIONS / records.max(1.0).sqrt();
+        let segment = (seconds(rules.segment_time) / time).min(rules.segment_bytes as f64 / bytes);
+        let moved = |limit: f64, so_far: f64| {
+            let shift = (chance * so_far).min((segment * so_far).max(LEAST_SHIFT * limit));
+            (limit + (2.0 * luck.share() - 1.0) * shift).max(limit / 2.0)
         };
-        let (time, bytes) = (rules.time.map(seconds), rules.bytes.map(|bytes| bytes as f64));
-        (moved(time, self.end.time), moved(bytes, self.end.bytes))
+        (
+            rules.time.map_or(f64::INFINITY, |limit| moved(seconds(limit), time)),
+            rules.bytes.map_or(f64::INFINITY, |limit| moved(limit as f64, bytes)),
+        )
     }
 }
