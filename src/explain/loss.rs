@@ -12,7 +12,7 @@ use crate::units::seconds;
 /// A figure is known if good and bad luck move it by no more than this share.
 const AGREEMENT: f64 = 0.1;
 /// With fewer records than this in the retention time, a partition may get none for that long.
-const SPARSE: f64 = 20.0;
+const SPARSE: f64 = 50.0;
 
 /// One cause of loss in one group, by the end of the run. Where only a run can tell an amount, it
 /// is `None`.
@@ -186,14 +186,14 @@ fn is_outgrown(fluid: &Fluid, lane: usize, wait_s: f64) -> bool {
     (is_too_large || is_too_old) && closes && seconds(rules.check_interval) <= end_s
 }
 
-/// Whether the lane's backlog outlives retention on so little input that a gap in it may too. Then
+/// Whether the lane's backlog nears retention on so little input that a gap may outlast it. Then
 /// even the segment that is being written goes.
 fn may_lie_idle(fluid: &Fluid, lane: usize) -> bool {
     fluid.run().iter().any(|stage| {
         let (figures, setup) = (&stage.lanes[lane], &stage.phase.setup);
         let rules = &setup.topics[fluid.lanes[lane].at.topic].retention;
         let records = figures.input * rules.time.map_or(f64::INFINITY, seconds);
-        figures.course.outgrew_retention.is_some() && records > 0.0 && records < SPARSE
+        figures.course.nears_retention && records > 0.0 && records < SPARSE
     })
 }
 

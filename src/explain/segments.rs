@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use crate::model::Retention;
 use crate::units::seconds;
 
-/// Standard deviations by which chance may move the moment at which a segment is due.
-const DEVIATIONS: f64 = 2.0;
+/// Chance moves a count of n records by up to this many times √n: two standard deviations, where an
+/// order's records come together.
+const DEVIATIONS: f64 = 4.0;
 /// However small the segments, it may move the group's own place by this share of what is kept.
 const LEAST_SHIFT: f64 = 0.1;
 

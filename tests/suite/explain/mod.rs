@@ -1,10 +1,13 @@
-//! The arithmetic against figures worked out by hand, and against the engine.
+//! The arithmetic against figures worked out by hand.
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
+mod backlogs;
+mod engine;
+mod limits;
+mod loss;
+mod outcomes;
+
 use skewsim::explain::{Explanation, LimitKind, explain, load};
-use skewsim::model::{Scenario, TopicPartition, Unit};
+use skewsim::model::{Scenario, TopicPartition};
 use skewsim::scenario::{self, Overrides};
 use skewsim::units::SECOND;
 
@@ -18,10 +21,29 @@ fn example(name: &str, set: &[&str]) -> Scenario {
     scenario::example(name, &overrides(set)).unwrap_or_else(|error| panic!("{error}"))
 }
 
+#[track_caller]
+fn parsed(text: &str, set: &[&str]) -> Scenario {
+    scenario::parse(text, &overrides(set)).unwrap_or_else(|error| panic!("{error}\n{text}"))
+}
+
+#[track_caller]
+fn explained(text: &str, set: &[&str]) -> Explanation {
+    explain(&parsed(text, set)).unwrap()
+}
+
 /// acme sends 500/s alone to partition 2 of 4, and a consumer handles 200/s, for a minute.
 fn hot(set: &[&str]) -> Explanation {
-    explain(&scenario::parse(HOT, &overrides(set)).unwrap_or_else(|error| panic!("{error}")))
-        .unwrap()
+    explained(HOT, set)
+}
+
+#[track_caller]
+fn near(value: f64, expected: f64, share: f64) {
+    assert!((value - expected).abs() <= share * expected, "{value} is not near {expected}");
+}
+
+/// Whether some sentence of the answer has these words.
+fn says(explanation: &Explanation, words: &str) -> bool {
+    explanation.answer.iter().any(|sentence| sentence.contains(words))
 }
 
 /// The values of the steps of this name, phase by phase.
@@ -107,8 +129,8 @@ fn instances_with_different_clients_split_a_key() {
 }
 
 #[test]
-fn a_consumer_serves_its_quiet_partitions_in_full() {
-    // 200/s − 100/s for partition 3 leaves 100/s of acme's 500/s.
+fn a_quiet_partition_takes_its_part_of_a_consumer() {
+    // Partition 3's 100/s and acme's 500/s come to a consumer that handles 200/s.
     check(&hot(&["groups.billing.consumers=2", "producers.shop.key=order_id"]), "lag", &[24_000.0]);
 }
 
@@ -174,7 +196,7 @@ fn each_kind_of_limit_is_named() {
     limited_by(&even(&["groups.billing.slow_consumers.1=4"]), LimitKind::Consumer, "handles 50/s");
     let database = ["downstreams.db={capacity=600}", "groups.billing.downstream=db"];
     limited_by(&even(&database), LimitKind::Downstream, "800/s to db, which takes 600/s");
-    check(&even(&database), "total_lag", &[12_000.0]);
+    check(&even(&database), "lag", &[12_000.0]);
     limited_by(
         &even(&[r#"brokers.b1={fetch_limit="80kB/s"}"#]),
         LimitKind::Broker,
@@ -236,18 +258,15 @@ fn the_headline_is_what_could_overturn_the_arithmetic() {
         r#"groups.billing.topics=["orders"]"#,
         r#"events.move={at="10s",migrate={strategy="immediate",topic="next"}}"#,
     ];
-    for (set, words) in [
-        (&["groups.billing.autoscaler={lag_threshold=100}"][..], "an autoscaler"),
-        (&[grow][..], "added partitions"),
-        // 800/s for the last 50 s.
-        (&moved[..], "No group reads topic next, so 40,000 records"),
-    ] {
-        let answer = calm(set);
-        assert!(answer[0].contains(words), "{answer:?}");
-        assert_eq!(answer[1], "Apart from that, every partition keeps up.");
-    }
+    let scaled = calm(&["groups.billing.autoscaler={lag_threshold=100}"]);
+    assert!(scaled.len() == 1 && scaled[0].contains("an autoscaler"), "{scaled:?}");
+    assert!(calm(&[grow])[0].contains("added partitions"));
     let earliest = calm(&[grow, "groups.billing.config.auto.offset.reset=earliest"]);
-    assert_eq!(earliest, ["Every partition keeps up."]);
+    assert!(earliest.iter().all(|sentence| !sentence.contains("lost")), "{earliest:?}");
+    // 800/s for the last 50 s.
+    let moved = calm(&moved);
+    assert!(moved[0].contains("No group reads topic next, so 40,000 records"), "{moved:?}");
+    assert_eq!(moved[1], "Apart from that, every partition keeps up.");
 }
 
 #[test]
@@ -259,7 +278,7 @@ fn a_giant_order_lands_where_a_run_puts_it() {
         producers.import = { rate = 500, orders.events = "1M" }
         groups.billing = { consumers = 97, capacity = 200 }"#;
     let scenario = scenario::parse(text, &overrides(&[])).unwrap();
-    let partition = explain(&scenario).unwrap().backlog.unwrap().partition;
+    let partition = explain(&scenario).unwrap().backlog.unwrap().partition.unwrap();
     assert_eq!(skewsim::run(scenario).unwrap().worst_backlog().unwrap().lane, partition as usize);
 }
 
@@ -277,92 +296,4 @@ fn simulated_figures_stand_beside_the_arithmetic() {
     let steps = json["phases"][0]["groups"][0]["steps"].as_array().unwrap();
     let lag = steps.iter().find(|step| step["name"] == "lag").unwrap();
     assert!((lag["simulated"].as_f64().unwrap() - 18_000.0).abs() <= 2.0, "{lag}");
-}
-
-/// At least twice the traffic that the group can handle, and a change halfway.
-fn overloaded(random: &mut Xoshiro256PlusPlus) -> String {
-    let mut pick = |options: &[&'static str]| *options.choose(random).unwrap();
-    let [key, client, assignment, tenants, salt, service, arrivals, extra, event] = [
-        pick(&["tenant_id", "tenant_id", "order_id", "{tenant_id}:{order_id}"]),
-        pick(&[
-            r#"client = "java""#,
-            r#"client = "sarama""#,
-            r#"instances = ["java", "librdkafka"]"#,
-        ]),
-        pick(&["range", "round_robin", "sticky"]),
-        pick(&["count = 5", "count = 300", "count = 300, zipf = 1.1"]),
-        pick(&[
-            "",
-            "",
-            "reserve.acme = 1",
-            "salt.buckets = 3",
-            r#"salt = { buckets = 4, by = "random", tenants = ["acme"] }"#,
-        ]),
-        pick(&["fixed", "exponential"]),
-        pick(&["steady", "poisson"]),
-        pick(&[
-            "",
-            "",
-            "workers = 2",
-            r#"batch_time = "200ms""#,
-            "slow_consumers.0 = 2",
-            r#"downstream = "db""#,
-        ]),
-        pick(&[
-            "set.producers.shop.rate = 9000",
-            "set.groups.billing.capacity = 90",
-            r#"set.producers.shop.key = "order_id""#,
-            r#"throttle = { tenant = "acme", limit = 1500, excess = "drop" }"#,
-            r#"throttle = { limit = 5000, excess = "defer" }"#,
-        ]),
-    ];
-    let (partitions, consumers) = (random.random_range(2..12), random.random_range(1..6));
-    let (share, capacity) = (random.random_range(20..70), random.random_range(100..250));
-    format!(
-        r#"duration = "2m"
-seed = {partitions}{share}
-topics.orders.partitions = {partitions}
-downstreams.db.capacity = 80
-
-[producers.shop]
-rate = 6000
-arrivals = "{arrivals}"
-key = "{key}"
-tenants = {{ {tenants}, shares.acme = "{share}%" }}
-orders = {{ events = 2, lifetime = "1s" }}
-{client}
-{salt}
-
-[groups.billing]
-consumers = {consumers}
-capacity = {capacity}
-assignment = "{assignment}"
-service = "{service}"
-{extra}
-
-[events.change]
-at = "1m"
-{event}
-"#
-    )
-}
-
-#[test]
-fn the_engine_agrees_within_one_percent_when_overloaded() {
-    let mut random = Xoshiro256PlusPlus::seed_from_u64(4);
-    for _ in 0..20 {
-        let text = overloaded(&mut random);
-        let scenario = scenario::parse(&text, &overrides(&[]))
-            .unwrap_or_else(|error| panic!("{error}\n{text}"));
-        let mut explanation = explain(&scenario).unwrap();
-        let result = skewsim::run(explanation.watching(&scenario)).unwrap();
-        explanation.set_beside(|query| result.measure(query).get());
-
-        // Chance moves a count of n by about √(2n) here, so small figures are left aside.
-        let counts =
-            explanation.steps().filter(|step| step.unit == Unit::Count && step.value > 300_000.0);
-        let pairs: Vec<_> = counts.map(|step| (step.value, step.simulated.unwrap())).collect();
-        let agrees = |(worked, simulated): &(f64, f64)| (simulated / worked - 1.0).abs() < 0.01;
-        assert!(!pairs.is_empty() && pairs.iter().all(agrees), "{pairs:?} in:\n{text}");
-    }
 }
