@@ -89,7 +89,7 @@ impl Mix {
             }
         };
         Cost {
-            seconds: with_polls(group, time),
+            seconds: with_polls(group, worker_time(group, time)),
             attempts: group.failures.as_ref().map_or(1.0, |failures| retries(failures).0),
             serial: chains.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)),
         }
@@ -186,6 +186,19 @@ fn record_time(group: &Group, factor: f64) -> f64 {
     let (attempts, waits) = retries(failures);
     let worker_waits = failures.via == RetryVia::InPlace;
     attempt * attempts + if worker_waits { waits } else { 0.0 }
+}
+
+/// The part of a record's `time` that counts against the workers. In a pool, a record that backs
+/// off lets its worker go, and keeps only its place among those in flight.
+fn worker_time(group: &Group, time: f64) -> f64 {
+    let lets_go = workers(group) > 1 && group.commit != Commit::AfterBatch;
+    match &group.failures {
+        Some(failures) if lets_go && failures.via == RetryVia::InPlace => {
+            let places = f64::from(group.pool.max_in_flight) / f64::from(workers(group));
+            (time - retries(failures).1).max(time / places)
+        }
+        _ => time,
+    }
 }
 
 /// Adds a record's part of a full poll: its fixed cost, and the workers that idle at its end.

@@ -56,8 +56,11 @@ pub fn doubts(scenario: &Scenario, fluid: &Fluid, id: GroupId, stops: &[Stop]) -
             }
         }
     }
-    doubts
-        .extend([case.lost_members(), case.long_records(), case.held_pool()].into_iter().flatten());
+    doubts.extend(
+        [case.lost_members(), case.long_records(), case.held_pool(), case.dry_queue()]
+            .into_iter()
+            .flatten(),
+    );
     if doubts.is_empty() {
         doubts.extend(case.unsettled().or_else(|| case.chance()).or_else(|| case.late_stop()));
     }
@@ -229,6 +232,19 @@ impl Case<'_> {
         let pace = lanes.filter(|lane| is_serial(lane)).map(output).fold(f64::INFINITY, f64::min);
         let starved = holder.sum(stage, |lane| (output(lane) - pace).max(0.0));
         (slowed * (1.0 - 1.0 / time.max(1.0))).max(starved) * holder.course.behind_s
+    }
+
+    /// librdkafka backs off once its queue is full, and a fast handler empties the queue meanwhile.
+    fn dry_queue(&self) -> Option<Doubt> {
+        let backoff_s = seconds(self.group.fetch.prefetch?.backoff);
+        let runs_dry = |(stage, holder): &(&Stage, Holder)| {
+            let load = stage.load.partition(self.fluid.lanes[holder.heaviest(stage)].at);
+            let bytes = load.map_or(0.0, |load| load.bytes_per_s / load.records_per_s);
+            let queued = cost::fetched_ahead(self.group_in(stage), bytes);
+            holder.course.peak > queued && holder.course.output() * backoff_s > queued
+        };
+        let why = "the handlers can empty the client's queue within fetch.queue.backoff.ms, and then wait";
+        self.run.iter().any(runs_dry).then(|| Doubt::worsens(self.group, why))
     }
 
     /// The forecast begins with every consumer back that is going to be.

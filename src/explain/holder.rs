@@ -66,8 +66,7 @@ pub fn undivided_stages(fluid: &Fluid, group: GroupId, peak: f64) -> usize {
         holders(fluid, stage, group).iter().any(|holder| {
             let mut owners = holder.lanes.iter().map(|&lane| next.lanes[lane].owner);
             let parts = owners.next().is_some_and(|first| owners.any(|other| other != first));
-            let is_shared = holder.consumer.is_some() && holder.is_working(stage);
-            parts && is_shared && holder.misplaced(fluid, stage) > peak / 2.0
+            parts && holder.misplaced(fluid, stage) > peak / 2.0
         })
     };
     fluid.run().windows(2).position(is_divided).map_or(fluid.run().len(), |stage| stage + 1)
@@ -75,7 +74,10 @@ pub fn undivided_stages(fluid: &Fluid, group: GroupId, peak: f64) -> usize {
 
 impl Holder {
     /// The most records that a run could leave on other partitions of the holder than the fluid.
-    fn misplaced(&self, fluid: &Fluid, stage: &Stage) -> f64 {
+    pub fn misplaced(&self, fluid: &Fluid, stage: &Stage) -> f64 {
+        if self.consumer.is_none() || !self.is_working(stage) {
+            return 0.0;
+        }
         let group = &stage.phase.setup.groups[self.group];
         let waiting = |&lane: &usize| {
             let Some(load) = stage.load.partition(fluid.lanes[lane].at) else { return 0.0 };

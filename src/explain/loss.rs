@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::cost;
 use super::course::{Course, Lost};
 use super::fluid::{Fluid, Lane, Stage};
+use super::holder::holders;
 use crate::model::*;
 use crate::units::format::{self, long_duration, number};
 use crate::units::seconds;
@@ -69,7 +70,14 @@ impl Lucks<'_> {
         };
         let chance = even.run().iter().map(records).sum::<f64>().sqrt();
         let total = self.agreed(0.0, |fluid| lost(fluid, group).total());
-        total.filter(|total| chance.max(1.0) <= AGREEMENT * total)
+        // A consumer that stops leaves its backlog on whichever partitions it had not got to.
+        let misplaced = |pair: &[Stage]| -> f64 {
+            let holders = holders(even, &pair[0], group);
+            let stopped = holders.iter().filter(|holder| !holder.is_working(&pair[1]));
+            stopped.map(|holder| holder.misplaced(even, &pair[0])).sum()
+        };
+        let misplaced = even.run().windows(2).map(misplaced).fold(0.0, f64::max);
+        total.filter(|&total| chance.max(1.0) <= AGREEMENT * total && misplaced <= total / 2.0)
     }
 
     /// How many stages of the run, from the first, have lags that the group's loss to retention, or

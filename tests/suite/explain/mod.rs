@@ -180,6 +180,10 @@ fn batches_and_retries_cost_their_mean() {
     check(&hot(&["groups.billing.batch_time=2.5s"]), "capacity", &[100.0]);
     // Two attempts of 5 ms on average, with 10 ms between them.
     check(&hot(&[r#"groups.billing.failures={rate="50%",backoff="10ms"}"#]), "capacity", &[50.0]);
+    // In a pool, a record that backs off lets its worker go.
+    let pool =
+        [r#"groups.billing.failures={rate="50%",backoff="10ms"}"#, "groups.billing.workers=2"];
+    check(&hot(&pool), "capacity", &[200.0]);
 }
 
 #[test]

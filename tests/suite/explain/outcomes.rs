@@ -111,6 +111,9 @@ fn what_the_arithmetic_cannot_follow_is_undecided() {
     only_a_run_can_tell(&[r#"groups.billing.pauses={every="5m",time="1m"}"#], "session timeout");
     only_a_run_can_tell(&["producers.shop.rate=1000"], "100% of what it can handle");
     only_a_run_can_tell(&[r#"events.deploy={at="590s",rolling_restart={}}"#], "rolling restart");
+    // The queue holds about 670 records, and the handler takes 1,000 in a back-off.
+    let large = ["groups.billing.client=librdkafka", "producers.shop.record_size=100kB"];
+    only_a_run_can_tell(&[large[0], large[1], "topics.orders.backlog=[30000]"], "client's queue");
     let late = r#"events.dies={at="9m",crash={consumer=0,restart_after="1h"}}"#;
     only_a_run_can_tell(&[late], "ends before every partition has a working consumer");
 }
