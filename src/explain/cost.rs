@@ -3,7 +3,7 @@
 use super::load::PartitionLoad;
 use super::senders::{Sender, SenderId, Who};
 use crate::model::*;
-use crate::units::seconds;
+use crate::units::{Nanos, seconds};
 
 /// The make-up of the records that a partition took in one phase.
 #[derive(Debug, PartialEq)]
@@ -89,7 +89,7 @@ impl Mix {
             }
         };
         Cost {
-            seconds: with_polls(group, time),
+            seconds: with_polls(group, worker_time(group, time)),
             attempts: group.failures.as_ref().map_or(1.0, |failures| retries(failures).0),
             serial: chains.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)),
         }
@@ -121,6 +121,49 @@ pub fn tenant_seconds(group: &Group, tenant: Option<&str>) -> f64 {
     with_polls(group, record_time(group, factor(group, tenant)))
 }
 
+/// How long this tenant's records hold a worker at a stretch, as (share of them, seconds).
+pub fn times(group: &Group, tenant: Option<&str>, slowness: f64) -> Vec<(f64, f64)> {
+    let usual = group.handler.mean_ns / 1e9 * slowness * factor(group, tenant);
+    let stalls = group.handler.stalls.map(|stalls| (stalls.chance, seconds(stalls.time)));
+    let mut times = vec![(1.0, usual)];
+    times.extend(stalls);
+    if let Some(failures) = group.failures.as_ref().filter(|it| it.via == RetryVia::InPlace) {
+        let (attempts, waits) = retries(&Failures { poison: 1.0, rate: 0.0, ..failures.clone() });
+        times.push((failures.rate, seconds(failures.backoff)));
+        times.push((failures.poison, usual * (attempts - 1.0) + waits));
+    }
+    times.retain(|&(share, _)| share > 0.0);
+    times
+}
+
+/// The seconds by which the slowest record can outlast an ordinary one.
+pub fn longest_extra(group: &Group) -> f64 {
+    let tenants = group.handler.tenant_costs.iter().map(|(name, _)| Some(name.as_str()));
+    let times = tenants.chain([None]).flat_map(|tenant| times(group, tenant, 1.0));
+    times.map(|(_, time)| time - group.handler.mean_ns / 1e9).fold(0.0, f64::max)
+}
+
+/// The most records of one partition that a consumer holds, where retention cannot reach them.
+pub fn fetched_ahead(group: &Group, record_bytes: f64) -> f64 {
+    let (fetch, bytes) = (&group.fetch, record_bytes.max(1.0));
+    let answer = (fetch.partition_bytes.min(fetch.total_bytes) as f64 / bytes).max(1.0);
+    let queued = fetch.prefetch.map_or(0.0, |it| (it.records as f64).min(it.bytes as f64 / bytes));
+    let pooled = if group.pool.workers > 1 { group.pool.max_in_flight } else { 0 };
+    answer + queued + f64::from(pooled)
+}
+
+/// Members hear of a rebalance at their next heartbeat, and an empty group waits for more to join.
+pub fn rebalance_time(group: &Group) -> Nanos {
+    group.membership.heartbeat_interval.max(group.membership.initial_rebalance_delay)
+}
+
+/// Whether one slow record can keep a pool from starting later ones that have no tie to it.
+pub fn waits_for_slowest(group: &Group) -> bool {
+    group.commit == Commit::AfterBatch
+        || group.pool.max_uncommitted.is_some()
+        || group.pool.dispatch == Dispatch::Partition
+}
+
 fn factor(group: &Group, tenant: Option<&str>) -> f64 {
     let cost = group.handler.tenant_costs.iter().find(|(name, _)| Some(name.as_str()) == tenant);
     cost.map_or(1.0, |&(_, factor)| factor)
@@ -133,6 +176,19 @@ fn record_time(group: &Group, factor: f64) -> f64 {
     let (attempts, waits) = retries(failures);
     let worker_waits = failures.via == RetryVia::InPlace;
     attempt * attempts + if worker_waits { waits } else { 0.0 }
+}
+
+/// The part of a record's `time` that counts against the workers. In a pool, a record that backs
+/// off lets its worker go, and keeps only its place among those in flight.
+fn worker_time(group: &Group, time: f64) -> f64 {
+    let lets_go = workers(group) > 1 && group.commit != Commit::AfterBatch;
+    match &group.failures {
+        Some(failures) if lets_go && failures.via == RetryVia::InPlace => {
+            let places = f64::from(group.pool.max_in_flight) / f64::from(workers(group));
+            (time - retries(failures).1).max(time / places)
+        }
+        _ => time,
+    }
 }
 
 /// Adds a record's part of a full poll: its fixed cost, and the workers that idle at its end.

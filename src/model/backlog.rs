@@ -1,7 +1,7 @@
 //! Where ordinary queueing ends and a backlog begins.
 
 use super::{GroupId, Setup};
-use crate::units::{Nanos, SECOND};
+use crate::units::{Nanos, SECOND, seconds};
 
 /// So few records waiting for one consumer never count as a backlog.
 pub const NO_BACKLOG: u64 = 10;
@@ -11,6 +11,13 @@ pub const NO_BACKLOG: u64 = 10;
 pub struct UsualQueue {
     pub wait: Nanos,
     pub records: u64,
+}
+
+impl UsualQueue {
+    /// The most that can wait for one consumer with this input a second.
+    pub fn most_at(self, input: f64) -> f64 {
+        (input * seconds(self.wait)).max(self.records.max(NO_BACKLOG) as f64)
+    }
 }
 
 impl Setup {

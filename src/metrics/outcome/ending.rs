@@ -205,7 +205,7 @@ impl<'a> Consumer<'a> {
             return Course::FallingBehind(self.growth().unwrap_or(excess));
         }
         let usual = self.own.usual_queue(self.group.id);
-        let to_backlog = (NO_BACKLOG as f64).max(input * seconds(usual.wait)) / excess;
+        let to_backlog = usual.most_at(input) / excess;
         self.needs(self.own.time_to_show(input, excess).max(2.0 * to_backlog))
     }
 
@@ -273,8 +273,7 @@ impl<'a> Consumer<'a> {
         let trend =
             self.trend.as_ref().filter(|it| it.strength() < -0.5 && self.spans_periods(it))?;
         let (input, usual) = (trend.output + trend.slope(), self.own.usual_queue(self.group.id));
-        let stays = (input * seconds(usual.wait)).max(usual.records as f64);
-        Some((self.lag as f64 - stays).max(0.0) / -trend.slope())
+        Some((self.lag as f64 - usual.most_at(input)).max(0.0) / -trend.slope())
     }
 
     /// Whether the trend was taken over whole periods of every wave, burst and pause.

@@ -12,8 +12,8 @@ use crate::observed::{Peak, SumOfLags};
 use crate::sim::catalog::Catalog;
 use crate::units::Nanos;
 
-/// About so many arrivals and settlements fall into one slot.
-const PER_SLOT: usize = 16;
+/// At most about so many arrivals and settlements fall into one slot.
+const PER_SLOT: u64 = 16;
 
 /// The sums that the run's summary and its checks ask about.
 pub fn wanted(scenario: &Scenario, catalog: &Catalog) -> BTreeSet<SumOfLags> {
@@ -110,8 +110,10 @@ impl Sum {
     }
 
     fn look_for_peak(&mut self, before: u64, from: Nanos, to: Nanos) {
-        let wanted = (self.arrivals.times.len() + self.settled.times.len()) / PER_SLOT + 1;
-        let slots = Slots { from, shift: ((to - from) / wanted as u64 + 1).ilog2() };
+        // The arrivals of one slot must seldom be enough to lift a usual lag to the peak.
+        let per_slot = (self.peak.lag / 3).clamp(1, PER_SLOT);
+        let wanted = (self.arrivals.times.len() + self.settled.times.len()) as u64 / per_slot + 1;
+        let slots = Slots { from, shift: ((to - from) / wanted + 1).ilog2() };
         self.arrivals.count(slots, to);
         self.settled.count(slots, to);
 
