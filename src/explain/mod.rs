@@ -10,8 +10,8 @@
 mod answer;
 mod backlog;
 mod bound;
-mod closing;
 mod cleaner;
+mod closing;
 mod cluster;
 mod cost;
 mod course;

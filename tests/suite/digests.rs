@@ -1,36 +1,57 @@
-//! Pins what the engine observes, so that a build, an instruction set or a thread count that
+//! Pins the figures of some runs, so that a build, an instruction set or a thread count that
 //! changes a bit is caught. A deliberate change to the model changes these; the other tests say
 //! whether it is right.
 
 use std::path::Path;
 
 use rayon::prelude::*;
-use skewsim::{Overrides, scenario, sim};
+use serde_json::Value;
+use skewsim::report::{csv, json};
+use skewsim::{Overrides, RunResult, scenario};
 
 use crate::sandbox::Sandbox;
 
 /// Between them they reach every loop that has a vector form.
 const PINNED: [(&str, u32); 6] = [
-    ("w1-a", 0x33eb_f536),
-    ("w1-b", 0x784c_43fc),
-    ("throttle", 0xe780_ca58),
-    ("random-salt", 0xd393_52c3),
-    ("pool-ordered", 0x011a_75a6),
-    ("rebalance-storm", 0x7030_fbcc),
+    ("w1-a", 0x1584_4eb6),
+    ("w1-b", 0x8bfc_c544),
+    ("throttle", 0xb590_8522),
+    ("random-salt", 0xda3d_fc49),
+    ("pool-ordered", 0x3efb_0b21),
+    ("rebalance-storm", 0xd343_19f1),
 ];
 
 fn cases() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/cases"))
 }
 
+/// Of every number in the result and in its time series. No name or sentence goes into it.
+fn digest(result: &RunResult) -> u32 {
+    fn add(value: &Value, hasher: &mut crc32fast::Hasher) {
+        match value {
+            Value::Number(number) => hasher.update(&number.as_f64().unwrap().to_le_bytes()),
+            Value::Array(items) => items.iter().for_each(|item| add(item, hasher)),
+            Value::Object(fields) => fields.values().for_each(|field| add(field, hasher)),
+            Value::Null | Value::Bool(_) | Value::String(_) => {}
+        }
+    }
+    let (mut hasher, saved) = (crc32fast::Hasher::new(), json::result(result));
+    for key in ["summary", "partitions", "consumers", "tenants", "rebalances", "traces"] {
+        add(&saved[key], &mut hasher);
+    }
+    for (_, rows) in csv::files(result) {
+        rows.split(|&byte| byte == b'\n').skip(1).for_each(|row| hasher.update(row));
+    }
+    hasher.finalize()
+}
+
 #[test]
-fn observations_match_their_pinned_digests() {
+fn figures_match_their_pinned_digests() {
     let digests: Vec<_> = (PINNED.par_iter())
         .map(|&(name, _)| {
             let overrides = Overrides { set: vec!["duration=8s".into()], seed: None };
             let scenario = scenario::load(&cases().join(format!("{name}.toml")), &overrides);
-            let observed = sim::simulate(&scenario.unwrap()).unwrap();
-            (name, crc32fast::hash(format!("{observed:?}").as_bytes()))
+            (name, digest(&skewsim::run(scenario.unwrap()).unwrap()))
         })
         .collect();
     assert_eq!(digests, PINNED);

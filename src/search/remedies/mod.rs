@@ -168,7 +168,8 @@ fn try_recipe(base: &Scenario, recipe: &Recipe, watch: Watch) -> Result<Remedy, 
         };
         scenario.checks.retain(is_goal);
         let explanation = explain(&scenario)?;
-        let is_sound = explanation.outcome < Outcome::FallingBehind && explanation.backlog.is_none_or(|backlog| backlog.drained_at_s.is_some());
+        let is_sound = explanation.outcome < Outcome::FallingBehind
+            && explanation.backlog.is_none_or(|backlog| backlog.drained_at_s.is_some());
         if is_sound && explanation.peak_load <= scenario.target_utilisation * (1.0 + 1e-6) {
             enough.push((rung, scenario));
         } else if fallback.as_ref().is_none_or(|&(_, _, load, was_sound)| {
