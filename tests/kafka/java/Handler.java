@@ -20,13 +20,17 @@ final class Handler {
     }
 
     void handle(ConsumerRecord<?, ?> record) {
+        handle(record.partition(), record.offset());
+    }
+
+    void handle(int partition, long offset) {
         long began = System.nanoTime();
         long wanted = exponential ? (long) (meanNs * ThreadLocalRandom.current().nextExponential()) : meanNs;
         long due = began + wanted - oversleptNs.get();
         while (System.nanoTime() < due) {
             LockSupport.parkNanos(due - System.nanoTime());
         }
-        journal.note("handled", record.partition(), record.offset(), began);
+        journal.note("handled", partition, offset, began);
         oversleptNs.set(System.nanoTime() - due);
     }
 }

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from pathlib import Path
 
-from lab import assignors, broker, recording, scenario
+from lab import assignors, broker, diagnosis, recording, scenario
 from lab.clients import Launcher
 from lab.conductor import Conductor
 
@@ -17,13 +17,13 @@ FILES = {file.stem: file for file in sorted((HOME / "experiments").glob("*.toml"
 
 
 def arguments() -> argparse.Namespace:
-    known = [*FILES, assignors.NAME]
+    known = [*FILES, assignors.NAME, diagnosis.NAME]
     parser = argparse.ArgumentParser(
         prog="tests/kafka/run", description=__doc__, epilog=f"experiments: {', '.join(known)}"
     )
     add = parser.add_argument
     add("names", nargs="*", default=known, metavar="EXPERIMENT", help="default: all")
-    add("--out", type=Path, default=HOME, metavar="DIR", help="holds recordings/ and samples/")
+    add("--out", type=Path, default=HOME, metavar="DIR", help="holds all that is kept")
     add("--logs", type=Path, metavar="DIR", help="a new folder in which to keep every log")
     add("--together", type=int, default=4, metavar="N", help="experiments side by side (4)")
     given = parser.parse_args()
@@ -65,7 +65,7 @@ def main() -> None:
     if assignors.NAME in given.names:
         assignors.record(given.out / "recordings" / f"{assignors.NAME}.jsonl")
     scenarios = [scenario.load(file) for name, file in FILES.items() if name in given.names]
-    if not scenarios:
+    if not scenarios and diagnosis.NAME not in given.names:
         return
     scenarios.sort(key=lambda each: each.duration)
 
@@ -77,6 +77,8 @@ def main() -> None:
             launcher.archive_classes(scenario.load(FILES["crash"]))
             for first in range(0, len(scenarios), given.together):
                 play(scenarios[first : first + given.together], launcher, logs, given.out)
+            if diagnosis.NAME in given.names:
+                diagnosis.record(launcher, logs / diagnosis.NAME, given.out / diagnosis.NAME)
 
 
 try:

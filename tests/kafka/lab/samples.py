@@ -31,14 +31,18 @@ WHEN = {
 }
 
 
+def command(tool: str, broker: Broker) -> list[str]:
+    main, *arguments = tool.split()
+    quiet = java(main, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
+    return [*quiet, *arguments, "--bootstrap-server", broker.address]
+
+
 def cues(
     scenario: Scenario, broker: Broker, folder: Path, stack: ExitStack
 ) -> list[tuple[float, Callable[[], object]]]:
     def take(at: int, tool: str) -> None:
-        main, *arguments = TOOLS[tool].format(group=group_id(scenario), topic=scenario.name).split()
-        command = java(main, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
-        command += [*arguments, "--bootstrap-server", broker.address]
+        line = TOOLS[tool].format(group=group_id(scenario), topic=scenario.name)
         file = folder / f"{scenario.name}-{tool}-{at}s.txt"
-        stack.callback(stack.enter_context(running(command, file)).wait, PATIENCE_S)
+        stack.callback(stack.enter_context(running(command(line, broker), file)).wait, PATIENCE_S)
 
     return [(at, partial(take, at, tool)) for at, tool in WHEN.get(scenario.name, [])]
