@@ -17,14 +17,26 @@ use super::{Status, console};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Output of kafka-consumer-groups, rpk, kafka-get-offsets, kcat or kafka-console-consumer,
-    /// Prometheus JSON, Grafana CSV, key counts, client properties or a run's partitions.csv;
-    /// - is standard input
+    /// Monitoring output, settings or logs; - is standard input
+    ///
+    /// Offsets: kafka-consumer-groups, kafka-get-offsets, kafka-topics, ConsumerOffsetChecker, rpk,
+    /// kafkactl, kaf, Burrow, librdkafka's statistics, or a run's partitions.csv.
+    ///
+    /// Metrics of kafka_exporter, kafka-lag-exporter, KMinion or Burrow: the text of /metrics,
+    /// Prometheus JSON or Grafana CSV.
+    ///
+    /// Keys: kcat, kafka-console-consumer, or a list of counts.
+    ///
+    /// Settings and logs: properties of a client, Streams or Connect, Spring's YAML or properties,
+    /// a KEDA ScaledObject, or a Java client's log.
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The time between snapshots that carry none, as in 60s
     #[arg(long, value_name = "DURATION", value_parser = interval)]
     interval: Option<f64>,
+    /// The time between a member's commits [default: what the files show, or 5s]
+    #[arg(long, value_name = "DURATION", value_parser = commit_interval)]
+    commit_interval: Option<f64>,
     /// Write a scenario that starts from the observed backlog and rates
     #[arg(long, value_name = "FILE")]
     scenario: Option<PathBuf>,
@@ -68,9 +80,14 @@ fn interval(text: &str) -> Result<f64, String> {
     time.ok_or_else(|| "snapshots must be at least 1s apart".into())
 }
 
+fn commit_interval(text: &str) -> Result<f64, String> {
+    Ok(seconds(parse::duration(text)?))
+}
+
 pub fn execute(args: &Args) -> anyhow::Result<Status> {
     let options = Options {
         interval: args.interval,
+        commit_interval: args.commit_interval,
         group: args.group.clone(),
         topic: args.topic.clone(),
         partitions: args.partitions,

@@ -13,9 +13,14 @@ impl Curve {
         Self(points)
     }
 
-    /// This curve, with `other` filling the times that it lacks.
-    pub fn or(&self, other: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        Self::new(self.0.iter().copied().chain(other))
+    /// Adds the points of `other` at the times that this curve lacks.
+    pub fn fill(&mut self, other: impl IntoIterator<Item = (f64, f64)>) {
+        let known = self.0.len().saturating_sub(1);
+        self.0.extend(other);
+        // Points mostly come in order, and then need no sorting.
+        if !self.0[known..].is_sorted_by(|a, b| a.0 < b.0) {
+            *self = Self::new(std::mem::take(&mut self.0));
+        }
     }
 
     pub fn points(&self) -> &[(f64, f64)] {
@@ -47,9 +52,47 @@ impl Curve {
         Self(self.at(time).map(|value| (time, value)).into_iter().chain(later).collect())
     }
 
+    /// The part from one time to another.
+    pub fn between(&self, from: f64, to: f64) -> Self {
+        let end = |time: f64| self.at(time).map(|value| (time, value)).filter(|_| from <= to);
+        let within = self.0.iter().copied().filter(|point| from < point.0 && point.0 < to);
+        Self::new(end(from).into_iter().chain(within).chain(end(to)))
+    }
+
+    /// The times of the first sample and the last.
+    pub fn ends(&self) -> Option<(f64, f64)> {
+        Some((self.0.first()?.0, self.0.last()?.0))
+    }
+
+    /// The index of each sample that is higher than the one before.
+    pub fn rises(&self) -> Vec<usize> {
+        (1..self.0.len()).filter(|&index| self.0[index].1 > self.0[index - 1].1).collect()
+    }
+
+    /// Of the longest time without a change, the seconds that it lasted at least and at most.
+    pub fn longest_level(&self) -> (f64, f64) {
+        let (mut start, mut longest) = (0, (0.0, 0.0));
+        for level in self.0.chunk_by(|a, b| a.1 == b.1) {
+            let end = start + level.len() - 1;
+            let around = self.0[(end + 1).min(self.0.len() - 1)].0 - self.0[start.max(1) - 1].0;
+            if self.0[end].0 - self.0[start].0 > longest.0 {
+                longest = (self.0[end].0 - self.0[start].0, around);
+            }
+            start = end + 1;
+        }
+        longest
+    }
+
+    /// The furthest that a sample lies off the line from the first to the last.
+    pub fn swing(&self) -> f64 {
+        let [first, .., last] = self.0[..] else { return 0.0 };
+        let off = |point: &(f64, f64)| (point.1 - on_chord(first, last, point.0)).abs();
+        self.0.iter().map(off).fold(0.0, f64::max)
+    }
+
     /// Seconds from the first sample to the last.
     pub fn span(&self) -> f64 {
-        self.0.first().zip(self.0.last()).map_or(0.0, |(first, last)| last.0 - first.0)
+        self.ends().map_or(0.0, |(first, last)| last - first)
     }
 
     /// Change per second from the first sample to the last.

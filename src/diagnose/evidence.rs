@@ -1,13 +1,14 @@
 //! What the files said, before any arithmetic.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::curve::Curve;
-use super::settings::ClientSettings;
+use super::settings::{Autoscaler, ClientSettings, Library, TopicSettings};
 
 /// Everything read so far. Add files with [`Evidence::read`], then call [`Evidence::diagnose`].
 #[derive(Debug, Default)]
@@ -15,19 +16,86 @@ pub struct Evidence {
     pub(super) sources: Vec<Source>,
     pub(super) snapshots: Vec<Snapshot>,
     pub(super) series: BTreeMap<(Subject, Place, Quantity), Curve>,
+    /// What series say of a group as a whole, by its name. The later has the last word.
+    pub(super) rosters: Vec<(String, Roster)>,
     /// By topic; `""` where the file names none.
     pub(super) dumps: BTreeMap<String, Dump>,
     /// Frequency lists, added together.
     pub(super) key_list: Option<Dump>,
     pub(super) clients: Vec<ClientSettings>,
+    pub(super) topics: BTreeMap<String, TopicSettings>,
+    pub(super) autoscalers: Vec<Autoscaler>,
+    /// By group.
+    pub(super) member_logs: BTreeMap<String, MemberLogs>,
+    /// What the times of `series` are in.
+    pub(super) series_zone: Option<Zone>,
+    /// Groups that only the command above a table names.
+    pub(super) asked_for: BTreeSet<String>,
+    /// By client and partition: the log end and next offset in librdkafka's latest statistics.
+    pub(super) last_fetches: BTreeMap<(Arc<str>, Place), (i64, i64)>,
+    pub(super) left_out: Vec<LeftOut>,
+    /// The number of files of which nothing was read.
+    pub(super) files_unread: usize,
     pub(super) notes: Vec<String>,
 }
 
-/// A file, and what it was taken for.
+/// A file, and what it was taken for. A file of several formats has one for each.
 #[derive(Clone, Debug, Serialize)]
 pub struct Source {
     pub file: String,
     pub format: &'static str,
+}
+
+/// A file, or a part of one, that was not read.
+#[derive(Clone, Debug, Serialize)]
+pub struct LeftOut {
+    pub file: String,
+    /// Where the part starts.
+    pub line: usize,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Time {
+    /// Since 1970 by the clock of `zone`.
+    pub seconds: f64,
+    pub zone: Zone,
+}
+
+/// Times can be compared only if this is the same.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Zone {
+    /// Also any zone whose distance from UTC is known, since the time is then converted.
+    Utc,
+    /// With what the file says instead.
+    Unknown(String),
+}
+
+impl Time {
+    pub fn utc(seconds: f64) -> Self {
+        Self { seconds, zone: Zone::Utc }
+    }
+}
+
+impl fmt::Display for Zone {
+    fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Utc => to.write_str("a known zone"),
+            Self::Unknown(said) => to.write_str(said),
+        }
+    }
+}
+
+/// By container and client id: each event, with its time in seconds if the line has one.
+pub type MemberLogs = BTreeMap<(Option<Arc<str>>, String), Vec<(Option<f64>, MemberEvent)>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemberEvent {
+    Assigned,
+    PollTimeout,
+    /// It found that the group had gone on without it.
+    Dropped,
+    Closed,
 }
 
 /// A partition of a topic. The topic is `""` where the file names none.
@@ -64,7 +132,9 @@ pub struct Snapshot {
     /// The file and line, for messages.
     pub origin: (String, usize),
     pub subject: Subject,
-    pub time: Option<f64>,
+    pub time: Option<Time>,
+    /// [`Evidence::files_unread`] when it was read. Such a file may have been a snapshot too.
+    pub files_unread: usize,
     pub rows: BTreeMap<Place, Row>,
     pub roster: Roster,
 }
@@ -74,7 +144,11 @@ pub struct Row {
     pub log_start: Option<f64>,
     pub log_end: Option<f64>,
     pub committed: Option<f64>,
+    /// Only where the offsets do not give it.
+    pub lag: Option<f64>,
     pub owner: Owner,
+    /// Burrow has found that the commit no longer moves.
+    pub stopped: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -88,7 +162,15 @@ pub enum Owner {
 /// What was said about a group as a whole.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Roster {
-    pub state: Option<GroupState>,
+    /// With Kafka's name for it, where the tool prints that.
+    pub state: Option<(GroupState, Option<&'static str>)>,
+    pub assignor: Option<&'static str>,
+    /// What the ids of its members show.
+    pub library: Option<Library>,
+    /// Who owns what, where that is listed apart from the offsets.
+    pub owners: BTreeMap<Place, Owner>,
+    /// The owners go by client id and host, which two members can share.
+    pub by_client: bool,
     pub members: Option<u32>,
     /// The number of partitions of each member, idle ones included, where a table listed them.
     pub loads: Vec<u32>,
@@ -172,6 +254,11 @@ impl<'a> RecordKey<'a> {
             text => Self::Text(text),
         }
     }
+}
+
+/// Whether `text` is neither a document nor a sentence, and so could be a key.
+pub fn is_word(text: &str) -> bool {
+    text.len() <= 64 && !text.contains(|c: char| "{[<\"=".contains(c) || c.is_whitespace())
 }
 
 impl Sightings {
@@ -270,6 +357,26 @@ impl Span {
 }
 
 impl Evidence {
+    /// Of a reason that comes again in a file, only the first place is kept.
+    pub(super) fn leave_out(&mut self, file: &str, line: usize, reason: impl Into<String>) {
+        let reason = reason.into();
+        let mut of_file = self.left_out.iter().rev().take_while(|part| part.file == file);
+        if !of_file.any(|part| part.reason == reason) {
+            self.left_out.push(LeftOut { file: file.to_owned(), line, reason });
+        }
+    }
+
+    pub(super) fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    pub(super) fn topic(&mut self, name: &str) -> &mut TopicSettings {
+        let new = || TopicSettings { name: name.to_owned(), ..TopicSettings::default() };
+        self.topics.entry(name.to_owned()).or_insert_with(new)
+    }
+
     pub(super) fn dump(&mut self, topic: &str) -> &mut Dump {
         self.dumps.entry(topic.to_owned()).or_default()
     }

@@ -5,9 +5,13 @@ use std::sync::Arc;
 
 use super::curve::Curve;
 use super::evidence::{
-    Evidence, GroupState, Owner, Place, Quantity, Roster, Row, Snapshot, Subject,
+    Evidence, GroupState, MemberLogs, Owner, Place, Quantity, Roster, Row, Snapshot, Subject, Zone,
 };
+use super::settings::Library;
 use super::{Error, Options};
+
+/// What a table of members says holds for the offsets that were printed this soon after it.
+const SAME_RUN_SECONDS: f64 = 30.0;
 
 #[derive(Default)]
 pub struct Histories {
@@ -24,6 +28,7 @@ pub struct GroupHistory {
     pub snapshots: u32,
     /// Snapshots that found a rebalance under way, or partitions in new hands.
     pub rebalances: u32,
+    pub member_logs: MemberLogs,
 }
 
 /// One group's reading of one partition.
@@ -35,6 +40,10 @@ pub struct Lane {
     pub lag: Curve,
     pub lost: Curve,
     pub owner: Owner,
+    /// The records by which the last commit is past the log end.
+    pub past_end: Option<f64>,
+    /// Burrow has found that the commit no longer moves.
+    pub stopped: bool,
     /// Outlasts the times with no owner, which is how members that were put out show.
     last_member: Option<Arc<str>>,
 }
@@ -47,36 +56,57 @@ pub fn line_up(
     let mut series = evidence.series.clone();
     let mut histories = Histories::default();
     let mut by_subject: BTreeMap<&Subject, Vec<&Snapshot>> = BTreeMap::new();
+    let asked_for = only_group_asked_for(evidence);
     for snapshot in &evidence.snapshots {
-        by_subject.entry(&snapshot.subject).or_default().push(snapshot);
+        let is_unnamed = snapshot.subject == Subject::Group(String::new());
+        let subject = asked_for.as_ref().filter(|_| is_unnamed).unwrap_or(&snapshot.subject);
+        by_subject.entry(subject).or_default().push(snapshot);
     }
+    for (name, roster) in &evidence.rosters {
+        histories.groups.entry(name.clone()).or_default().hear(roster);
+    }
+    for (name, logs) in &evidence.member_logs {
+        histories.groups.entry(name.clone()).or_default().member_logs.clone_from(logs);
+    }
+    let with_series: BTreeSet<&Subject> = evidence.series.keys().map(|key| &key.0).collect();
     for (subject, all) in by_subject {
         let (tables, rosters): (Vec<_>, Vec<_>) = all.into_iter().partition(|s| !s.rows.is_empty());
-        // Beside series, a paste with no time can only say who owns what.
-        let placeless = tables.iter().any(|table| table.time.is_none())
-            && evidence.series.keys().any(|key| key.0 == *subject);
-        let timed = match placeless || matches!(subject, Subject::LogStart(_)) {
+        // Beside series, a paste that cannot be placed among them can only say who owns what.
+        let zone = evidence.series_zone.as_ref().unwrap_or(&Zone::Utc);
+        let placeless = with_series.contains(subject)
+            && tables.iter().any(|table| table.time.as_ref().is_none_or(|time| time.zone != *zone));
+        let is_start = matches!(subject, Subject::LogStart(_));
+        let timed = match placeless || (is_start && tables.iter().any(|it| it.time.is_none())) {
             true => tables.into_iter().enumerate().map(|(n, table)| (n as f64, table)).collect(),
             false => in_time_order(tables, options.interval, notes)?,
         };
         if let Subject::Group(name) = subject {
             let group = histories.groups.entry(name.clone()).or_default();
             timed.iter().for_each(|(_, table)| group.see(table));
-            rosters.iter().for_each(|snapshot| group.hear(&snapshot.roster));
+            let latest = timed.last().and_then(|(_, table)| table.time.as_ref());
+            let is_stale = |snapshot: &Snapshot| {
+                let times = snapshot.time.as_ref().zip(latest).filter(|(a, b)| a.zone == b.zone);
+                times.is_some_and(|(own, latest)| own.seconds < latest.seconds - SAME_RUN_SECONDS)
+            };
+            let current = rosters.into_iter().filter(|snapshot| !is_stale(snapshot));
+            current.for_each(|snapshot| group.hear(&snapshot.roster));
         }
         let mut points: BTreeMap<(&Place, Quantity), Vec<(f64, f64)>> = BTreeMap::new();
         for (time, table) in timed.iter().filter(|_| !placeless) {
-            for (place, Row { log_start, log_end, committed, .. }) in &table.rows {
-                let quantities = [Quantity::LogStart, Quantity::LogEnd, Quantity::Committed];
-                for (quantity, value) in quantities.into_iter().zip([log_start, log_end, committed])
-                {
+            for (place, Row { log_start, log_end, committed, lag, .. }) in &table.rows {
+                let figures = [
+                    (Quantity::LogStart, log_start),
+                    (Quantity::LogEnd, log_end),
+                    (Quantity::Committed, committed),
+                    (Quantity::Lag, lag),
+                ];
+                for (quantity, value) in figures {
                     points.entry((place, quantity)).or_default().extend(value.map(|v| (*time, v)));
                 }
             }
         }
         for ((place, quantity), points) in points {
-            let curve = series.entry((subject.clone(), place.clone(), quantity)).or_default();
-            *curve = curve.or(points);
+            series.entry((subject.clone(), place.clone(), quantity)).or_default().fill(points);
         }
     }
 
@@ -103,7 +133,14 @@ pub fn line_up(
         let key = (Subject::LogStart(place.topic.clone()), place.clone(), Quantity::LogStart);
         lane.complete(histories.logs.get(place), series.get(&key));
     }
+    histories.groups.values_mut().for_each(GroupHistory::take_listed_owners);
     Ok(histories)
+}
+
+/// Some tables name no group. If the commands above them name just one, all are taken to be of it.
+fn only_group_asked_for(evidence: &Evidence) -> Option<Subject> {
+    let name = evidence.asked_for.first().filter(|_| evidence.asked_for.len() == 1)?;
+    Some(Subject::Group(name.clone()))
 }
 
 /// Each table with its time: its own if all have one, and else `interval` after the one before.
@@ -121,8 +158,20 @@ fn in_time_order<'a>(
         if interval.is_some() && tables.len() > 1 {
             note("--interval is not used where the snapshots carry their own times.");
         }
-        tables.sort_by(|a, b| a.time.unwrap_or(0.0).total_cmp(&b.time.unwrap_or(0.0)));
-        return Ok(tables.into_iter().map(|table| (table.time.unwrap_or(0.0), table)).collect());
+        let times = tables.iter().filter_map(|table| Some((table.time.as_ref()?, *table)));
+        if let Some((first, _)) = times.clone().next()
+            && let Some((other, table)) = times.clone().find(|(time, _)| time.zone != first.zone)
+        {
+            let message = format!(
+                "the time of this snapshot ({}) cannot be compared with that of the first ({}); \
+                 put the output of `date +%s` above each, or take the times out and pass --interval",
+                other.zone, first.zone
+            );
+            return Err(Error::at(&table.origin.0, table.origin.1, message));
+        }
+        let mut timed: Vec<_> = times.map(|(time, table)| (time.seconds, table)).collect();
+        timed.sort_by(|a, b| a.0.total_cmp(&b.0));
+        return Ok(timed);
     };
     let (file, line) = &untimed.origin;
     let interval = interval.or((tables.len() == 1).then_some(0.0)).ok_or_else(|| {
@@ -130,6 +179,11 @@ fn in_time_order<'a>(
                        --interval 60s, or put the output of `date` above each";
         Error::at(file, *line, message)
     })?;
+    if let Some(after) = tables.iter().find(|table| table.files_unread != tables[0].files_unread) {
+        let message = "a file before this one could not be read, and may have been a snapshot, so \
+                       --interval cannot place this one; run diagnose on that file alone to see why";
+        return Err(Error::at(&after.origin.0, after.origin.1, message));
+    }
     // Logs only grow, which orders the snapshots better than file names do.
     let end = |table: &Snapshot, place: &Place| table.rows.get(place).and_then(|row| row.log_end);
     let common: Vec<&Place> = tables[0]
@@ -146,26 +200,60 @@ fn in_time_order<'a>(
 }
 
 impl GroupHistory {
+    pub fn state(&self) -> Option<GroupState> {
+        self.roster.state.map(|state| state.0)
+    }
+
+    /// What its members' ids show, or else the names that the frameworks give groups and topics.
+    pub fn library(&self, name: &str) -> Option<Library> {
+        let is_internal = |place: &Place| {
+            !name.is_empty()
+                && place.topic.starts_with(name)
+                && place.topic.ends_with("-repartition")
+        };
+        let streams = self.roster.assignor == Some("stream") || self.lanes.keys().any(is_internal);
+        let logged = self.member_logs.keys().filter_map(|(_, id)| Library::of_framework(id)).max();
+        (self.roster.library.max(logged).max(streams.then_some(Library::Streams)))
+            .or(name.starts_with("connect-").then_some(Library::Connect))
+    }
+
     fn see(&mut self, table: &Snapshot) {
-        let rebalancing = table.roster.state == Some(GroupState::Rebalancing);
+        let rebalancing = table.roster.state.is_some_and(|it| it.0 == GroupState::Rebalancing);
         let mut moved = false;
         for (place, row) in &table.rows {
             let lane = self.lanes.entry(place.clone()).or_default();
             lane.owner = if rebalancing { Owner::Unknown } else { row.owner.clone() };
+            lane.stopped = row.stopped;
             if let Owner::Member(id) = &lane.owner {
                 moved |= lane.last_member.replace(id.clone()).is_some_and(|last| last != *id);
             }
         }
         self.snapshots += 1;
         self.rebalances += u32::from(moved || rebalancing);
-        self.roster = table.roster.clone();
+        let Roster { library, assignor, .. } = self.roster;
+        self.roster =
+            Roster { library, assignor, idle_rows: table.roster.idle_rows, ..Roster::default() };
+        self.hear(&table.roster);
     }
 
-    fn hear(&mut self, roster: &Roster) {
-        self.roster.state = roster.state.or(self.roster.state);
-        self.roster.members = roster.members.or(self.roster.members);
-        if !roster.loads.is_empty() {
-            self.roster.loads.clone_from(&roster.loads);
+    fn hear(&mut self, heard: &Roster) {
+        let roster = &mut self.roster;
+        roster.state = heard.state.or(roster.state);
+        roster.assignor = heard.assignor.or(roster.assignor);
+        roster.library = heard.library.max(roster.library);
+        roster.members = heard.members.or(roster.members);
+        roster.by_client |= heard.by_client;
+        roster.owners.extend(heard.owners.clone());
+        if !heard.loads.is_empty() {
+            roster.loads.clone_from(&heard.loads);
+        }
+    }
+
+    fn take_listed_owners(&mut self) {
+        let is_empty = self.state() == Some(GroupState::Empty);
+        for (place, lane) in self.lanes.iter_mut().filter(|lane| lane.1.owner == Owner::Unknown) {
+            let listed = self.roster.owners.get(place).cloned().unwrap_or_default();
+            lane.owner = if is_empty { Owner::Nobody } else { listed };
         }
     }
 }
@@ -185,11 +273,10 @@ impl Lane {
                 None => combine(&self.committed, &self.lag, |committed, lag| committed + lag),
             };
         }
-        let behind = |end: f64, committed: f64| (end - committed).max(0.0);
         if empty(&self.committed) {
             // Lag and log end are not read at one instant, so the difference may dip.
             let mut highest = 0.0;
-            let raw = combine(&self.log_end, &self.lag, behind);
+            let raw = combine(&self.log_end, &self.lag, |end, lag| (end - lag).max(0.0));
             self.committed = Curve::new(raw.points().iter().map(|&(time, committed)| {
                 highest = if committed < highest - RACE_RECORDS {
                     committed
@@ -199,11 +286,13 @@ impl Lane {
                 (time, highest)
             }));
         } else {
-            let lag = combine(&self.committed, &self.log_end, |committed, end| {
-                (end - committed).max(0.0)
-            });
-            self.lag = self.lag.or(lag.points().iter().copied());
+            let lag = combine(&self.committed, &self.log_end, |committed, end| end - committed);
+            // Some exporters cut a negative lag off at zero, so the offsets have the last word.
+            self.past_end = lag.last().map(|lag| -lag);
+            self.lag.fill(lag.points().iter().copied());
         }
+        self.past_end = self.past_end.or(self.lag.last().map(|lag| -lag)).filter(|&it| it > 0.0);
+        self.lag = Curve::new(self.lag.points().iter().map(|&(time, lag)| (time, lag.max(0.0))));
         if let Some(start) = log_start.filter(|_| empty(&self.log_start)) {
             // Offsets fetched apart from the group's are taken to hold at its latest sample.
             let now = self.committed.points().last().map(|point| point.0);

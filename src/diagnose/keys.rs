@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::Options;
-use super::evidence::{Dump, Evidence, Sighting, Sightings, Span};
+use super::evidence::{Dump, Evidence, Sighting, Sightings, Span, is_word};
 use super::hash_fit::{self, CLIENTS, HashFit, hash_name};
 use super::reading::PartitionReading;
 use crate::kafka::partition_for;
@@ -83,7 +83,8 @@ pub fn read(
             let rate: &mut Option<f64> = measured.entry(row.partition).or_default();
             *rate = rate.or(row.input_rate);
         }
-        let known = options.partitions.or(measured.keys().last().map(|last| last + 1));
+        let described = evidence.topics.get(topic).and_then(|topic| topic.partitions);
+        let known = options.partitions.or(described).or(measured.keys().last().map(|it| it + 1));
         let mut reading = KeyReading {
             topic: topic.to_owned(),
             records: dump.records,
@@ -133,13 +134,10 @@ pub fn read(
 
 /// Keys come again, stay on one partition, and are neither documents nor sentences.
 fn look_like_keys(dump: &Dump) -> bool {
-    let word = |key: &str| {
-        key.len() <= 64 && !key.contains(|c: char| "{[<\"=".contains(c) || c.is_whitespace())
-    };
     dump.spans.len() != 1
         && dump.keys.len() > 1
         && dump.keys.values().any(|seen| seen.first.records > 1)
-        && dump.keys.iter().all(|(key, seen)| word(key) && !seen.is_split())
+        && dump.keys.iter().all(|(key, seen)| is_word(key) && !seen.is_split())
 }
 
 /// Records a second on each partition, by offsets and times. Counts mislead where a dump takes the

@@ -9,6 +9,7 @@ mod findings;
 mod hash_fit;
 mod history;
 mod keys;
+mod range;
 mod rates;
 mod read;
 mod reading;
@@ -17,13 +18,15 @@ mod settings;
 
 use std::collections::BTreeSet;
 
-pub use evidence::{Evidence, GroupState, Quantity, Source};
+pub use evidence::{Evidence, GroupState, LeftOut, Quantity, Source};
 pub use findings::{Finding, Kind, OpenQuestion};
 pub use keys::{KeyReading, KeyShare};
+pub use range::Range;
+pub use rates::{Basis, Commits};
 pub use read::RecordFormat;
 pub use reading::*;
 pub use replica::{Replay, Replica};
-pub use settings::{ClientSettings, Library};
+pub use settings::{Autoscaler, ClientSettings, Library, TopicSettings};
 
 use crate::model::ProducerClient;
 use crate::units::format::one_line;
@@ -36,6 +39,8 @@ pub const MAX_PARTITIONS: u32 = crate::scenario::limits::PARTITIONS as u32;
 pub struct Options {
     /// Seconds between snapshots that carry no time.
     pub interval: Option<f64>,
+    /// Seconds between a member's commits, in place of what the settings or the defaults say.
+    pub commit_interval: Option<f64>,
     /// Leave out the other groups.
     pub group: Option<String>,
     /// Leave out the other topics. Files that name no topic are of this one.
@@ -68,6 +73,13 @@ impl Error {
 impl Evidence {
     /// Measures what was read, and names the causes.
     pub fn diagnose(mut self, options: &Options) -> Result<Diagnosis, Error> {
+        if let (true, [first, ..]) = (self.sources.is_empty(), &self.left_out[..]) {
+            let others = self.left_out.iter().filter(|part| part.file != first.file);
+            let others = findings::list(others.map(|part| part.file.clone()));
+            let too =
+                if others.is_empty() { others } else { format!(". Nor could {others} be read") };
+            return Err(Error::at(&first.file, first.line, first.reason.clone() + &too));
+        }
         let mut notes = std::mem::take(&mut self.notes);
         let mut histories = history::line_up(&self, options, &mut notes)?;
         let mut topics: BTreeSet<String> = histories.topics();
@@ -77,8 +89,8 @@ impl Evidence {
         let mut partitions = Vec::new();
         let mut groups = Vec::new();
         for (name, history) in &histories.groups {
-            let client = self.clients.iter().rfind(|client| client.configures(name));
-            let (group, mut lanes) = rates::of_group(name, history, client, &mut notes);
+            let (group, mut lanes) =
+                rates::of_group(name, history, &self.clients, options.commit_interval, &mut notes);
             groups.push(group);
             partitions.append(&mut lanes);
         }
@@ -86,11 +98,36 @@ impl Evidence {
         partitions.extend(logs);
         let keys = keys::read(&self, &topics, options, &mut partitions, &mut notes);
 
-        let Self { sources, clients, .. } = self;
-        let findings = Vec::new();
-        let mut diagnosis =
-            Diagnosis { sources, groups, partitions, keys, clients, findings, notes };
+        notes.extend(unmatched(&self, &groups));
+        let Self { sources, left_out, clients, topics, autoscalers, .. } = self;
+        let is_kept =
+            |topic: &TopicSettings| options.topic.as_ref().is_none_or(|it| *it == topic.name);
+        let mut diagnosis = Diagnosis {
+            sources,
+            left_out,
+            findings: Vec::new(),
+            groups,
+            partitions,
+            keys,
+            clients,
+            topics: topics.into_values().filter(is_kept).collect(),
+            autoscalers,
+            notes,
+        };
         diagnosis.findings = findings::all(&diagnosis, &histories);
         Ok(diagnosis)
     }
+}
+
+/// Notes on the settings that are of none of the groups, and so change no figure.
+fn unmatched(evidence: &Evidence, groups: &[GroupReading]) -> BTreeSet<String> {
+    let groups = || groups.iter().filter(|group| group.lag.is_some());
+    let clients = evidence.clients.iter().filter(|client| {
+        client.consumes && !groups().any(|group| client.configures(&group.name, group.library))
+    });
+    let autoscalers =
+        evidence.autoscalers.iter().filter(|it| !groups().any(|group| it.scales(&group.name)));
+    let files = clients.map(|it| &it.file).chain(autoscalers.map(|it| &it.file));
+    let note = |file| format!("{file} has settings of another group, which change no figure.");
+    files.filter(|_| groups().next().is_some()).map(note).collect()
 }

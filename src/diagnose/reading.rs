@@ -2,12 +2,17 @@
 
 use serde::Serialize;
 
-use super::{ClientSettings, Finding, GroupState, KeyReading, Source};
+use super::{
+    Autoscaler, ClientSettings, Commits, Finding, GroupState, KeyReading, LeftOut, Library, Range,
+    Source, TopicSettings,
+};
 use crate::units::{SECOND, format};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Diagnosis {
     pub sources: Vec<Source>,
+    /// The files, and parts of files, that were not read.
+    pub left_out: Vec<LeftOut>,
     /// Causes first, then remarks.
     pub findings: Vec<Finding>,
     pub groups: Vec<GroupReading>,
@@ -15,6 +20,8 @@ pub struct Diagnosis {
     pub partitions: Vec<PartitionReading>,
     pub keys: Vec<KeyReading>,
     pub clients: Vec<ClientSettings>,
+    pub topics: Vec<TopicSettings>,
+    pub autoscalers: Vec<Autoscaler>,
     /// What was assumed or left out, and how far the figures can be trusted.
     pub notes: Vec<String>,
 }
@@ -35,23 +42,39 @@ pub struct GroupReading {
     /// With the idle ones, where those are known.
     pub members: Option<u32>,
     pub idle_members: Option<u32>,
+    /// Going by its settings, or by the ids of its members.
+    pub library: Option<Library>,
+    /// As the broker reports it.
+    pub assignor: Option<&'static str>,
+    pub commits: Commits,
     /// How long the latest stretch of even behaviour is. The rates are over it.
     pub window: Option<f64>,
     pub input_rate: Option<f64>,
     pub output_rate: Option<f64>,
-    /// The share by which the timing of commits may put the output off.
+    pub output_range: Option<Range>,
+    /// The furthest that the range lies from the output, as a share of that.
     pub output_error: Option<f64>,
     pub lag: Option<f64>,
     pub lag_slope: Option<f64>,
+    pub slope_range: Option<Range>,
     pub peak_lag: Option<f64>,
     /// That of its worst partition.
     pub status: Status,
     /// That of its slowest partition, if all of them drain.
     pub drain_time: Option<f64>,
+    pub drain_range: Option<Range>,
+    /// How long a loop of snapshots should run to settle what these leave open.
+    pub watch_time: f64,
     /// The median output of the members that work on a backlog. Output is a capacity only then.
     pub capacity: Option<f64>,
     /// Stretches of even behaviour, oldest first.
     pub phases: Vec<Phase>,
+    /// All that the files say of its settings.
+    #[serde(skip)]
+    pub(super) client: Option<ClientSettings>,
+    /// Its members go by client id and host, which two can share.
+    #[serde(skip)]
+    pub(super) by_client: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -75,11 +98,16 @@ pub struct PartitionReading {
     pub partition: u32,
     pub input_rate: Option<f64>,
     pub output_rate: Option<f64>,
+    pub output_range: Option<Range>,
     pub lag: Option<f64>,
     pub lag_slope: Option<f64>,
+    pub slope_range: Option<Range>,
     pub status: Status,
-    /// Lag over its rate of fall; zero with no backlog, and `None` if unknown or never.
+    /// Until its owner has no backlog left; zero if it has none, and `None` if unknown or never.
     pub drain_time: Option<f64>,
+    pub drain_range: Option<Range>,
+    /// The records by which the commit is past the log end. There is then no lag.
+    pub past_end: Option<f64>,
     pub log_end: Option<f64>,
     /// The member's id.
     pub owner: Option<String>,
@@ -89,6 +117,23 @@ pub struct PartitionReading {
     /// How long the commit has stood still with records waiting, if that is suspiciously long.
     #[serde(skip)]
     pub(super) still_for: Option<f64>,
+    /// The output of its owner over all its partitions, which is surer than the sum of theirs.
+    #[serde(skip)]
+    pub(super) owner_output: Option<Range>,
+    /// Its lag may be no backlog at all, if the group commits seldom.
+    #[serde(skip)]
+    pub(super) may_keep_up: bool,
+    /// The start of the window.
+    #[serde(skip)]
+    pub(super) from: f64,
+}
+
+impl PartitionReading {
+    /// Whether its commit stands still while another backlog is worked on. Waiting for its turn
+    /// then looks the same as being stuck.
+    pub fn waits_its_turn(&self) -> bool {
+        self.still_for.is_some() && self.status.has_backlog() && self.status != Status::Stuck
+    }
 }
 
 /// From harmless to worst.
@@ -105,6 +150,8 @@ pub enum Status {
     Draining,
     /// A backlog that neither grows nor shrinks.
     Steady,
+    /// The range of its slope holds both growing and draining.
+    Undecided,
     /// A backlog, seen only once.
     Behind,
     Growing,
@@ -123,6 +170,7 @@ pub(super) struct Member<'a> {
     /// Both leave out stuck partitions.
     pub input: f64,
     pub output: f64,
+    pub output_range: Range,
 }
 
 impl<'a> Member<'a> {
@@ -138,9 +186,18 @@ impl<'a> Member<'a> {
             let rates = || moving().filter_map(|row| row.input_rate.zip(row.output_rate));
             let (input, output) =
                 rates().fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
-            Self { partitions, input, output }
+            let measured = moving().find_map(|row| row.owner_output);
+            let output_range = measured.unwrap_or(Range { low: output, high: output });
+            Self { partitions, input, output, output_range }
         };
         hands.into_values().map(member).collect()
+    }
+
+    /// The most that any of `members` may have handled. One with no backlog handled its input.
+    pub fn most_output(members: &[Self]) -> f64 {
+        let most =
+            |it: &Self| if it.is_busy() { it.output_range.high } else { it.output.min(it.input) };
+        members.iter().map(most).fold(0.0, f64::max)
     }
 
     /// Whether it works on a backlog, so that its output is all that it can do.
@@ -151,7 +208,7 @@ impl<'a> Member<'a> {
     }
 
     pub fn falls_behind(&self) -> bool {
-        self.is_busy() && self.input > self.output
+        self.is_busy() && self.partitions.iter().any(|row| row.status == Status::Growing)
     }
 }
 

@@ -4,13 +4,13 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::{EXAMPLES, Finding, Kind, names, snapshots_command, total_lag};
+use super::{EXAMPLES, Finding, Kind, names, snapshots_command, undecided};
 use crate::diagnose::curve::Curve;
 use crate::diagnose::history::GroupHistory;
 use crate::diagnose::reading::{
     GroupReading, Member, PartitionReading, Phase, Status, median, moment,
 };
-use crate::units::format::{counted, number, rate, signed_rate};
+use crate::units::format::{counted, number, rate};
 
 /// A member with less than this share of another's output is slow.
 const SLOW: f64 = 0.75;
@@ -36,14 +36,15 @@ pub fn find(
         })
     };
     let members = Member::all(rows.iter().copied());
-    let best = members.iter().map(|member| member.output).fold(0.0, f64::max);
+    let most = Member::most_output(&members);
     let hot = |row: &&PartitionReading| {
-        row.input_rate > Some(best) && explained_by(&[Kind::KeySkew, Kind::CollidingKeys], row)
+        row.input_rate > Some(most) && explained_by(&[Kind::KeySkew, Kind::CollidingKeys], row)
     };
-    let slow_below = best * SLOW.min(1.0 - 2.0 * group.output_error.unwrap_or(0.0));
+    let best = members.iter().max_by(|a, b| a.output_range.low.total_cmp(&b.output_range.low));
+    let (best, slow_below) = best.map_or((0.0, 0.0), |it| (it.output, SLOW * it.output_range.low));
     let behind: Vec<&Member> = members.iter().filter(|member| member.falls_behind()).collect();
     let (slow, others): (Vec<&Member>, Vec<_>) =
-        behind.iter().partition(|member| member.output < slow_below);
+        behind.iter().partition(|member| member.output_range.high < slow_below);
     let few_slow = slow.len() * 2 <= members.len();
     let mut overloaded = if few_slow { others } else { behind.clone() };
     overloaded.retain(|member| !member.partitions.iter().any(hot));
@@ -66,10 +67,13 @@ pub fn find(
     let unmeasured = |row: &&PartitionReading| {
         let unrated =
             row.status.has_backlog() && row.output_rate.is_none() && row.status != Status::Draining;
-        (unrated || row.status == Status::Steady)
+        // Beside a backlog that surely grows, the doubt about others changes nothing.
+        let is_open = row.status == Status::Undecided && group.status <= Status::Behind;
+        (unrated || is_open || row.status == Status::Steady)
+            && row.status != Status::Stuck
             && !explained_by(&[Kind::Rewind, Kind::RetentionLoss, Kind::UnownedPartitions], row)
     };
-    found.extend(undecided(group, rows, rows.iter().copied().filter(unmeasured).collect()));
+    found.extend(undecided::find(group, rows, rows.iter().copied().filter(unmeasured).collect()));
     found
 }
 
@@ -126,7 +130,8 @@ fn bad_assignment(
     members: &[Member],
     overloaded: &[&Member],
 ) -> Option<Finding> {
-    let capacity = group.capacity?;
+    let least = overloaded.iter().map(|member| member.output_range.low);
+    let capacity = group.capacity.and(median(least))?;
     // Each partition in turn goes to the member with the least so far. The bits of positive
     // floats sort as the floats do.
     let mut loads: BinaryHeap<_> = (0..group.members?).map(|_| Reverse(0f64.to_bits())).collect();
@@ -159,6 +164,8 @@ fn bad_assignment(
 fn too_slow(group: &GroupReading, members: &[Member], overloaded: &[&Member]) -> Finding {
     let (input, output) = (group.input_rate.unwrap_or(0.0), group.output_rate.unwrap_or(0.0));
     let each = median(overloaded.iter().map(|member| member.output)).unwrap_or(0.0);
+    let [least, most] = [|it: &&Member| it.output_range.low, |it: &&Member| it.output_range.high]
+        .map(|bound| median(overloaded.iter().map(bound)).unwrap_or(0.0));
     let unit = if group.capacity.is_some() { "member" } else { "partition" };
     let onset = Onset::of(group);
     let finding =
@@ -180,7 +187,7 @@ fn too_slow(group: &GroupReading, members: &[Member], overloaded: &[&Member]) ->
             *sum += input;
             Some(*sum)
         })
-        .take_while(|&sum| sum < each)
+        .take_while(|&sum| sum < least)
         .count();
     let doubt = format!(
         "Slow members look the same as a downstream that caps them all at {}. \
@@ -190,6 +197,13 @@ fn too_slow(group: &GroupReading, members: &[Member], overloaded: &[&Member]) ->
     let finding = finding.asks(doubt, snapshots_command(group));
     match (group.capacity, fitting) {
         (None, _) => finding.says("The files do not show how many members share these partitions."),
+        (_, 0) if inputs[0] <= most => finding.says(format!(
+            "The busiest partition takes {}. A member handles {} to {}, so the files cannot tell \
+             whether more members would be enough.",
+            rate(inputs[0]),
+            number(least),
+            rate(most)
+        )),
         (_, 0) => finding
             .says(format!(
                 "The busiest partition alone takes {}, so more members are not enough.",
@@ -304,63 +318,4 @@ fn past_backlog(
         rate(group.output_rate?)
     );
     Some(finding.on(&built_rows).says(peak))
-}
-
-/// Backlogs for which the files give no input and output, or give them equal.
-fn undecided(
-    group: &GroupReading,
-    all: &[&PartitionReading],
-    rows: Vec<&PartitionReading>,
-) -> Option<Finding> {
-    let worst = *rows.iter().max_by(|a, b| {
-        (a.status, a.lag.unwrap_or(0.0))
-            .partial_cmp(&(b.status, b.lag.unwrap_or(0.0)))
-            .unwrap_or(std::cmp::Ordering::Equal)
-    })?;
-    let lag = worst.lag?;
-    let rows: Vec<_> = rows
-        .into_iter()
-        .filter(|row| row.status == worst.status && row.lag >= Some(lag / 20.0))
-        .collect();
-    let few = rows.len() * 2 < all.len();
-    let looks = if few {
-        "A hot partition and a stuck one look alike"
-    } else {
-        "Slow consumers, a surge and a backlog that is draining look alike"
-    };
-    let (title, evidence, doubt) = match (worst.status, worst.lag_slope) {
-        (Status::Growing, Some(slope)) => (
-            "Lag grows",
-            format!(
-                "p{} has moved at {} since {}, to {}.",
-                worst.partition,
-                signed_rate(slope),
-                moment(group.phases.last()?.from),
-                number(lag)
-            ),
-            format!(
-                "{} in lag alone; offsets tell them apart.",
-                if few { looks } else { "Slow consumers and a surge look alike" }
-            ),
-        ),
-        (Status::Steady, _) => (
-            "Lag stands level",
-            format!("{} records wait, and about as many leave as arrive.", total_lag(&rows)),
-            "Consumers just at their limit look the same as ones that commit seldom or trail on \
-             purpose."
-                .into(),
-        ),
-        _ => (
-            "A backlog",
-            format!("{} records wait there.", total_lag(&rows)),
-            format!("{looks} in one snapshot, which gives no rates."),
-        ),
-    };
-    let finding =
-        Finding::cause(Kind::Undecided, format!("{title} on {}, cause undecided", names(&rows)));
-    let cause = worst.status != Status::Steady || group.status == Status::Steady;
-    Some(Finding {
-        cause,
-        ..finding.on(&rows).says(evidence).asks(doubt, snapshots_command(group))
-    })
 }

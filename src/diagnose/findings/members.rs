@@ -1,22 +1,26 @@
 //! Members that are missing, idle or for ever rejoining.
 
-use super::{Finding, Kind, describe_command, names, snapshots_command, total_lag};
+use super::{Finding, Kind, describe_command, logs, names, snapshots_command, total_lag};
 use crate::diagnose::GroupState;
 use crate::diagnose::evidence::Owner;
 use crate::diagnose::history::GroupHistory;
-use crate::diagnose::reading::{Diagnosis, GroupReading, Member, PartitionReading, Status};
+use crate::diagnose::reading::{GroupReading, Member, PartitionReading, Status};
 use crate::units::format::{counted, duration};
 
 pub fn find(
-    diagnosis: &Diagnosis,
     group: &GroupReading,
     rows: &[&PartitionReading],
     history: &GroupHistory,
 ) -> Vec<Finding> {
-    let rebalances = rebalances(diagnosis, group, rows, history);
+    let logged = logs::find(group, &history.member_logs);
+    // The members' logs know why, where snapshots can only ask.
+    let rebalances = match logged {
+        Some(finding) if finding.kind == Kind::RebalanceLoop => vec![finding],
+        logged => rebalances(group, rows, history).into_iter().chain(logged).collect(),
+    };
     let missing = match group.state {
         // In a loop the members are out for much of the time.
-        _ if rebalances.as_ref().is_some_and(|finding| finding.cause) => Vec::new(),
+        _ if rebalances.iter().any(|finding| finding.kind == Kind::RebalanceLoop) => Vec::new(),
         Some(GroupState::Empty) => vec![empty(group, rows)],
         _ => unowned(rows, history),
     };
@@ -61,7 +65,6 @@ fn unowned(rows: &[&PartitionReading], history: &GroupHistory) -> Vec<Finding> {
 }
 
 fn rebalances(
-    diagnosis: &Diagnosis,
     group: &GroupReading,
     rows: &[&PartitionReading],
     history: &GroupHistory,
@@ -72,13 +75,9 @@ fn rebalances(
         counted(history.snapshots.into(), "snapshot")
     );
     if history.rebalances >= 2 && history.rebalances * 4 >= history.snapshots {
-        let client = diagnosis.clients.iter().rfind(|client| client.configures(&group.name));
-        let limit = client.map(|client| {
-            format!(
-                "With {}, a member is evicted above {} a record.",
-                client.file,
-                duration(client.eviction_seconds())
-            )
+        let limit = group.client.as_ref().and_then(|client| {
+            let limit = duration(client.eviction_seconds()?);
+            Some(format!("With {}, a member is evicted above {limit} a record.", client.file))
         });
         let finding = Finding::cause(Kind::RebalanceLoop, "The group keeps rebalancing")
             .says(seen)
@@ -95,6 +94,10 @@ fn rebalances(
     }
     if group.state == Some(GroupState::Rebalancing) {
         let finding = Finding::remark(Kind::Rebalancing, "The group is rebalancing")
+            .says_all(history.roster.state.and_then(|state| state.1).map(|state| {
+                let assignor = group.assignor.map(|name| format!(", and it assigns by {name}"));
+                format!("Its state is {state}{}.", assignor.unwrap_or_default())
+            }))
             .says("Who owns what is unknown until it ends.")
             .says_all(group.lag.map(|_| format!("{} records wait.", total_lag(rows))))
             .asks("One rebalance is normal, and a loop of them is not.", snapshots_command(group));
@@ -126,7 +129,7 @@ fn idle(
     let one_each = loads.iter().all(|&load| load <= 1);
     let Some(idle) = group.idle_members else {
         // Kafka leaves idle members out of the table of offsets.
-        let may_hide = one_each && group.members > Some(1) && group.status.has_backlog();
+        let may_hide = one_each && group.members > Some(1) && group.status > Status::Undecided;
         return may_hide.then(|| {
             Finding::remark(Kind::Undecided, "Every partition has a member to itself")
                 .says(format!("With {partitions}, any further member is idle."))
@@ -146,12 +149,24 @@ fn idle(
                 "More members change nothing. Only a faster handler or workers inside each \
                       member raise the output.",
             ),
-        false => finding
-            .says(format!("There are {partitions}, yet some members own several and others none."))
-            .says("Range does that with several topics: it deals each from the same first member.")
-            .advises(
-                "Use the cooperative-sticky or round-robin assignor, which deal all topics \
-                      together.",
-            ),
+        false => {
+            let finding = finding
+                .says(format!("There are {partitions}, yet some members own several and others none."));
+            let by_range = "does that with several topics: it deals each from the same first member.";
+            let advice = "Use the cooperative-sticky or round-robin assignor, which deal all topics \
+                          together.";
+            let topics = rows.chunk_by(|a, b| a.topic == b.topic).count();
+            match group.assignor.or(group.client.as_ref().and_then(|client| client.assignor())) {
+                Some("range") if topics != 1 => finding.says(format!("Range {by_range}")).advises(advice),
+                None if topics != 1 => finding.asks(
+                    format!("Members may subscribe to different topics, or the assignor may be Range, which {by_range}"),
+                    format!("{} --state", describe_command(group)),
+                ),
+                _ => finding.says(
+                    "The assignor does not explain that, so members may subscribe to different \
+                     topics, or may have been listed in the middle of a rebalance.",
+                ),
+            }
+        }
     })
 }

@@ -1,10 +1,12 @@
 //! From figures to causes, each with its evidence, and with the command that settles any doubt.
 
 mod capacity;
+mod logs;
 mod members;
 mod offsets;
 mod placement;
 mod skew;
+mod undecided;
 
 use serde::Serialize;
 
@@ -17,6 +19,7 @@ use crate::units::format;
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     RetentionLoss,
+    CommitPastEnd,
     Rewind,
     NoMembers,
     RebalanceLoop,
@@ -70,7 +73,7 @@ pub(super) fn all(diagnosis: &Diagnosis, histories: &Histories) -> Vec<Finding> 
     for (group, history) in diagnosis.groups.iter().zip(histories.groups.values()) {
         let rows = diagnosis.partitions_of(group);
         let mut own = offsets::find(group, &rows, history);
-        own.extend(members::find(diagnosis, group, &rows, history));
+        own.extend(members::find(group, &rows, history));
         let known: Vec<&Finding> = findings.iter().chain(&own).collect();
         let more = capacity::find(group, &rows, history, &known);
         for finding in own.into_iter().chain(more) {
@@ -140,7 +143,7 @@ impl Finding {
 const EXAMPLES: usize = 3;
 
 /// `a, b and c`, cut short if long.
-fn list(items: impl IntoIterator<Item = String>) -> String {
+pub(super) fn list(items: impl IntoIterator<Item = String>) -> String {
     let mut items: Vec<String> = items.into_iter().collect();
     if items.len() > 8 {
         let more = format!("{} more", items.len() - 6);
@@ -183,8 +186,11 @@ fn describe_command(group: &GroupReading) -> String {
     format!("kafka-consumer-groups.sh --bootstrap-server \"$BROKER\" --describe --group {group}")
 }
 
+/// A loop for as long as the group must be watched. Close snapshots show when its commits fall.
 fn snapshots_command(group: &GroupReading) -> String {
-    format!("for n in 1 2 3; do date; {}; sleep 60; done > lag.txt", describe_command(group))
+    let pause = 10.0 * (group.watch_time / 600.0).ceil();
+    let (count, describe) = ((group.watch_time / pause).ceil() + 1.0, describe_command(group));
+    format!("for n in $(seq {count}); do date +%s; {describe}; sleep {pause}; done > lag.txt")
 }
 
 fn keys_command(topic: &str) -> String {

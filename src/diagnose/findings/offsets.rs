@@ -1,6 +1,6 @@
 //! Commits that stand still, go back, or fall off the log.
 
-use super::{EXAMPLES, Finding, Kind, names, snapshots_command, total_lag, word};
+use super::{EXAMPLES, Finding, Kind, describe_command, names, snapshots_command, total_lag, word};
 use crate::diagnose::GroupState;
 use crate::diagnose::evidence::Owner;
 use crate::diagnose::history::{GroupHistory, Lane};
@@ -19,7 +19,8 @@ pub fn find(
     let still = if group.state == Some(GroupState::Empty) { None } else { stuck(group, pairs) };
     let found =
         [deleted(pairs), lost(pairs), skipped(pairs), at_risk(pairs), rewound(group, pairs), still];
-    found.into_iter().chain([waiting(group, pairs), uncommitted(pairs)]).flatten().collect()
+    let more = [past_end(pairs), stopped(group, pairs), waiting(group, pairs), uncommitted(pairs)];
+    found.into_iter().chain(more).flatten().collect()
 }
 
 /// A finding on the partitions of which `tell` has something to say.
@@ -58,6 +59,45 @@ fn deleted(pairs: &[Pair]) -> Option<Finding> {
     })
 }
 
+fn past_end(pairs: &[Pair]) -> Option<Finding> {
+    let start = |on| {
+        Finding::cause(
+            Kind::CommitPastEnd,
+            format!("The commit is past the end of the log on {on}"),
+        )
+    };
+    let finding = about(pairs, start, |row, _| {
+        Some(format!("has its commit {} records past its end.", number(row.past_end?)))
+    })?;
+    let finding = finding.says(
+        "The topic was created again or cut short, or the offsets are of another cluster. A \
+         consumer that starts now resets by auto.offset.reset. One that starts once the log has \
+         grown past the commit skips every record before it.",
+    );
+    Some(finding.advises("Reset the group's offsets to where it should go on, before it starts."))
+}
+
+/// Burrow keeps the times of commits, so one answer from it can show that they have stopped.
+fn stopped(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
+    let stopped =
+        pairs.iter().filter(|(row, _)| row.status == Status::Stuck && row.still_for.is_none());
+    let rows: Vec<_> = stopped.map(|pair| pair.0).collect();
+    let finding = match rows.len() {
+        0 => return None,
+        all if all == pairs.len() => Finding::cause(Kind::StalledGroup, "The group has stopped"),
+        _ => Finding::cause(
+            Kind::StuckPartition,
+            format!("Commits have stopped on {}", names(&rows)),
+        ),
+    };
+    let lag = total_lag(&rows);
+    let finding = finding.on(&rows).says(format!(
+        "Burrow's status is STOP or STALL, so the commits no longer move, and {lag} records wait."
+    ));
+    let doubt = "Consumers that are gone look the same as ones that hang. This lists the members.";
+    Some(finding.asks(doubt, describe_command(group)))
+}
+
 fn lost(pairs: &[Pair]) -> Option<Finding> {
     let start = |on| Finding::cause(Kind::RetentionLoss, format!("Records were lost on {on}"));
     about(pairs, start, |_, lane| {
@@ -93,10 +133,11 @@ fn at_risk(pairs: &[Pair]) -> Option<Finding> {
     };
     about(pairs, start, |row, lane| {
         // Segments go in leaps, so in the long run the start moves no faster than the input.
-        let gain = lane.log_start.rate()?.min(row.input_rate?) - row.output_rate?;
+        let gain = lane.log_start.rate()?.min(row.input_rate?) - row.output_range?.high;
+        let usual = lane.log_start.rate()?.min(row.input_rate?) - row.output_rate?;
         let room = lane.committed.last()? - lane.log_start.last()?;
         (row.status >= Status::Growing && gain > 0.0 && room >= 0.0).then(|| {
-            let (room, time) = (number(room), duration(room / gain));
+            let (room, time) = (number(room), duration(room / usual));
             format!(
                 "has its commit {room} records above the start of its log, which reaches it \
                      in about {time}."
@@ -126,7 +167,9 @@ fn rewound(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
 }
 
 fn stuck(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
-    let is_stuck = |(row, lane): &Pair| row.status == Status::Stuck && lane.owner != Owner::Nobody;
+    let is_stuck = |(row, lane): &Pair| {
+        row.status == Status::Stuck && row.still_for.is_some() && lane.owner != Owner::Nobody
+    };
     let stuck: Vec<Pair> = pairs.iter().copied().filter(is_stuck).collect();
     let &(first, lane) = stuck.first()?;
     if pairs.len() > 1 && group.output_rate == Some(0.0) {
@@ -195,14 +238,17 @@ fn stuck(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
 /// Partitions that stand still while their owner is busy with another backlog.
 fn waiting(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
     let start = |on| {
-        Finding::remark(Kind::Undecided, format!("No commit on {on} while the owner was busy"))
-            .asks(
-                "Waiting for its turn looks the same as being stuck, until more time has passed.",
-                snapshots_command(group),
-            )
+        Finding::remark(
+            Kind::Undecided,
+            format!("No commit on {on} while another backlog was worked on"),
+        )
+        .asks(
+            "Waiting for its turn looks the same as being stuck, until more time has passed.",
+            snapshots_command(group),
+        )
     };
     about(pairs, start, |row, _| {
-        let still = row.still_for.filter(|_| row.status == Status::Growing)?;
+        let still = row.still_for.filter(|_| row.waits_its_turn())?;
         Some(format!("has not moved for {}.", duration(still)))
     })
 }
@@ -210,8 +256,9 @@ fn waiting(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
 fn uncommitted(pairs: &[Pair]) -> Option<Finding> {
     let start = |on| Finding::remark(Kind::NoCommit, format!("Nothing was ever committed on {on}"));
     about(pairs, start, |row, lane| {
-        let end =
-            row.log_end.filter(|&end| end > 0.0 && lane.committed.last().or(row.lag).is_none())?;
+        let end = row
+            .log_end
+            .filter(|&end| end > 0.0 && lane.committed.last().or(lane.lag.last()).is_none())?;
         Some(format!("ends at offset {}, and its lag is unknown.", number(end)))
     })
 }

@@ -180,11 +180,14 @@ impl<'a> Topic<'a> {
         blame: &Blame,
     ) -> Option<Vec<String>> {
         let members = Member::all(diagnosis.partitions_of(group));
-        let best = members.iter().map(|member| member.output).fold(0.0, f64::max);
+        let best = Member::most_output(&members);
         let is_hot = |row: &&PartitionReading| row.topic == self.name && row.partition == partition;
         let member = members.iter().find(|member| member.partitions.iter().any(is_hot))?;
         let (hot, others): (Vec<_>, Vec<_>) = member.partitions.iter().copied().partition(is_hot);
         let (input, slope) = hot[0].input_rate.zip(hot[0].lag_slope)?;
+        if hot[0].status == Status::Undecided {
+            return None;
+        }
         if hot[0].status != Status::Growing || input <= best {
             return Some(Vec::new());
         }
@@ -193,7 +196,7 @@ impl<'a> Topic<'a> {
         let (output, slope) = (rate(member.output), rate(slope));
         let mut said =
             vec![format!("Its owner{of} handles {output} in all, so its lag grows by {slope}.")];
-        if !others.is_empty() {
+        if !others.is_empty() && input > member.output_range.high {
             said.push(format!(
                 "That owner also has {}. A member to itself would still leave p{partition} at {}.",
                 names(&others),

@@ -1,114 +1,58 @@
-//! A file as lines of text, and the small pieces that lines are made of.
+//! The small pieces that lines are made of.
 
-use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Read};
+use std::sync::LazyLock;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use regex::Regex;
 
-use crate::diagnose::{Error, MAX_PARTITIONS};
+use crate::diagnose::MAX_PARTITIONS;
 use crate::units::format;
 
-/// Prometheus answers on one line, so this bounds such a file too.
-const MAX_LINE_BYTES: usize = 256 << 20;
-
-pub struct Lines<'a> {
-    pub file: &'a str,
-    /// Of the line last taken, from 1.
-    pub number: usize,
-    input: BufReader<Box<dyn Read + 'a>>,
-    ahead: VecDeque<String>,
-    bytes: Vec<u8>,
-    after_return: bool,
+pub fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
 }
 
-impl<'a> Lines<'a> {
-    pub fn new(file: &'a str, input: impl Read + 'a) -> Self {
-        let decoded =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-        let input = BufReader::with_capacity(1 << 16, Box::new(decoded) as Box<dyn Read>);
-        let (ahead, bytes) = Default::default();
-        Self { file, number: 0, input, ahead, bytes, after_return: false }
-    }
+/// A line without the quotation marks of mail and the spaces around it.
+pub fn plain(line: &str) -> &str {
+    line.trim_start_matches(|c: char| c == '>' || c.is_whitespace()).trim_end()
+}
 
-    /// The line `distance` past the next one, without taking it.
-    pub fn peek(&mut self, distance: usize) -> Result<Option<&str>, Error> {
-        while self.ahead.len() <= distance && self.fill()? {
-            self.ahead.push_back(String::from_utf8_lossy(&self.bytes).into_owned());
-        }
-        Ok(self.ahead.get(distance).map(String::as_str))
-    }
+pub fn is_prompt(line: &str) -> bool {
+    static PROMPT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^(?:\S+@\S+(?: \S+ )?[$#%]|\[[^\]]*\] ?[$#>]|PS [^>]*>|\S*sh-\S+[$#]|[$❯])(?: |$)",
+        )
+    });
+    PROMPT.is_match(line.trim_start())
+}
 
-    /// Takes the next line into `line`, or returns false at the end.
-    pub fn take(&mut self, line: &mut String) -> Result<bool, Error> {
-        if let Some(peeked) = self.ahead.pop_front() {
-            *line = peeked;
-        } else if self.fill()? {
-            line.clear();
-            match std::str::from_utf8(&self.bytes) {
-                Ok(text) => line.push_str(text),
-                Err(_) => line.push_str(&String::from_utf8_lossy(&self.bytes)),
-            }
-        } else {
-            return Ok(false);
-        }
-        self.number += 1;
-        Ok(true)
-    }
+/// Empty lines, rules, comments, prompts, code fences, and what tools say besides their answer.
+pub fn is_filler(line: &str) -> bool {
+    const STARTS: [&str; 6] = ["#", "```", "% ", "sep=", "Note: This will", "Processed a total"];
+    let line = plain(line);
+    line.chars().all(|c| "-+|=:,;\"".contains(c) || c.is_whitespace())
+        || STARTS.iter().any(|start| line.starts_with(start))
+        || is_prompt(line)
+}
 
-    /// Passes over `count` lines that were peeked at.
-    pub fn skip(&mut self, count: usize) {
-        self.number += self.ahead.drain(..count).count();
-    }
+/// Whether a logging library wrote `line`, going by the level that they all name.
+pub fn is_log_line(line: &str) -> bool {
+    static LEVEL: LazyLock<Regex> = LazyLock::new(|| {
+        let level = "(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR)";
+        pattern(&format!(r#"^[\[0-9].*[\s\[]{level}[\s\]:]|^\[?{level}[\s\]:]|"(?:log\.)?level":"#))
+    });
+    LEVEL.is_match(&line[..line.floor_char_boundary(400)])
+}
 
-    /// The rest of the file. `number` stays at the line before it.
-    pub fn rest(&mut self) -> Result<String, Error> {
-        let (before, mut text, mut line) = (self.number, String::new(), String::new());
-        while self.take(&mut line)? {
-            text.push_str(&line);
-            text.push('\n');
-        }
-        self.number = before;
-        Ok(text)
-    }
+/// How many whole numbers stand on their own in `line`.
+pub fn figures(line: &str) -> usize {
+    let words = line.split(|c: char| c.is_whitespace() || ",;|\"".contains(c));
+    words.filter(|word| word.parse::<i64>().is_ok()).count()
+}
 
-    /// A problem with the line last taken. Lines may hold secrets, so `message` never quotes one.
-    pub fn error(&self, message: impl Into<String>) -> Error {
-        self.error_after(0, message)
-    }
-
-    /// A problem `distance` lines past the one last taken.
-    pub fn error_after(&self, distance: usize, message: impl Into<String>) -> Error {
-        Error::at(self.file, self.number + distance, message)
-    }
-
-    /// Reads up to the next LF, CRLF or CR.
-    fn fill(&mut self) -> Result<bool, Error> {
-        self.bytes.clear();
-        loop {
-            let buffer = match self.input.fill_buf() {
-                Ok([]) => return Ok(!self.bytes.is_empty()),
-                Ok(buffer) => buffer,
-                Err(error) => return Err(Error::new(format!("{}: {error}", self.file))),
-            };
-            if std::mem::take(&mut self.after_return) && buffer[0] == b'\n' {
-                self.input.consume(1);
-                continue;
-            }
-            let end = memchr::memchr2(b'\n', b'\r', buffer);
-            let length = end.unwrap_or(buffer.len());
-            self.bytes.extend_from_slice(&buffer[..length]);
-            self.after_return = buffer.get(length) == Some(&b'\r');
-            self.input.consume(length + usize::from(end.is_some()));
-            if self.bytes.len() > MAX_LINE_BYTES {
-                let message =
-                    "a line can be 256 MiB at most; export a shorter time or fewer topics";
-                return Err(self.error_after(self.ahead.len() + 1, message));
-            }
-            if end.is_some() {
-                return Ok(true);
-            }
-        }
-    }
+/// A name in upper case with nothing between its words, since tools and people differ in both.
+pub fn squeezed(name: &str) -> String {
+    let kept = name.chars().filter(|&c| c.is_alphanumeric() || c == '#');
+    kept.map(|c| c.to_ascii_uppercase()).collect()
 }
 
 /// The trimmed cells of one delimited line.
@@ -125,14 +69,12 @@ pub fn cells(line: &str, delimiter: u8) -> Vec<String> {
     record.iter().map(|cell| cell.trim().to_owned()).collect()
 }
 
-/// Also a line with no delimiter, such as a prompt or the end of a code block.
-pub fn is_empty_row(cells: &[String]) -> bool {
-    cells.len() == 1 || cells.iter().all(String::is_empty)
-}
-
 /// The delimiter, if `line` is the header of a table with a column `name`.
 pub fn header_delimiter(line: &str, name: &str) -> Option<u8> {
     let start = line[..line.floor_char_boundary(4096)].to_ascii_lowercase();
+    if !start.contains("time") {
+        return None;
+    }
     [b',', b';', b'\t', b'|'].into_iter().find(|&delimiter| {
         let cells = cells(&start, delimiter);
         cells.len() > 1 && cells.iter().any(|cell| cell.replace(' ', "_") == name)

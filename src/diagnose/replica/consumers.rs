@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{File, figure, inline_table, list, name_or, quoted};
+use super::{File, client, figure, inline_table, list, name_or, quoted, traffic};
 use crate::diagnose::reading::{Diagnosis, GroupReading, Member, PartitionReading, Status, median};
-use crate::diagnose::{ClientSettings, GroupState, Library};
+use crate::diagnose::{GroupState, Library, Range};
 use crate::kafka::assign;
 use crate::model::{Assignor, TopicPartition};
+use crate::units::format::number;
 
 /// How busy a member with no backlog is taken to be, for want of a measurement.
 const ASSUMED_UTILISATION: f64 = 0.7;
@@ -19,6 +20,8 @@ struct Hand {
     work: f64,
     /// It has a backlog, so `work` is its capacity.
     busy: bool,
+    /// The range of `work`, if that is surely its capacity.
+    measured: Option<Range>,
     stuck: bool,
 }
 
@@ -30,29 +33,42 @@ pub fn write(
     topics: &[&[&PartitionReading]],
     keyed: bool,
 ) {
-    let client = diagnosis.clients.iter().rfind(|client| client.configures(&group.name));
     let stopped = group.state == Some(GroupState::Empty) && group.output_rate == Some(0.0);
-    let owners_known = topics.iter().copied().flatten().any(|row| row.owner.is_some());
+    let owners_known = topics.iter().copied().flatten().all(|row| row.owner.is_some());
     let mut hands = hands(topics);
+    // Every partition needs an owner, also one that the files leave out.
+    let absent = topics.iter().enumerate().flat_map(|(topic, rows)| {
+        let gaps = (0..traffic::partitions(diagnosis, rows))
+            .filter(|number| rows.binary_search_by_key(number, |row| row.partition).is_err());
+        gaps.map(move |partition| TopicPartition { topic, partition })
+    });
+    let partitions: Vec<_> = absent.collect();
+    let as_seen = owners_known && !group.by_client && partitions.is_empty();
+    hands.extend((!partitions.is_empty()).then(|| Hand { partitions, ..Hand::default() }));
     let stuck = !stopped && hands.iter().any(|hand| hand.stuck);
     if owners_known {
         hands.extend((0..group.idle_members.unwrap_or(0)).map(|_| Hand::default()));
     }
-    let assignor = arrange(&mut hands, client).filter(|_| !stuck);
+    let autoscaler = diagnosis.autoscalers.iter().rfind(|it| it.scales(&group.name));
+    let own = own_assignor(group);
+    let assignor = arrange(&mut hands, own).filter(|_| !stuck);
     let topic_name = |place: &TopicPartition| name_or(&topics[place.topic][0].topic, "topic");
 
     file.table(&["groups", name_or(&group.name, "group")]);
     match (stopped, owners_known, stuck) {
         (true, ..) => file.measured("consumers", 0, ""),
         (_, false, _) => {
-            file.assumed("consumers", hands.len(), "one a partition, as the files name no owners")
+            file.assumed("consumers", hands.len(), "one for each partition whose owner is unknown")
         }
         (_, _, true) => {
             file.assumed("consumers", hands.len(), "those seen, and one for each stuck partition")
         }
-        _ => file.measured("consumers", hands.len(), ""),
+        _ => {
+            let doubt = "the files may not show every member";
+            file.measured_if(as_seen, "consumers", hands.len(), ["", doubt]);
+        }
     }
-    let capacity = capacity(file, &hands, group.input_rate.unwrap_or(0.0));
+    let capacity = capacity(file, &hands, group.input_rate.unwrap_or(0.0), owners_known);
     let factors = hands
         .iter()
         .enumerate()
@@ -60,26 +76,41 @@ pub fn write(
     let factors: Vec<_> =
         factors.map(|(number, hand)| (number.to_string(), figure(capacity / hand.work))).collect();
     if !factors.is_empty() {
-        file.measured(
-            "slow_consumers",
-            inline_table(factors),
+        let differs = |hand: &Hand| hand.measured.is_some_and(|range| !range.contains(capacity));
+        let changed = |hand: &&Hand| hand.busy && (capacity / hand.work - 1.0).abs() > 1e-4;
+        let is_sure = owners_known && hands.iter().filter(changed).all(differs);
+        let remarks = [
             "each one's time per record, relative to that",
-        );
+            "as the commits moved, which their timing may explain",
+        ];
+        file.measured_if(is_sure, "slow_consumers", inline_table(factors), remarks);
     }
+    let is_managed = assignor.is_some() || autoscaler.is_some() || stopped;
     match assignor {
         _ if stopped => {}
-        Some(name) if owners_known => {
-            file.measured("assignment", quoted(name), "it deals the partitions as seen")
+        Some(name) if as_seen => {
+            let is_named = own.is_some_and(|own| own.0 == name);
+            let remarks =
+                ["it deals the partitions as seen", "it would deal the partitions as seen"];
+            file.measured_if(is_named, "assignment", quoted(name), remarks);
         }
         Some(name) => file.assumed("assignment", quoted(name), ""),
+        None if is_managed => {
+            let name = quoted(own.map_or("range", |own| own.0));
+            file.assumed(
+                "assignment",
+                name,
+                "an autoscaler needs one; it deals otherwise than seen",
+            );
+        }
         None => {
             let place = |place: &TopicPartition| match topics.len() {
                 1 => place.partition.to_string(),
                 _ => quoted(&format!("{}:{}", topic_name(place), place.partition)),
             };
             let lists = list(hands.iter().map(|hand| list(hand.partitions.iter().map(place))));
-            let mark = if owners_known && !stuck { "measured" } else { "assumed" };
-            file.marked("assignment", lists, mark, "remove it to vary consumers or partitions");
+            let remarks = ["remove it to vary consumers or partitions"; 2];
+            file.measured_if(as_seen && !stuck, "assignment", lists, remarks);
         }
     }
     if stuck {
@@ -98,23 +129,12 @@ pub fn write(
             "each key needs order; \"order_id\" if a finer order is enough",
         );
     }
-    match client {
-        Some(client) => settings(file, client, assignor.is_some()),
-        None => {
-            // The real members were not evicted, so their polls fit the default 5 minutes.
-            let slowest = hands
-                .iter()
-                .filter(|hand| hand.busy)
-                .map(|hand| hand.work)
-                .fold(capacity, f64::min);
-            if slowest * 150.0 < 500.0 {
-                file.assumed(
-                    "config.\"max.poll.records\"",
-                    (slowest * 150.0).ceil(),
-                    "so that a poll ends in time",
-                );
-            }
-        }
+    let slowest =
+        hands.iter().filter(|hand| hand.busy).map(|hand| hand.work).fold(capacity, f64::min);
+    let is_classic = assignor != Some("uniform") && own.is_none_or(|own| own.0 != "uniform");
+    client::write(file, group, is_managed, is_classic, slowest);
+    if let Some(autoscaler) = autoscaler {
+        client::autoscaler(file, autoscaler, hands.len());
     }
 }
 
@@ -128,6 +148,7 @@ fn hands(topics: &[&[&PartitionReading]]) -> Vec<Hand> {
     };
     let mut hands = Vec::new();
     for member in Member::all(topics.iter().copied().flatten().copied()) {
+        let measured = member.is_busy().then_some(member.output_range);
         let (stuck, moving): (Vec<_>, Vec<_>) =
             member.partitions.into_iter().partition(|row| row.status == Status::Stuck);
         // With no backlog, any gap between input and output is only the timing of commits.
@@ -146,6 +167,7 @@ fn hands(topics: &[&[&PartitionReading]]) -> Vec<Hand> {
                 partitions: moving.iter().map(place).collect(),
                 work,
                 busy,
+                measured,
                 stuck: false,
             });
         }
@@ -155,33 +177,33 @@ fn hands(topics: &[&[&PartitionReading]]) -> Vec<Hand> {
             ..Hand::default()
         }));
     }
-    // Every partition needs an owner, also one that the files leave out.
-    let absent = topics.iter().enumerate().flat_map(|(topic, rows)| {
-        let gaps = (0..rows[rows.len() - 1].partition)
-            .filter(|number| rows.binary_search_by_key(number, |row| row.partition).is_err());
-        gaps.map(move |partition| TopicPartition { topic, partition })
-    });
-    let partitions: Vec<_> = absent.collect();
-    hands.extend((!partitions.is_empty()).then(|| Hand { partitions, ..Hand::default() }));
     hands
 }
 
-/// An assignor that deals these very hands, if one does. They are then put in its order.
-fn arrange(hands: &mut [Hand], client: Option<&ClientSettings>) -> Option<&'static str> {
-    let own = client.and_then(|client| match client.assignors.first().copied() {
-        _ if client.consumer_protocol => Some(("uniform", Assignor::Uniform)),
-        Some("cooperative-sticky") => Some(("cooperative_sticky", Assignor::Sticky)),
-        Some("sticky") if client.library == Library::Java => Some(("sticky", Assignor::Sticky)),
-        Some("roundrobin") => Some(("round_robin", Assignor::RoundRobin)),
+/// The assignor that the broker reports or the settings ask for, with its name in a scenario.
+fn own_assignor(group: &GroupReading) -> Option<(&'static str, &'static Assignor)> {
+    match group.assignor.or(group.client.as_ref().and_then(|client| client.assignor()))? {
+        "range" => Some(("range", &Assignor::Range)),
+        "roundrobin" => Some(("round_robin", &Assignor::RoundRobin)),
+        "uniform" => Some(("uniform", &Assignor::Uniform)),
+        "cooperative-sticky" => Some(("cooperative_sticky", &Assignor::Sticky)),
+        "sticky" if group.library != Some(Library::Librdkafka) => {
+            Some(("sticky", &Assignor::Sticky))
+        }
         _ => None,
-    });
+    }
+}
+
+/// An assignor that deals these very hands, if one does. They are then put in its order.
+fn arrange(hands: &mut [Hand], own: Option<(&'static str, &Assignor)>) -> Option<&'static str> {
     let mut all: Vec<TopicPartition> =
         hands.iter().flat_map(|hand| hand.partitions.clone()).collect();
     all.sort();
-    let mut candidates =
-        own.into_iter().chain([("range", Assignor::Range), ("round_robin", Assignor::RoundRobin)]);
+    let mut candidates = own
+        .into_iter()
+        .chain([("range", &Assignor::Range), ("round_robin", &Assignor::RoundRobin)]);
     candidates.find_map(|(name, assignor)| {
-        let dealt = assign(&assignor, &all, &vec![Vec::new(); hands.len()]).ok()?;
+        let dealt = assign(assignor, &all, &vec![Vec::new(); hands.len()]).ok()?;
         let numbers: BTreeMap<&[TopicPartition], usize> =
             dealt.iter().map(|hand| &hand[..]).zip(0..).collect();
         let number = |hand: &Hand| numbers.get(&hand.partitions[..]).copied();
@@ -193,58 +215,41 @@ fn arrange(hands: &mut [Hand], client: Option<&ClientSettings>) -> Option<&'stat
 }
 
 /// Writes and returns the capacity of a usual consumer.
-fn capacity(file: &mut File, hands: &[Hand], input: f64) -> f64 {
+fn capacity(file: &mut File, hands: &[Hand], input: f64, owners_known: bool) -> f64 {
     let keeping_up =
         hands.iter().filter(|hand| !hand.busy).map(|hand| hand.work).fold(0.0, f64::max);
-    let measured = median(hands.iter().filter(|hand| hand.busy).map(|hand| hand.work));
-    let (capacity, mark, remark) = match measured {
-        Some(output) if output > keeping_up => {
-            (output, "measured", "output under backlog; a shared downstream would look the same")
+    let busy = || hands.iter().filter(|hand| hand.busy);
+    let bound = |end: fn(Range) -> f64| {
+        median(busy().map(|hand| hand.measured.map(end)).collect::<Option<Vec<_>>>()?)
+    };
+    let range = bound(|range| range.low).zip(bound(|range| range.high));
+    let (capacity, mark, remark) = match (median(busy().map(|hand| hand.work)), range) {
+        (Some(output), Some((low, high))) if output > keeping_up && owners_known => {
+            let (low, high) = (number(low), number(high));
+            let remark = format!(
+                "output under backlog, {low} to {high}/s; a shared downstream would look the same"
+            );
+            (output, "measured", remark)
         }
+        (Some(output), Some(_)) if output > keeping_up => {
+            (output, "assumed", "the output of one partition; a member may have several".into())
+        }
+        (Some(output), None) if output > keeping_up => (
+            output,
+            "assumed",
+            "the pace of the commits, which may be far off; watch longer".into(),
+        ),
         _ if keeping_up > 0.0 => (
             keeping_up / ASSUMED_UTILISATION,
             "assumed",
-            "the busiest member without a backlog is 70% busy",
+            "the busiest member without a backlog is 70% busy".into(),
         ),
         _ => (
             (input / hands.len() as f64 / ASSUMED_UTILISATION).max(1.0),
             "assumed",
-            "nothing was handled, so put in your own figure",
+            "nothing was handled, so put in your own figure".into(),
         ),
     };
-    file.marked("capacity", format!("\"{}/s\"", figure(capacity)), mark, remark);
+    file.marked("capacity", format!("\"{}/s\"", figure(capacity)), mark, &remark);
     capacity
-}
-
-/// `managed` is false under a manual assignment, where there is no membership to configure.
-fn settings(file: &mut File, client: &ClientSettings, managed: bool) {
-    const FROM: &str = "from the properties";
-    let librdkafka = client.library == Library::Librdkafka;
-    if librdkafka {
-        file.measured("client", "\"librdkafka\"", FROM);
-    }
-    if client.static_member && managed {
-        file.measured("static_members", true, FROM);
-    }
-    let applies = |name: &str| match name {
-        "max.poll.interval.ms" | "max.partition.fetch.bytes" | "fetch.max.bytes" => true,
-        "max.poll.records" => !librdkafka,
-        "queued.min.messages" | "queued.max.messages.kbytes" => librdkafka,
-        "session.timeout.ms" | "heartbeat.interval.ms" => managed && !client.consumer_protocol,
-        "auto.commit.interval.ms" => client.auto_commit,
-        _ => false,
-    };
-    let numbers = client
-        .numbers
-        .iter()
-        .filter(|(name, _)| applies(name))
-        .map(|(&name, value)| (name, value.to_string()));
-    let others = [
-        (!client.auto_commit).then(|| ("enable.auto.commit", "false".into())),
-        (librdkafka && !client.auto_store).then(|| ("enable.auto.offset.store", "false".into())),
-        (client.offset_reset == "earliest").then(|| ("auto.offset.reset", quoted("earliest"))),
-    ];
-    for (name, value) in numbers.chain(others.into_iter().flatten()) {
-        file.measured(&format!("config.\"{name}\""), value, FROM);
-    }
 }

@@ -1,7 +1,11 @@
 //! A scenario that starts from the observed backlog and behaves as the group was seen to.
 
+mod client;
 mod consumers;
 mod traffic;
+
+use std::fmt::Display;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -66,6 +70,7 @@ impl Diagnosis {
             quoted(&format!("{}, as observed", name_or(&group.name, "The group")))
         ));
         file.assumed("duration", format!("\"{minutes}m\""), "how far to look ahead");
+        traffic::brokers(&mut file, self, &rows);
         let topics: Vec<&[&PartitionReading]> = rows.chunk_by(|a, b| a.topic == b.topic).collect();
         let keyed: Vec<bool> =
             topics.iter().map(|rows| traffic::write(&mut file, self, rows)).collect();
@@ -90,11 +95,12 @@ fn replay(
     group: &GroupReading,
     rows: &[&PartitionReading],
 ) -> Result<Option<Replay>, Error> {
-    let refused = |why: &dyn std::fmt::Display| {
-        Error::new(format!("the figures make no scenario that can run: {why}"))
-    };
+    let refused =
+        |why: &dyn Display| Error::new(format!("the figures make no scenario that can run: {why}"));
     let mut scenario = scenario::parse(text, &Overrides::default())
         .map_err(|error| refused(&error.problems[0].message))?;
+    // The slopes were observed with the members that there were.
+    Arc::make_mut(&mut scenario.setup).groups[0].autoscaler = None;
     let changing = || {
         rows.iter()
             .filter(|row| matches!(row.status, Status::Draining | Status::Growing | Status::Stuck))
@@ -147,15 +153,21 @@ impl File {
         ));
     }
 
-    fn measured(&mut self, name: &str, value: impl std::fmt::Display, how: &str) {
+    fn measured(&mut self, name: &str, value: impl Display, how: &str) {
         self.marked(name, value, "measured", how);
     }
 
-    fn assumed(&mut self, name: &str, value: impl std::fmt::Display, why: &str) {
+    fn assumed(&mut self, name: &str, value: impl Display, why: &str) {
         self.marked(name, value, "assumed", why);
     }
 
-    fn marked(&mut self, name: &str, value: impl std::fmt::Display, mark: &str, remark: &str) {
+    /// A value that is measured only `if_so`, with the remark for either case.
+    fn measured_if(&mut self, if_so: bool, name: &str, value: impl Display, remarks: [&str; 2]) {
+        let (mark, remark) = if if_so { ("measured", remarks[0]) } else { ("assumed", remarks[1]) };
+        self.marked(name, value, mark, remark);
+    }
+
+    fn marked(&mut self, name: &str, value: impl Display, mark: &str, remark: &str) {
         let colon = if remark.is_empty() { "" } else { ": " };
         self.line(format!("{:<32} # {mark}{colon}{remark}", format!("{name} = {value}")));
     }

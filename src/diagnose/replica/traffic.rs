@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{File, figure, inline_table, list, name_or, quoted};
+use crate::diagnose::TopicSettings;
 use crate::diagnose::hash_fit::client_name;
 use crate::diagnose::keys::KeyReading;
 use crate::diagnose::reading::{Diagnosis, PartitionReading};
@@ -17,10 +18,33 @@ const NAMED_SHARE: f64 = 0.05;
 /// The most that one stand-in sends, so that together they spread as a long tail does.
 const STAND_IN_SHARE: f64 = 0.001;
 
+fn settings<'a>(diagnosis: &'a Diagnosis, row: &PartitionReading) -> Option<&'a TopicSettings> {
+    diagnosis.topics.iter().find(|topic| topic.name == row.topic)
+}
+
+/// The number of partitions of the topic that `rows` are of.
+pub fn partitions(diagnosis: &Diagnosis, rows: &[&PartitionReading]) -> u32 {
+    let described = settings(diagnosis, rows[0]).and_then(|topic| topic.partitions);
+    described.unwrap_or(0).max(rows[rows.len() - 1].partition + 1)
+}
+
+fn broker(id: u32) -> String {
+    format!("b{id}")
+}
+
+/// The brokers that lead a partition of these topics.
+pub fn brokers(file: &mut File, diagnosis: &Diagnosis, rows: &[&PartitionReading]) {
+    let topics =
+        rows.chunk_by(|a, b| a.topic == b.topic).filter_map(|it| settings(diagnosis, it[0]));
+    let ids: BTreeSet<u32> = topics.flat_map(|it| it.leaders.values().copied().flatten()).collect();
+    ids.into_iter().for_each(|id| file.table(&["brokers", &broker(id)]));
+}
+
 /// `rows` are one topic's. Returns whether its real keys were written.
 pub fn write(file: &mut File, diagnosis: &Diagnosis, rows: &[&PartitionReading]) -> bool {
     let name = name_or(&rows[0].topic, "topic");
-    let mut inputs = vec![0.0; rows[rows.len() - 1].partition as usize + 1];
+    let described = settings(diagnosis, rows[0]);
+    let mut inputs = vec![0.0; partitions(diagnosis, rows) as usize];
     for row in rows {
         inputs[row.partition as usize] = row.input_rate.unwrap_or(0.0);
     }
@@ -30,15 +54,31 @@ pub fn write(file: &mut File, diagnosis: &Diagnosis, rows: &[&PartitionReading])
         .collect();
 
     file.table(&["topics", name]);
-    file.measured("partitions", inputs.len(), "");
+    let is_counted =
+        described.is_some_and(|it| it.partitions.is_some()) || rows.len() == inputs.len();
+    file.measured_if(is_counted, "partitions", inputs.len(), ["", "at least; the files skip some"]);
     if !backlog.is_empty() {
         file.measured("backlog", inline_table(backlog), "");
+    }
+    if let Some(topic) = described {
+        let led = topic.leaders.range(..inputs.len() as u32);
+        let leaders: Vec<_> =
+            led.filter_map(|(at, id)| Some((at.to_string(), quoted(&broker((*id)?))))).collect();
+        if !leaders.is_empty() {
+            file.measured("leaders", inline_table(leaders), "");
+        }
+        if topic.compacted_only {
+            file.assumed("config.\"retention.ms\"", -1, "it is compacted, which is not modelled");
+        }
+        for (name, value) in topic.config.iter().filter(|_| !topic.compacted_only) {
+            file.measured(&format!("config.\"{name}\""), value, "from the topic's description");
+        }
     }
     file.table(&["producers", name]);
     file.line(format!("topic = {}", quoted(name)));
     let complete = rows.iter().filter(|row| row.input_rate.is_some()).count() == inputs.len();
-    let gaps = if complete { "" } else { "partitions with no figure count as quiet" };
-    file.measured("rate", format!("\"{}/s\"", figure(total)), gaps);
+    let gaps = "partitions with no figure count as quiet";
+    file.measured_if(complete, "rate", format!("\"{}/s\"", figure(total)), ["", gaps]);
     file.assumed("arrivals", "\"steady\"", "the rate is even, and lasts");
     file.assumed("record_size", "\"200B\"", "");
     if total == 0.0 {
@@ -51,7 +91,8 @@ pub fn write(file: &mut File, diagnosis: &Diagnosis, rows: &[&PartitionReading])
     match known {
         Some((keys, client)) => real_keys(file, name, keys, client, &inputs),
         None => {
-            file.measured("weights", list(inputs.into_iter().map(figure)), "input by partition");
+            let weights = list(inputs.into_iter().map(figure));
+            file.measured_if(complete, "weights", weights, ["input by partition", gaps]);
             file.assumed(
                 "orders.events",
                 1,

@@ -76,7 +76,10 @@ fn a_broken_line_is_named_with_what_was_expected() {
     for (text, message) in [
         (String::new(), "file:1: the file is empty"),
         ("Dear team,\nthe lag is up.".into(), "file:1: expected the output of"),
-        ("partition,lag\n0,10\n1,20".into(), "file:1: expected the output of"),
+        (
+            "partition,lag\n0,10\n1,20".into(),
+            "file:1: no known tool prints a table of PARTITION LAG",
+        ),
         ("G\0R\0O\0".into(), "file:1: expected text"),
         (cut("describe-skew-t0.txt", "4300 "), "file:8: expected LAG to be"),
         (cut("describe-skew-t0.txt", "778 "), "file:8: the row ends before its LAG"),

@@ -5,7 +5,6 @@ use std::fmt::Write;
 use skewsim::RunResult;
 use skewsim::kafka::partition_for;
 use skewsim::model::ProducerClient;
-use skewsim::scenario::{self, Overrides};
 use skewsim::units::{SECOND, seconds};
 
 use super::*;
@@ -197,10 +196,15 @@ fn a_commit_below_the_start_of_the_log_is_loss() {
 
 #[test]
 fn a_group_that_commits_nothing_is_not_many_stuck_partitions() {
-    let at = |time: u64| describe(time, &[(10, 5000 + time, "a"), (10, 5000 + time, "b")]);
-    assert_eq!(causes(&read(at(0) + &at(60))), [Kind::StalledGroup]);
+    let at = |time: u64, rate: u64| {
+        describe(time, &[(10, 5000 + rate * time, "a"), (10, 5000 + rate * time, "b")])
+    };
+    let stalled = |time, rate| causes(&read(at(0, rate) + &at(time, rate))) == [Kind::StalledGroup];
+    assert!(stalled(60, 100));
     // Two seconds may well pass with no commit.
-    assert!(!causes(&read(at(0) + &at(2))).contains(&Kind::StalledGroup));
+    assert!(!stalled(2, 100));
+    // A handler that is fit for 1/s can take minutes over one poll, but never more than five.
+    assert!(!stalled(60, 1) && stalled(300, 1));
 }
 
 #[test]

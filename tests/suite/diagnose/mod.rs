@@ -1,20 +1,29 @@
 //! `diagnose`, from files to findings and scenarios. The names and numbers in `samples` are invented.
 
 mod command;
+mod commits;
+mod configs;
+mod exporters;
 mod formats;
 mod fuzz;
 mod incidents;
 mod real_kafka;
 mod replicas;
 mod resaved;
+mod round_trip;
 mod samples;
 mod secrets;
+mod sections;
+mod tools;
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use skewsim::diagnose::{Diagnosis, Error, Evidence, Finding, Kind, Options, PartitionReading};
+use skewsim::model::Setup;
 use skewsim::report::diagnosis;
+use skewsim::scenario::{self, Overrides};
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suite/diagnose/samples");
 
@@ -98,6 +107,11 @@ fn outputs(found: &Diagnosis) -> Vec<f64> {
 
 fn lags(found: &Diagnosis) -> Vec<f64> {
     column(found, |row| row.lag)
+}
+
+/// The system that the written scenario describes.
+fn replica_setup(found: &Diagnosis) -> Arc<Setup> {
+    scenario::parse(&found.replica().unwrap().text, &Overrides::default()).unwrap().setup
 }
 
 /// A snapshot of group `g` on topic `t`, from each partition's (commit, log end, member).

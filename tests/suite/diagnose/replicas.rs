@@ -1,7 +1,5 @@
 //! The written scenario runs, and moves as the files did.
 
-use skewsim::scenario::{self, Overrides};
-
 use super::incidents::{simulate, snapshots};
 use super::*;
 

@@ -198,7 +198,7 @@ fn even_keys_can_collide() {
 #[test]
 fn properties_take_their_own_clients_defaults() {
     let java = read(sample("java-consumer.properties"));
-    assert_eq!(java.clients[0].library, Library::Java);
+    assert_eq!(java.clients[0].library, Some(Library::Java));
     says(
         &java,
         &["application commits", "earliest", "500 records", "240 ms", "eager", "static", "45 s"],

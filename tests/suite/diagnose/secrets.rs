@@ -71,3 +71,36 @@ fn no_payload_is_shown_even_where_a_key_might_stand() {
         assert!(!everything(&file).contains(SECRET), "{}", everything(&file));
     }
 }
+
+#[test]
+fn no_credential_of_any_other_format_is_shown() {
+    let spring = "spring:\n  kafka:\n    consumer:\n      group-id: order-enricher\n";
+    let log = sample("consumer-config.log");
+    let scaled = sample("scaledobject.yaml").replace("resizer", "order-enricher");
+    for file in [
+        format!("{spring}    properties:\n      sasl.jaas.config: Module password=\"%s\";"),
+        format!("{spring}      max-poll-records: %s\n      client-id: %s"),
+        format!("{spring}      ssl: [%s\n"),
+        format!("{spring}      key: *%s\n"),
+        "spring.kafka.consumer.group-id=${GROUP:%s}\nspring.kafka.ssl.key-password=%s".into(),
+        log.replace("ssl.key.password = null", "ssl.key.password = %s").replace("latest", "%s"),
+        log.replace("mq-a:9092", "user:%s@mq-a:9092") + "password %s 1 2\nkey=%s\n",
+        format!("{scaled}        password: %s\n---\nkind: Secret\ndata:\n  password: %s"),
+        scaled.replace("\"10\"", "%s"),
+        r#"{"name":"sink","config":{"connector.class":"Jdbc","connection.password":"%s"}}"#.into(),
+        r#"{"name":"a","replyq":0,"type":"consumer","time":"%s","topics":{}}"#.into(),
+        sample("burrow.json").replace("7400", "\"%s\""),
+        sample("exporter-t0.txt").replace("{partition", "{instance=\"u:%s@h\",partition"),
+        "kafka_consumergroup_lag{password=\"%s".into(),
+        sample("topics-describe.txt").replace("retention.ms=3600000", "retention.ms=%s,token=%s"),
+        sample("rebalances.log").replace("mq-a", "%s"),
+        "user %s name\nbob 1 2".into(),
+    ] {
+        let file = file.replace("%s", SECRET);
+        let beside = [&file, &sample("two-zones.txt")];
+        let scenario =
+            try_diagnose(&beside, &Options::default()).map(|found| found.replica().unwrap().text);
+        let shown = everything(&file) + &scenario.unwrap_or_default();
+        assert!(!shown.to_lowercase().contains(SECRET), "{shown}");
+    }
+}

@@ -1,0 +1,127 @@
+//! How much was really handled over a window, given that commits show it late and in steps.
+
+use super::commits::Commits;
+use crate::diagnose::curve::Curve;
+use crate::diagnose::range::Range;
+
+/// A tool reads the broker a second or two after `date` has run, and not always as soon.
+pub const CLOCK_SECONDS: f64 = 2.0;
+/// The standard deviations by which a count may differ from what its rate would give.
+const CHANCE: f64 = 3.0;
+
+/// One partition within the window.
+pub struct Stretch<'a> {
+    pub log_end: Curve,
+    pub committed: Curve,
+    pub lag: &'a Curve,
+}
+
+/// What is known of the way that some partitions were committed.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    pub commits: Commits,
+    /// The members that may each have held a poll's records.
+    pub members: usize,
+    /// One member worked on them without a break, so its commits came at an even pace.
+    pub is_even: bool,
+    /// The seconds by which the time of a sample may be off.
+    pub clock: f64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Flow {
+    pub seconds: f64,
+    pub input: f64,
+    pub output: f64,
+    /// The change of the commits a second, which `output` may improve on.
+    pub committed_rate: f64,
+    pub output_range: Range,
+    pub slope_range: Range,
+    /// The most records that may have been handled since the last commit.
+    pub uncommitted: f64,
+}
+
+impl Flow {
+    /// Of these partitions together, over the time that all of them cover.
+    pub fn of(stretches: &[&Stretch], timing: Timing) -> Option<Self> {
+        let ends = stretches.iter().map(|it| it.committed.ends());
+        let (from, to) =
+            ends.reduce(|a, b| a.zip(b).map(|(a, b)| (a.0.max(b.0), a.1.min(b.1))))??;
+        let committed = Curve::sum(stretches.iter().map(|it| &it.committed)).between(from, to);
+        let (seconds, committed_rate) = (to - from, committed.rate()?);
+        let input_of = |it: &&Stretch| it.log_end.between(from, to).rate().or(it.log_end.rate());
+        let input = stretches.iter().map(input_of).sum::<Option<f64>>()?;
+        let lag_at = |time| stretches.iter().filter_map(|it| it.lag.held_at(time)).sum::<f64>();
+
+        // At either end, what was handled and not yet committed is at most the lag, and at most an
+        // interval's output and one poll.
+        let (interval, poll) = step(&committed, timing);
+        let moved = committed_rate * seconds;
+        let low = ((moved - lag_at(from)) / seconds).max((moved - poll) / (seconds + interval));
+        let high =
+            ((moved + lag_at(to)) / seconds).min((moved + poll) / (seconds - interval).max(0.0));
+        let by_window = (committed_rate, Range { low: low.max(0.0), high });
+        let narrower =
+            |other: &(f64, Range)| timing.is_even && other.1.width() < by_window.1.width();
+        let (output, range) =
+            between_commits(&committed, timing).filter(narrower).unwrap_or(by_window);
+
+        let chance = |rate: f64| CHANCE * (rate / seconds).sqrt();
+        let timed = |range: Range| {
+            let factors = [seconds + timing.clock, (seconds - timing.clock).max(seconds / 2.0)];
+            let [slow, fast] = factors.map(|true_seconds| seconds / true_seconds);
+            Range {
+                low: (range.low * slow).min(range.low * fast),
+                high: (range.high * slow).max(range.high * fast),
+            }
+        };
+        let output_range = timed(range.widened(chance(output)));
+        let slope = Range { low: input - range.high, high: input - range.low };
+        Some(Self {
+            seconds,
+            input,
+            output,
+            committed_rate,
+            output_range: Range { low: output_range.low.max(0.0), ..output_range },
+            slope_range: timed(slope.widened(chance(input + output))),
+            uncommitted: range.high * interval + poll,
+        })
+    }
+}
+
+/// The seconds and the further records between commits. They are as the group is set up, unless
+/// these commits moved less evenly than that allows.
+fn step(committed: &Curve, timing: Timing) -> (f64, f64) {
+    let Commits { bound, longest, poll_records, .. } = timing.commits;
+    let (interval, poll) = (bound + timing.clock, poll_records * timing.members as f64);
+    let Some(rate) = committed.rate().filter(|&rate| rate > 0.0) else {
+        return (longest + timing.clock, poll);
+    };
+    let (pause, swing) = (committed.longest_level(), committed.swing());
+    let chance = CHANCE * (rate * committed.span()).sqrt() / 2.0;
+    if pause.0 > interval + poll / rate {
+        (longest.max(pause.1) + timing.clock, poll.max(2.0 * swing))
+    } else if swing > rate * interval + poll + chance {
+        (longest + timing.clock, poll.max(2.0 * swing))
+    } else {
+        (interval, poll)
+    }
+}
+
+/// The output from the first commit seen to the last. A commit holds all that was handled by then,
+/// and came between two snapshots, so this needs no knowledge of the client.
+fn between_commits(committed: &Curve, timing: Timing) -> Option<(f64, Range)> {
+    let (points, moves) = (committed.points(), committed.rises());
+    let &[first, .., last] = &moves[..] else { return None };
+    let time = |index: usize| points[index].0;
+    // A longer pause at either end is a change of pace, and not a step.
+    let gap = moves.windows(2).map(|pair| time(pair[1]) - time(pair[0] - 1)).fold(0.0, f64::max);
+    if time(first - 1) - time(0) > gap || time(points.len() - 1) - time(last) > gap {
+        return None;
+    }
+    let records = points[last].1 - points[first].1;
+    let longest = time(last) - time(first - 1) + timing.clock;
+    let shortest = time(last - 1) - time(first) - timing.clock;
+    let range = Range { low: records / longest, high: records / shortest };
+    (shortest > 0.0).then(|| (2.0 * records / (longest + shortest), range))
+}

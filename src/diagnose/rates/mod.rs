@@ -1,0 +1,266 @@
+//! Input, output, slope and drain time, over the latest stretch in which they held.
+//!
+//! `commits` finds how often the group commits, and `phases` the stretch. `flow` bounds what each
+//! member handled in it, and `outlook` says only what holds across those bounds.
+
+mod backlog;
+mod commits;
+mod flow;
+mod hands;
+mod outlook;
+mod phases;
+mod standstill;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use commits::{Basis, Commits};
+use flow::{CLOCK_SECONDS, Stretch, Timing};
+use hands::Hand;
+use outlook::Measured;
+
+use super::curve::Curve;
+use super::evidence::{GroupState, Owner, Place};
+use super::history::{GroupHistory, Lane};
+use super::reading::{GroupReading, Member, PartitionReading, Status, median};
+use super::settings::ClientSettings;
+
+/// With no input rate to compare it with, lag from this size up counts as a backlog.
+const BACKLOG_RECORDS: f64 = 1000.0;
+/// Transaction markers and aborted records leave a little lag that never goes.
+const NOISE_RECORDS: f64 = 10.0;
+/// A partition can wait this many of its owner's records for its turn: librdkafka's default queue.
+const TURN_RECORDS: f64 = 100_000.0;
+
+pub fn of_group(
+    name: &str,
+    history: &GroupHistory,
+    clients: &[ClientSettings],
+    commit_interval: Option<f64>,
+    notes: &mut Vec<String>,
+) -> (GroupReading, Vec<PartitionReading>) {
+    let shown = history.library(name);
+    let client = ClientSettings::of_group(clients, name, shown);
+    let library = client.as_ref().map_or(shown, |client| client.library);
+    let owned = |(place, lane): (&Place, &Lane)| {
+        matches!(lane.owner, Owner::Member(_)).then(|| place.topic.clone())
+    };
+    let read_topics: BTreeSet<String> = history.lanes.iter().filter_map(owned).collect();
+    let is_read = |place: &Place, lane: &Lane| {
+        read_topics.is_empty() || read_topics.contains(&place.topic) || lane.owner != Owner::Nobody
+    };
+    let read = history.lanes.iter().enumerate().filter(|(_, (place, lane))| is_read(place, lane));
+    let hands = Hand::all(read.map(|(index, (_, lane))| (index, lane)));
+    let indexed = || hands.iter().flat_map(|hand| hand.lanes.iter().copied());
+    let lanes: Vec<&Lane> = indexed().map(|lane| lane.1).collect();
+
+    let commits = Commits::of(&hands, library, client.as_ref(), commit_interval);
+    let standstills = standstill::find(&hands, commits);
+    let stuck = indexed().filter(|(index, _)| standstills.get(index).is_some_and(|it| it.is_stuck));
+    let stops = stuck.filter_map(|(_, lane)| lane.committed.level_since()).collect();
+    let phases = phases::find(&lanes, hands.len(), commits, stops);
+    let from = phases.last().map_or(f64::MIN, |phase| phase.from);
+
+    let mut measured: Vec<Measured> = Vec::new();
+    for (index, (place, lane)) in history.lanes.iter().enumerate() {
+        let standstill = standstills.get(&index);
+        let (mut row, stretch) = of_lane(place, lane, from);
+        (row.group, row.still_for) = (Some(name.to_owned()), standstill.map(|it| it.seconds));
+        if !is_read(place, lane) {
+            row.status = Status::Unread;
+        } else if row.lag.is_some() && (lane.stopped || standstill.is_some_and(|it| it.is_stuck)) {
+            row.status = Status::Stuck;
+        }
+        measured.push(Measured { row, stretch });
+    }
+    let timing = Timing { commits, members: 1, is_even: false, clock: clock(&lanes, commits) };
+    let totals = outlook::judge(&hands, &mut measured, timing, history.rebalances > 0);
+    let rows: Vec<PartitionReading> = measured.into_iter().map(|it| it.row).collect();
+
+    let counted = || rows.iter().filter(|row| row.status != Status::Unread);
+    let sum = |figure: fn(&PartitionReading) -> Option<f64>| {
+        counted().filter_map(figure).reduce(|a, b| a + b)
+    };
+    let status = counted().map(|row| row.status).max().unwrap_or_default();
+    let owners =
+        rows.iter().filter_map(|row| row.owner.as_ref()).collect::<BTreeSet<_>>().len() as u32;
+    let all_known = lanes.iter().all(|lane| lane.owner != Owner::Unknown);
+    let (members, idle_members) = headcount(history, if all_known { owners } else { 0 });
+    let nobody = !lanes.is_empty() && lanes.iter().all(|lane| lane.owner == Owner::Nobody);
+    let busy = Member::all(&rows).into_iter().filter(Member::is_busy);
+    let lag = Curve::sum(lanes.iter().map(|lane| &lane.lag));
+    let window = phases.last().map(|phase| phase.to - phase.from);
+    let (output_rate, lag_slope) = (sum(|row| row.output_rate), sum(|row| row.lag_slope));
+    let output_range = totals.output.zip(output_rate).map(|(range, rate)| range.including(rate));
+    let error =
+        |(range, rate): (super::Range, f64)| (range.high - rate).max(rate - range.low) / rate;
+    let drains = status <= Status::Draining;
+    let group = GroupReading {
+        name: name.to_owned(),
+        state: history.state().or(nobody.then_some(GroupState::Empty)),
+        members: members.or(nobody.then_some(0)),
+        idle_members,
+        library,
+        assignor: history.roster.assignor,
+        commits,
+        window,
+        input_rate: sum(|row| row.input_rate),
+        output_rate,
+        output_range,
+        output_error: (output_range.zip(output_rate).map(|it| error(it).min(1.0)))
+            .filter(|_| commits.basis != Basis::Simulated),
+        lag: sum(|row| row.lag),
+        lag_slope,
+        slope_range: totals.slope.zip(lag_slope).map(|(range, slope)| range.including(slope)),
+        peak_lag: lag.points().iter().map(|point| point.1).reduce(f64::max),
+        status,
+        drain_time: counted().filter_map(|row| row.drain_time).reduce(f64::max).filter(|_| drains),
+        drain_range: (counted().filter_map(|row| row.drain_range).reduce(super::Range::later))
+            .filter(|_| drains),
+        watch_time: outlook::watch_time(&rows, commits, window),
+        capacity: median(busy.map(|member| member.output)).filter(|_| owners > 0 && all_known),
+        phases,
+        client,
+        by_client: history.roster.by_client,
+    };
+
+    if status != Status::Unknown {
+        notes.extend(gaps(history, name));
+    }
+    if lanes.iter().any(|lane| lane.log_end.last_drop().is_some()) {
+        notes.push(
+            "A log end went down, as when a topic is truncated or created again, or the times are \
+             wrong. Only later samples of that partition count."
+                .into(),
+        );
+    }
+    (group, rows)
+}
+
+/// The seconds by which the time of a sample may be off. A query with a shorter step than the
+/// scrapes repeats each of them, and its figures are then as old as one scrape.
+fn clock(lanes: &[&Lane], commits: Commits) -> f64 {
+    let input = Curve::sum(lanes.iter().map(|lane| &lane.log_end));
+    let (points, rises) = (input.points(), input.rises());
+    let scrape = median(rises.windows(2).map(|pair| points[pair[1]].0 - points[pair[0]].0));
+    match scrape.filter(|_| rises.len() * 3 <= points.len() * 2) {
+        _ if commits.basis == Basis::Simulated => 0.0,
+        Some(seconds) if input.rate() > Some(NOISE_RECORDS / seconds) => seconds.max(CLOCK_SECONDS),
+        _ => CLOCK_SECONDS,
+    }
+}
+
+/// A note on the partitions that the files pass over, where a backlog could hide.
+fn gaps(history: &GroupHistory, name: &str) -> Option<String> {
+    let mut highest: BTreeMap<&str, u64> = BTreeMap::new();
+    highest.extend(
+        history.lanes.keys().map(|place| (&place.topic[..], u64::from(place.partition) + 1)),
+    );
+    let all: u64 = highest.values().sum();
+    let seen = |lane: &&Lane| lane.lag.last().or(lane.log_end.last()).is_some();
+    let missing = all - history.lanes.values().filter(seen).count() as u64;
+    let of = if name.is_empty() { "the group" } else { name };
+    (missing > 0).then(|| {
+        format!("The files have no figures for {missing} of the {all} partitions of {of}.")
+    })
+}
+
+/// The partitions whose input no group's figures give.
+pub fn of_logs(logs: &BTreeMap<Place, Curve>, known: &[PartitionReading]) -> Vec<PartitionReading> {
+    let covered = |rated: bool| -> BTreeSet<(&str, u32)> {
+        let rows = known.iter().filter(|row| !rated || row.input_rate.is_some());
+        rows.map(|row| (&row.topic[..], row.partition)).collect()
+    };
+    let (listed, rated) = (covered(false), covered(true));
+    let ends: Vec<&Curve> = logs.values().collect();
+    let from = phases::input_steady_since(&ends);
+    let new = logs.iter().filter(|(place, end)| {
+        let covered = if end.rate().is_some() { &rated } else { &listed };
+        !covered.contains(&(&place.topic[..], place.partition))
+    });
+    new.map(|(place, end)| of_log(place, end, from.unwrap_or(f64::MIN))).collect()
+}
+
+fn of_log(place: &Place, end: &Curve, from: f64) -> PartitionReading {
+    let recent = since_last_drop(end, from);
+    PartitionReading {
+        topic: place.topic.clone(),
+        partition: place.partition,
+        input_rate: recent.rate(),
+        log_end: end.last(),
+        sample: recent.rate().unwrap_or(0.0) * recent.span(),
+        ..PartitionReading::default()
+    }
+}
+
+/// An offset that went down says nothing about the rate until then.
+fn since_last_drop(offsets: &Curve, from: f64) -> Curve {
+    offsets.since(offsets.last_drop().map_or(from, |drop| drop.0.max(from)))
+}
+
+/// The figures as the files give them, with no judgement yet.
+fn of_lane<'a>(place: &Place, lane: &'a Lane, from: f64) -> (PartitionReading, Stretch<'a>) {
+    let log = of_log(place, &lane.log_end, from);
+    let after_skip = lane.last_skip().map_or(from, |skip| skip.0.max(from));
+    let log_end = since_last_drop(&lane.log_end, from);
+    let committed = since_last_drop(&lane.committed, after_skip);
+    // Offsets that are read one after the other can cross by a few seconds of input.
+    let race = match (log.input_rate, log.log_end) {
+        (Some(input), _) => backlog::explained_lag(input, 0.0),
+        (_, Some(end)) => (end / 100.0).min(BACKLOG_RECORDS),
+        (None, None) => BACKLOG_RECORDS,
+    };
+    let past_end = lane.past_end.filter(|&records| records > race);
+    let output_rate = committed.rate().filter(|_| past_end.is_none());
+    let lag_slope = match lane.committed.last() {
+        Some(_) => log.input_rate.zip(output_rate).map(|(input, output)| input - output),
+        None => lane.lag.since(from).slope().filter(|_| past_end.is_none()),
+    };
+    let lag = lane.lag.last().filter(|_| past_end.is_none());
+    let owner = if let Owner::Member(id) = &lane.owner { Some(id.to_string()) } else { None };
+    let row = PartitionReading { output_rate, lag, lag_slope, past_end, owner, from, ..log };
+    (row, Stretch { log_end, committed, lag: &lane.lag })
+}
+
+/// Members, and those among them with no partition.
+fn headcount(history: &GroupHistory, owners: u32) -> (Option<u32>, Option<u32>) {
+    let roster = &history.roster;
+    let settled = history.state() != Some(GroupState::Rebalancing);
+    let (members, idle) = match (roster.loads.len() as u32, roster.members) {
+        (0, Some(members)) => (Some(members), members.checked_sub(owners).filter(|_| owners > 0)),
+        (0, None) if roster.idle_rows > 0 => {
+            (Some(owners + roster.idle_rows), Some(roster.idle_rows))
+        }
+        (0, None) => ((owners > 0).then_some(owners), None),
+        (listed, _) => {
+            (Some(listed), Some(roster.loads.iter().filter(|&&load| load == 0).count() as u32))
+        }
+    };
+    (members, idle.filter(|_| settled))
+}
+
+impl Lane {
+    /// A run counts records as they are handled, and needs no commit to show them.
+    fn is_simulated(&self) -> bool {
+        self.lost.last().is_some()
+    }
+
+    /// The last time that the commit leapt over a backlog, far faster than it had been working
+    /// through it, and the records that it passed.
+    pub fn last_skip(&self) -> Option<(f64, f64)> {
+        let points = self.committed.points();
+        (2..points.len()).rev().find_map(|index| {
+            let (before, after) = (points[index - 1], points[index]);
+            let (leap, seconds) = (after.1 - before.1, after.0 - before.0);
+            let waiting = self.lag.at(before.0)?;
+            if waiting < BACKLOG_RECORDS || self.lag.at(after.0)? > waiting / 3.0 {
+                return None;
+            }
+            let steps = points[index.saturating_sub(10)..index].windows(2);
+            let pace = median(steps.map(|step| (step[1].1 - step[0].1) / (step[1].0 - step[0].0)))?;
+            let input = (self.log_end.at(after.0)? - self.log_end.at(before.0)?) / seconds;
+            let sudden = pace > 0.0 && leap > 10.0 * pace * seconds.max(phases::MIN_SECONDS);
+            (sudden && waiting > input * phases::MIN_SECONDS)
+                .then_some((after.0, leap - pace * seconds))
+        })
+    }
+}

@@ -1,0 +1,67 @@
+//! The stretches in which input and output ran straight.
+
+use super::commits::{Commits, DEFAULT_SECONDS};
+use super::{BACKLOG_RECORDS, NOISE_RECORDS};
+use crate::diagnose::curve::Curve;
+use crate::diagnose::history::Lane;
+use crate::diagnose::reading::Phase;
+
+/// A shorter stretch would mostly measure when the commits happened to fall.
+pub const MIN_SECONDS: f64 = 30.0;
+
+/// `stops` are the times at which partitions got stuck.
+pub fn find(lanes: &[&Lane], members: usize, commits: Commits, stops: Vec<f64>) -> Vec<Phase> {
+    let total = |curve: fn(&Lane) -> &Curve| Curve::sum(lanes.iter().map(|&lane| curve(lane)));
+    let (input, output, lag) = (total(|l| &l.log_end), total(|l| &l.committed), total(|l| &l.lag));
+    let mut bends = input_bends(&lanes.iter().map(|lane| &lane.log_end).collect::<Vec<_>>());
+    bends.extend(stops);
+    // Output by partition is too uneven to judge: a consumer serves its partitions in turns.
+    let step_seconds = commits.longest.max(DEFAULT_SECONDS) + DEFAULT_SECONDS;
+    let polls = commits.poll_records * members as f64;
+    bends.extend(output.bends(|change, seconds| {
+        step_seconds * change / seconds + polls + 2.0 * change.sqrt() + NOISE_RECORDS
+    }));
+    for lane in lanes.iter().filter(|lane| lane.committed.points().is_empty()) {
+        bends.extend(lane.lag.bends(|change, _| 0.02 * change + BACKLOG_RECORDS));
+    }
+    let whole = [&lag, &input].into_iter().find(|curve| curve.span() > 0.0).unwrap_or(&output);
+    let phase = |times: &[f64]| {
+        let (from, to) = (times[0], times[1]);
+        let rate = |curve: &Curve| Some((curve.at(to)? - curve.at(from)?) / (to - from));
+        let forward = |curve| rate(curve).filter(|&rate| rate >= 0.0);
+        let (input_rate, output_rate) = (forward(&input), forward(&output));
+        Phase { from, to, input_rate, output_rate, lag_slope: rate(&lag), lag: lag.at(to) }
+    };
+    boundaries(bends, whole).windows(2).map(phase).collect()
+}
+
+/// When the latest stretch of even input began.
+pub fn input_steady_since(ends: &[&Curve]) -> Option<f64> {
+    boundaries(input_bends(ends), &Curve::sum(ends.iter().copied())).into_iter().rev().nth(1)
+}
+
+/// When the input of any partition changed by more than chance and bursts explain.
+fn input_bends(ends: &[&Curve]) -> Vec<f64> {
+    let mean = ends.iter().filter_map(|end| end.rate()).sum::<f64>() / ends.len() as f64;
+    let slack = |change: f64, seconds: f64| {
+        10.0 * (change / seconds).max(mean) + 4.0 * change.sqrt() + NOISE_RECORDS
+    };
+    ends.iter().flat_map(|end| end.bends(slack)).collect()
+}
+
+/// The ends of `whole`, and between them the bends that leave no stretch too short.
+fn boundaries(mut bends: Vec<f64>, whole: &Curve) -> Vec<f64> {
+    let [(start, _), .., (end, _)] = *whole.points() else { return Vec::new() };
+    bends.sort_by(|a, b| b.total_cmp(a));
+    let mut times = vec![end];
+    for bend in bends {
+        // A change too recent to measure alone still ends the stretch before it.
+        let bend = bend.min(end - MIN_SECONDS);
+        if bend > start && times[times.len() - 1] - bend >= MIN_SECONDS {
+            times.push(bend);
+        }
+    }
+    times.push(start);
+    times.reverse();
+    times
+}

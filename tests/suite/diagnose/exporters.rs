@@ -1,0 +1,152 @@
+//! The metrics of exporters, raw and queried, and librdkafka's statistics.
+
+use serde_json::json;
+use skewsim::diagnose::{GroupState, Library, Status};
+
+use super::*;
+
+#[test]
+fn two_scrapes_give_rates() {
+    let scrapes = ["exporter-t0.txt", "exporter-t1.txt"].map(sample);
+    let dated = format!("1773000000\n{}1773000060\n{}", scrapes[0], scrapes[1]);
+    let stamp = |scrape: &str, time: &str| {
+        let line =
+            |line: &str| format!("{line} {}\n", if line.starts_with('#') { "" } else { time });
+        scrape.lines().map(line).collect::<String>()
+    };
+    for found in [
+        diagnose(&scrapes, &apart(60.0)),
+        diagnose(&[&scrapes[1], &scrapes[0]], &apart(60.0)),
+        diagnose(&[scrapes.concat()], &apart(60.0)),
+        read(dated),
+        read(stamp(&scrapes[0], "1773000000000") + &stamp(&scrapes[1], "1773000060000")),
+    ] {
+        assert_eq!((inputs(&found), outputs(&found)), (vec![100.0, 900.0], vec![100.0, 300.0]));
+        assert!(found.left_out.is_empty(), "{:?}", found.left_out);
+    }
+    assert!(refusal(scrapes.concat()).contains("--interval"));
+}
+
+#[test]
+fn kminion_is_read_from_a_query_and_from_its_own_page() {
+    let found = read(sample("kminion-range.json"));
+    assert_eq!(
+        (inputs(&found), outputs(&found)),
+        (vec![100.0, 900.0, 100.0], vec![100.0, 300.0, 100.0])
+    );
+
+    let scrape = |minute: u64| {
+        format!(
+            "go_goroutines 31\n\
+             own_kafka_consumer_group_info{{coordinator_id=\"1\",group_id=\"g\",protocol=\"range\",state=\"Empty\"}} 0\n\
+             own_kafka_consumer_group_members{{group_id=\"g\"}} 0\n\
+             own_kafka_consumer_group_topic_lag{{group_id=\"g\",topic_name=\"t\"}} 7\n\
+             own_kafka_consumer_group_topic_partition_lag{{group_id=\"g\",partition_id=\"0\",topic_name=\"t\"}} {}\n\
+             own_kafka_topic_partition_high_water_mark{{partition_id=\"0\",topic_name=\"t\"}} {}\n",
+            6000 * minute,
+            50_000 + 6000 * minute
+        )
+    };
+    let found = diagnose(&[scrape(1), scrape(2)], &apart(60.0));
+    assert_eq!(
+        (inputs(&found), outputs(&found), lags(&found)),
+        (vec![100.0], vec![0.0], vec![12_000.0])
+    );
+    assert_eq!(
+        (found.groups[0].state, causes(&found)),
+        (Some(GroupState::Empty), vec![Kind::NoMembers])
+    );
+}
+
+#[test]
+fn kafka_lag_exporter_names_the_owners() {
+    let labels = |partition: u32| {
+        format!(
+            "cluster_name=\"c\",group=\"a, \\\"b\\\"\",topic=\"t\",partition=\"{partition}\",\
+             consumer_id=\"x-StreamThread-1-consumer-9\","
+        )
+    };
+    let scrape = format!(
+        "kafka_consumergroup_group_offset{{{0}}} 1.5E7\nkafka_consumergroup_group_offset{{{1}}} NaN\n\
+         kafka_consumergroup_group_lag_seconds{{{0}}} 3.5\nkafka_consumergroup_group_lag{{{0}}} 250.0\n",
+        labels(0),
+        labels(1)
+    );
+    let found = read(&scrape);
+    let group = &found.groups[0];
+    assert_eq!(
+        (&group.name[..], group.members, group.library),
+        ("a, \"b\"", Some(1), Some(Library::Streams))
+    );
+    assert_eq!(lags(&found), [250.0, -1.0]);
+    assert!(
+        refusal(scrape.clone() + &scrape.replace("\"c\"", "\"d\""))
+            .starts_with("file:5: the same partition")
+    );
+    assert!(refusal(&scrape[..60]).starts_with("file:1: expected a metric's name"));
+}
+
+#[test]
+fn a_query_with_a_shorter_step_than_the_scrapes_keeps_the_truth_in_range() {
+    for last in (120..400).step_by(15) {
+        let series = |name: &str, start: u64, rate: u64| {
+            let point = |time: u64| {
+                json!([1_773_000_000 + time, (start + time / 60 * 60 * rate).to_string()])
+            };
+            let metric =
+                json!({ "__name__": name, "consumergroup": "g", "topic": "t", "partition": "0" });
+            json!({ "metric": metric, "values": (0..=last).step_by(15).map(point).collect::<Vec<_>>() })
+        };
+        let result = [
+            series("kafka_topic_partition_current_offset", 900_000, 500),
+            series("kafka_consumergroup_current_offset", 0, 200),
+        ];
+        let found = read(json!({ "data": { "result": result } }).to_string());
+        assert!(found.groups[0].slope_range.unwrap().contains(300.0), "{last}: {}", report(&found));
+        assert!(matches!(found.groups[0].status, Status::Growing | Status::Undecided));
+    }
+}
+
+fn statistics(client: u64, time: u64, partition: u64, [commit, next, end]: [u64; 3]) -> String {
+    let figures = |partition: i64, state: &str, commit: i64, lag: i64| {
+        json!({
+            "partition": partition, "leader": 2, "fetch_state": state, "next_offset": next, "committed_offset": commit,
+            "lo_offset": 0, "hi_offset": end, "ls_offset": end, "consumer_lag": lag, "consumer_lag_stored": 0,
+        })
+    };
+    let partitions = json!({
+        partition.to_string(): figures(partition as i64, "active", commit as i64, (end - commit) as i64),
+        (1 - partition).to_string(): figures(1 - partition as i64, "none", 5, -1),
+        "-1": figures(-1, "none", -1001, -1),
+    });
+    let statistics = json!({
+        "name": "rdkafka#consumer-1", "type": "consumer", "ts": client + time, "age": time,
+        "time": 1_773_000_000 + time, "replyq": 0, "topics": { "t": { "partitions": partitions } },
+    });
+    format!("{statistics}\n")
+}
+
+#[test]
+fn librdkafkas_statistics_give_each_clients_own_partitions() {
+    let at = |client: u64, time: u64| {
+        statistics(client, time, client, [300 * time, 400 * time, 90_000 + 500 * time])
+    };
+    let lines = [at(0, 10), at(1, 13), at(0, 130), at(1, 133)];
+    let logged = lines.iter().map(|line| format!("2026-03-10 09:15:00 INFO stats: {line}"));
+    for text in [lines.concat(), logged.collect()] {
+        let found = read(text);
+        assert_eq!((inputs(&found), outputs(&found)), (vec![500.0; 2], vec![300.0; 2]));
+        assert_eq!((found.groups[0].members, causes(&found)), (Some(2), vec![Kind::SlowConsumers]));
+        assert!(found.replica().unwrap().text.contains("client = \"librdkafka\""));
+    }
+    assert!(refusal(at(0, 10).replace("92000", "9200")).contains("expected consumer_lag"));
+    assert!(refusal(at(0, 10) + &statistics(1, 10, 0, [1, 2, 3])).contains("two groups"));
+}
+
+#[test]
+fn a_log_end_that_librdkafka_has_not_fetched_again_gives_no_input() {
+    let at = |time: u64| statistics(0, time, 0, [10 * time, 100_000, 500_000]);
+    let found = read(at(10) + &at(130));
+    assert_eq!((inputs(&found), found.groups[0].drain_time), (vec![-1.0], None));
+    says(&found, &["out of date"]);
+}
