@@ -172,6 +172,8 @@ pub struct Roster {
     /// The owners go by client id and host, which two members can share.
     pub by_client: bool,
     pub members: Option<u32>,
+    /// How many it reads, where a tool says so and may list fewer.
+    pub partitions: Option<u64>,
     /// The number of partitions of each member, idle ones included, where a table listed them.
     pub loads: Vec<u32>,
     /// Members that the offsets table showed without a partition.

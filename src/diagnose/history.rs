@@ -44,6 +44,10 @@ pub struct Lane {
     pub past_end: Option<f64>,
     /// Burrow has found that the commit no longer moves.
     pub stopped: bool,
+    /// The latest table of its topic does not list it, so its figures are out of date.
+    pub is_unlisted: bool,
+    /// By how much the last lag that was given differs from the offsets beside it.
+    pub lag_mismatch: f64,
     /// Outlasts the times with no owner, which is how members that were put out show.
     last_member: Option<Arc<str>>,
 }
@@ -219,6 +223,10 @@ impl GroupHistory {
 
     fn see(&mut self, table: &Snapshot) {
         let rebalancing = table.roster.state.is_some_and(|it| it.0 == GroupState::Rebalancing);
+        let topics: BTreeSet<&str> = table.rows.keys().map(|place| &place.topic[..]).collect();
+        for (place, lane) in self.lanes.iter_mut().filter(|it| topics.contains(&it.0.topic[..])) {
+            lane.is_unlisted = !table.rows.contains_key(place);
+        }
         let mut moved = false;
         for (place, row) in &table.rows {
             let lane = self.lanes.entry(place.clone()).or_default();
@@ -242,6 +250,7 @@ impl GroupHistory {
         roster.assignor = heard.assignor.or(roster.assignor);
         roster.library = heard.library.max(roster.library);
         roster.members = heard.members.or(roster.members);
+        roster.partitions = heard.partitions.or(roster.partitions);
         roster.by_client |= heard.by_client;
         roster.owners.extend(heard.owners.clone());
         if !heard.loads.is_empty() {
@@ -289,6 +298,8 @@ impl Lane {
             let lag = combine(&self.committed, &self.log_end, |committed, end| end - committed);
             // Some exporters cut a negative lag off at zero, so the offsets have the last word.
             self.past_end = lag.last().map(|lag| -lag);
+            let given = lag.ends().and_then(|(_, now)| self.lag.at(now));
+            self.lag_mismatch = given.zip(lag.last()).map_or(0.0, |(a, b)| (a - b.max(0.0)).abs());
             self.lag.fill(lag.points().iter().copied());
         }
         self.past_end = self.past_end.or(self.lag.last().map(|lag| -lag)).filter(|&it| it > 0.0);
@@ -336,11 +347,15 @@ impl Histories {
             }
             self.groups.retain(|_, group| {
                 let had_lanes = !group.lanes.is_empty();
+                group.roster.partitions = None;
                 group.lanes = only_topic(std::mem::take(&mut group.lanes), name);
                 !had_lanes || !group.lanes.is_empty()
             });
             self.logs = only_topic(std::mem::take(&mut self.logs), name);
             *topics = [name.clone()].into();
+        } else {
+            // Kafka's own topics are skewed by design, and exporters list them with the rest.
+            self.logs.retain(|place, _| !place.topic.starts_with("__"));
         }
         Ok(())
     }

@@ -90,7 +90,7 @@ impl Evidence {
         let mut groups = Vec::new();
         for (name, history) in &histories.groups {
             let (group, mut lanes) =
-                rates::of_group(name, history, &self.clients, options.commit_interval, &mut notes);
+                rates::of_group(name, history, &self, options.commit_interval, &mut notes);
             groups.push(group);
             partitions.append(&mut lanes);
         }
@@ -100,8 +100,9 @@ impl Evidence {
 
         notes.extend(unmatched(&self, &groups));
         let Self { sources, left_out, clients, topics, autoscalers, .. } = self;
-        let is_kept =
-            |topic: &TopicSettings| options.topic.as_ref().is_none_or(|it| *it == topic.name);
+        let is_kept = |topic: &TopicSettings| {
+            options.topic.as_ref().map_or(!topic.name.starts_with("__"), |it| *it == topic.name)
+        };
         let mut diagnosis = Diagnosis {
             sources,
             left_out,

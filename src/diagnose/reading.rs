@@ -16,7 +16,7 @@ pub struct Diagnosis {
     /// Causes first, then remarks.
     pub findings: Vec<Finding>,
     pub groups: Vec<GroupReading>,
-    /// Group by group, then those known only by their input.
+    /// Group by group in the order of their names, then those known only by their input.
     pub partitions: Vec<PartitionReading>,
     pub keys: Vec<KeyReading>,
     pub clients: Vec<ClientSettings>,
@@ -29,7 +29,10 @@ pub struct Diagnosis {
 impl Diagnosis {
     /// The partitions that `group` reads.
     pub fn partitions_of(&self, group: &GroupReading) -> Vec<&PartitionReading> {
-        self.partitions.iter().filter(|row| row.group.as_ref() == Some(&group.name)).collect()
+        let name = Some(&group.name);
+        let before = |row: &PartitionReading| row.group.is_some() && row.group.as_ref() < name;
+        let from_here = &self.partitions[self.partitions.partition_point(before)..];
+        from_here.iter().take_while(|row| row.group.as_ref() == name).collect()
     }
 }
 
@@ -42,6 +45,8 @@ pub struct GroupReading {
     /// With the idle ones, where those are known.
     pub members: Option<u32>,
     pub idle_members: Option<u32>,
+    /// Partitions of its topics for which the files have no current figures.
+    pub missing_partitions: u64,
     /// Going by its settings, or by the ids of its members.
     pub library: Option<Library>,
     /// As the broker reports it.
@@ -111,7 +116,7 @@ pub struct PartitionReading {
     pub log_end: Option<f64>,
     /// The member's id.
     pub owner: Option<String>,
-    /// The number of records that `input_rate` rests on.
+    /// The number of independent arrivals that `input_rate` rests on.
     #[serde(skip)]
     pub(super) sample: f64,
     /// How long the commit has stood still with records waiting, if that is suspiciously long.

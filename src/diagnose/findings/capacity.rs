@@ -40,7 +40,14 @@ pub fn find(
     let hot = |row: &&PartitionReading| {
         row.input_rate > Some(most) && explained_by(&[Kind::KeySkew, Kind::CollidingKeys], row)
     };
-    let best = members.iter().max_by(|a, b| a.output_range.low.total_cmp(&b.output_range.low));
+    // Two backlogs with no known owner may be one member's, which serves them in turns.
+    let compares = |member: &&Member| {
+        member.partitions[0].owner.is_some() || !member.partitions[0].status.has_backlog()
+    };
+    let best = members
+        .iter()
+        .filter(compares)
+        .max_by(|a, b| a.output_range.low.total_cmp(&b.output_range.low));
     let (best, slow_below) = best.map_or((0.0, 0.0), |it| (it.output, SLOW * it.output_range.low));
     let behind: Vec<&Member> = members.iter().filter(|member| member.falls_behind()).collect();
     let (slow, others): (Vec<&Member>, Vec<_>) =
@@ -167,11 +174,12 @@ fn too_slow(group: &GroupReading, members: &[Member], overloaded: &[&Member]) ->
     let [least, most] = [|it: &&Member| it.output_range.low, |it: &&Member| it.output_range.high]
         .map(|bound| median(overloaded.iter().map(bound)).unwrap_or(0.0));
     let unit = if group.capacity.is_some() { "member" } else { "partition" };
+    let verb = if overloaded.len() == 1 { "falls" } else { "fall" };
     let onset = Onset::of(group);
     let finding =
         onset.as_ref().map_or_else(slow_consumers, Onset::finding).on(&backlogs(overloaded)).says(
             format!(
-                "{} come in and {} go out; {} of {} fall behind, at about {} each.",
+                "{} come in and {} go out; {} of {} {verb} behind, at about {} each.",
                 rate(input),
                 rate(output),
                 overloaded.len(),

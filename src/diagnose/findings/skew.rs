@@ -1,6 +1,6 @@
 //! Partitions that take far more than their share, or nothing, and the keys behind that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{EXAMPLES, Finding, Kind, in_topic, keys_command, list, names, numbers};
 use crate::diagnose::keys::KeyReading;
@@ -114,11 +114,15 @@ impl<'a> Topic<'a> {
         });
         let title = format!("{title} on {}", in_topic(self.name, hot.iter().copied()));
         let finding = self.tell(&blame, Finding::cause(kind, title).says_all(sizes));
-        let effects: Vec<Vec<String>> = (diagnosis.groups.iter())
-            .filter_map(|group| self.effect(diagnosis, group, hottest, &blame))
-            .collect();
-        // Skew that every group keeps up with is only worth a remark.
-        let cause = effects.is_empty() || effects.iter().any(|effect| !effect.is_empty());
+        let readers: BTreeSet<_> = self.rows.iter().filter_map(|row| row.group.as_ref()).collect();
+        let groups = diagnosis.groups.iter().filter(|group| readers.contains(&group.name));
+        let effects: Vec<Vec<String>> =
+            groups.filter_map(|group| self.effect(diagnosis, group, hottest, &blame)).collect();
+        // Skew is only worth a remark if every group keeps up with it, or none of them reads it.
+        let is_aside = readers.is_empty()
+            && !self.name.is_empty()
+            && diagnosis.groups.iter().any(|it| it.lag.is_some());
+        let cause = (effects.is_empty() && !is_aside) || effects.iter().any(|it| !it.is_empty());
         let finding = finding.says_all(effects.concat());
         Some(Finding { cause, topic: Some(self.name.to_owned()), partitions: hot, ..finding })
     }

@@ -92,7 +92,8 @@ impl Commits {
         let seen: Vec<&Step> = steps.iter().filter(|step| step.is_seen).collect();
         let usual =
             median(seen.iter().map(|step| step.usual)).filter(|_| seen.len() * 2 >= steps.len());
-        let longest = steps.iter().map(|step| step.longest).fold(0.0, f64::max);
+        let mean_at_most = |step: &Step| step.usual * (1.0 + 1.0 / step.count as f64);
+        let longest = steps.iter().map(mean_at_most).fold(0.0, f64::max);
         match usual {
             Some(usual) if usual > 1.25 * configured.interval.max(DEFAULT_SECONDS) => {
                 let bound = median(seen.iter().map(|step| step.longest)).unwrap_or(usual);
@@ -100,7 +101,7 @@ impl Commits {
             }
             // A commit in each of many short gaps between snapshots rules out the long intervals.
             _ if configured.basis == Basis::Assumed
-                && longest <= LONGEST_DEFAULT_SECONDS / 2.0
+                && longest <= 0.75 * LONGEST_DEFAULT_SECONDS
                 && steps.iter().any(|step| step.count >= 5) =>
             {
                 let bound = longest.max(DEFAULT_SECONDS);

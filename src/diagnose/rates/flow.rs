@@ -1,11 +1,13 @@
 //! How much was really handled over a window, given that commits show it late and in steps.
 
+use super::NOISE_RECORDS;
 use super::commits::Commits;
 use crate::diagnose::curve::Curve;
 use crate::diagnose::range::Range;
+use crate::diagnose::reading::median;
 
 /// A tool reads the broker a second or two after `date` has run, and not always as soon.
-pub const CLOCK_SECONDS: f64 = 2.0;
+const CLOCK_SECONDS: f64 = 2.0;
 /// The standard deviations by which a count may differ from what its rate would give.
 const CHANCE: f64 = 3.0;
 
@@ -39,6 +41,17 @@ pub struct Flow {
     pub slope_range: Range,
     /// The most records that may have been handled since the last commit.
     pub uncommitted: f64,
+}
+
+/// The seconds by which the time of a sample may be off, going by the log ends. A query with a
+/// shorter step than the scrapes repeats each of them, and its figures are as old as one scrape.
+pub fn clock(input: &Curve) -> f64 {
+    let (points, rises) = (input.points(), input.rises());
+    let scrape = median(rises.windows(2).map(|pair| points[pair[1]].0 - points[pair[0]].0));
+    let repeats = |&seconds: &f64| {
+        (rises.len() + 1) * 3 <= points.len() * 2 && input.rate() > Some(NOISE_RECORDS / seconds)
+    };
+    scrape.filter(repeats).unwrap_or(0.0).max(CLOCK_SECONDS)
 }
 
 impl Flow {
@@ -114,9 +127,9 @@ fn between_commits(committed: &Curve, timing: Timing) -> Option<(f64, Range)> {
     let (points, moves) = (committed.points(), committed.rises());
     let &[first, .., last] = &moves[..] else { return None };
     let time = |index: usize| points[index].0;
-    // A longer pause at either end is a change of pace, and not a step.
-    let gap = moves.windows(2).map(|pair| time(pair[1]) - time(pair[0] - 1)).fold(0.0, f64::max);
-    if time(first - 1) - time(0) > gap || time(points.len() - 1) - time(last) > gap {
+    // A pause that is longer than the usual step is a change of pace, or another partition's turn.
+    let step = median(moves.windows(2).map(|pair| time(pair[1]) - time(pair[0] - 1)))?;
+    if committed.longest_level().0 > 1.25 * step {
         return None;
     }
     let records = points[last].1 - points[first].1;

@@ -14,15 +14,15 @@ mod standstill;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use commits::{Basis, Commits};
-use flow::{CLOCK_SECONDS, Stretch, Timing};
+use flow::{Stretch, Timing};
 use hands::Hand;
 use outlook::Measured;
 
 use super::curve::Curve;
-use super::evidence::{GroupState, Owner, Place};
+use super::evidence::{Evidence, GroupState, Owner, Place};
 use super::history::{GroupHistory, Lane};
 use super::reading::{GroupReading, Member, PartitionReading, Status, median};
-use super::settings::ClientSettings;
+use super::settings::{ClientSettings, TopicSettings};
 
 /// With no input rate to compare it with, lag from this size up counts as a backlog.
 const BACKLOG_RECORDS: f64 = 1000.0;
@@ -30,16 +30,18 @@ const BACKLOG_RECORDS: f64 = 1000.0;
 const NOISE_RECORDS: f64 = 10.0;
 /// A partition can wait this many of its owner's records for its turn: librdkafka's default queue.
 const TURN_RECORDS: f64 = 100_000.0;
+/// Records of one key come in clumps, so a count varies as one of this many times fewer would.
+const CLUMP_RECORDS: f64 = 5.0;
 
 pub fn of_group(
     name: &str,
     history: &GroupHistory,
-    clients: &[ClientSettings],
+    evidence: &Evidence,
     commit_interval: Option<f64>,
     notes: &mut Vec<String>,
 ) -> (GroupReading, Vec<PartitionReading>) {
     let shown = history.library(name);
-    let client = ClientSettings::of_group(clients, name, shown);
+    let client = ClientSettings::of_group(&evidence.clients, name, shown);
     let library = client.as_ref().map_or(shown, |client| client.library);
     let owned = |(place, lane): (&Place, &Lane)| {
         matches!(lane.owner, Owner::Member(_)).then(|| place.topic.clone())
@@ -57,7 +59,12 @@ pub fn of_group(
     let standstills = standstill::find(&hands, commits);
     let stuck = indexed().filter(|(index, _)| standstills.get(index).is_some_and(|it| it.is_stuck));
     let stops = stuck.filter_map(|(_, lane)| lane.committed.level_since()).collect();
-    let phases = phases::find(&lanes, hands.len(), commits, stops);
+    let clock = match commits.basis {
+        Basis::Simulated => 0.0,
+        _ => flow::clock(&Curve::sum(lanes.iter().map(|lane| &lane.log_end))),
+    };
+    let timing = Timing { commits, members: hands.len(), is_even: false, clock };
+    let phases = phases::find(&lanes, timing, stops);
     let from = phases.last().map_or(f64::MIN, |phase| phase.from);
 
     let mut measured: Vec<Measured> = Vec::new();
@@ -72,8 +79,12 @@ pub fn of_group(
         }
         measured.push(Measured { row, stretch });
     }
-    let timing = Timing { commits, members: 1, is_even: false, clock: clock(&lanes, commits) };
-    let totals = outlook::judge(&hands, &mut measured, timing, history.rebalances > 0);
+    let totals = outlook::judge(
+        &hands,
+        &mut measured,
+        Timing { members: 1, ..timing },
+        history.rebalances > 0,
+    );
     let rows: Vec<PartitionReading> = measured.into_iter().map(|it| it.row).collect();
 
     let counted = || rows.iter().filter(|row| row.status != Status::Unread);
@@ -99,6 +110,7 @@ pub fn of_group(
         state: history.state().or(nobody.then_some(GroupState::Empty)),
         members: members.or(nobody.then_some(0)),
         idle_members,
+        missing_partitions: missing(history, &evidence.topics),
         library,
         assignor: history.roster.assignor,
         commits,
@@ -123,8 +135,16 @@ pub fn of_group(
         by_client: history.roster.by_client,
     };
 
-    if status != Status::Unknown {
-        notes.extend(gaps(history, name));
+    let differs = |row: &PartitionReading, lane: &Lane| {
+        let minute = backlog::explained_lag(row.input_rate.unwrap_or(0.0), 60.0);
+        lane.lag_mismatch > minute.max(BACKLOG_RECORDS).max(row.lag.unwrap_or(0.0) / 10.0)
+    };
+    if rows.iter().zip(history.lanes.values()).any(|(row, lane)| differs(row, lane)) {
+        notes.push(
+            "Some lag differs from the log end less the commit by more than a scrape explains. \
+             The series may be of different clusters or exporters, and then the rates are wrong."
+                .into(),
+        );
     }
     if lanes.iter().any(|lane| lane.log_end.last_drop().is_some()) {
         notes.push(
@@ -136,32 +156,18 @@ pub fn of_group(
     (group, rows)
 }
 
-/// The seconds by which the time of a sample may be off. A query with a shorter step than the
-/// scrapes repeats each of them, and its figures are then as old as one scrape.
-fn clock(lanes: &[&Lane], commits: Commits) -> f64 {
-    let input = Curve::sum(lanes.iter().map(|lane| &lane.log_end));
-    let (points, rises) = (input.points(), input.rises());
-    let scrape = median(rises.windows(2).map(|pair| points[pair[1]].0 - points[pair[0]].0));
-    match scrape.filter(|_| rises.len() * 3 <= points.len() * 2) {
-        _ if commits.basis == Basis::Simulated => 0.0,
-        Some(seconds) if input.rate() > Some(NOISE_RECORDS / seconds) => seconds.max(CLOCK_SECONDS),
-        _ => CLOCK_SECONDS,
-    }
-}
-
-/// A note on the partitions that the files pass over, where a backlog could hide.
-fn gaps(history: &GroupHistory, name: &str) -> Option<String> {
-    let mut highest: BTreeMap<&str, u64> = BTreeMap::new();
-    highest.extend(
-        history.lanes.keys().map(|place| (&place.topic[..], u64::from(place.partition) + 1)),
-    );
-    let all: u64 = highest.values().sum();
-    let seen = |lane: &&Lane| lane.lag.last().or(lane.log_end.last()).is_some();
-    let missing = all - history.lanes.values().filter(seen).count() as u64;
-    let of = if name.is_empty() { "the group" } else { name };
-    (missing > 0).then(|| {
-        format!("The files have no figures for {missing} of the {all} partitions of {of}.")
-    })
+/// The partitions that the files pass over, where a backlog could hide.
+fn missing(history: &GroupHistory, topics: &BTreeMap<String, TopicSettings>) -> u64 {
+    let mut counts: BTreeMap<&str, u32> = BTreeMap::new();
+    counts.extend(history.lanes.keys().map(|place| (&place.topic[..], place.partition + 1)));
+    let count = |(name, least): (&str, u32)| {
+        u64::from(topics.get(name).and_then(|topic| topic.partitions).unwrap_or(0).max(least))
+    };
+    let all =
+        counts.into_iter().map(count).sum::<u64>().max(history.roster.partitions.unwrap_or(0));
+    let seen =
+        |lane: &&Lane| !lane.is_unlisted && lane.lag.last().or(lane.log_end.last()).is_some();
+    all - history.lanes.values().filter(seen).count() as u64
 }
 
 /// The partitions whose input no group's figures give.
@@ -187,7 +193,7 @@ fn of_log(place: &Place, end: &Curve, from: f64) -> PartitionReading {
         partition: place.partition,
         input_rate: recent.rate(),
         log_end: end.last(),
-        sample: recent.rate().unwrap_or(0.0) * recent.span(),
+        sample: recent.rate().unwrap_or(0.0) * recent.span() / CLUMP_RECORDS,
         ..PartitionReading::default()
     }
 }
@@ -199,6 +205,7 @@ fn since_last_drop(offsets: &Curve, from: f64) -> Curve {
 
 /// The figures as the files give them, with no judgement yet.
 fn of_lane<'a>(place: &Place, lane: &'a Lane, from: f64) -> (PartitionReading, Stretch<'a>) {
+    let from = if lane.is_unlisted { f64::MAX } else { from };
     let log = of_log(place, &lane.log_end, from);
     let after_skip = lane.last_skip().map_or(from, |skip| skip.0.max(from));
     let log_end = since_last_drop(&lane.log_end, from);
@@ -215,8 +222,10 @@ fn of_lane<'a>(place: &Place, lane: &'a Lane, from: f64) -> (PartitionReading, S
         Some(_) => log.input_rate.zip(output_rate).map(|(input, output)| input - output),
         None => lane.lag.since(from).slope().filter(|_| past_end.is_none()),
     };
-    let lag = lane.lag.last().filter(|_| past_end.is_none());
+    let lag = lane.lag.last().filter(|_| past_end.is_none() && !lane.is_unlisted);
     let owner = if let Owner::Member(id) = &lane.owner { Some(id.to_string()) } else { None };
+    let log_end_now = log.log_end.filter(|_| !lane.is_unlisted);
+    let log = PartitionReading { log_end: log_end_now, ..log };
     let row = PartitionReading { output_rate, lag, lag_slope, past_end, owner, from, ..log };
     (row, Stretch { log_end, committed, lag: &lane.lag })
 }

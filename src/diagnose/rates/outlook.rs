@@ -39,6 +39,8 @@ impl Totals {
 /// have had an owner each at the start.
 pub fn judge(hands: &[Hand], all: &mut [Measured], timing: Timing, rebalanced: bool) -> Totals {
     let mut totals = Totals::default();
+    let unowned = || hands.iter().filter(|hand| *hand.owner == Owner::Unknown);
+    let may_share = unowned().count() > 1;
     for hand in hands {
         let mut working = Vec::new();
         for &(index, _) in &hand.lanes {
@@ -56,7 +58,9 @@ pub fn judge(hands: &[Hand], all: &mut [Measured], timing: Timing, rebalanced: b
             totals.add(row.output_range, row.slope_range);
         }
         let members = if rebalanced { working.len() } else { 1 };
-        let flow = judge_member(hand, &working, all, Timing { members, ..timing });
+        // A partition that takes turns with others does not move at an even pace.
+        let is_even = members == 1 && !(may_share && *hand.owner == Owner::Unknown);
+        let flow = judge_member(hand, &working, all, Timing { members, is_even, ..timing });
         match flow {
             Some(flow) => totals.add(Some(flow.output_range), Some(flow.slope_range)),
             None => working
@@ -64,12 +68,11 @@ pub fn judge(hands: &[Hand], all: &mut [Measured], timing: Timing, rebalanced: b
                 .for_each(|&it| totals.add(all[it].row.output_range, all[it].row.slope_range)),
         }
     }
-    let unowned = hands.iter().filter(|hand| *hand.owner == Owner::Unknown);
     let has_backlog = |&index: &usize| {
         let row = &all[index].row;
         row.status.has_backlog() && row.status != Status::Stuck && row.output_range.is_some()
     };
-    let backlogs: Vec<usize> = unowned.map(|hand| hand.lanes[0].0).filter(has_backlog).collect();
+    let backlogs: Vec<usize> = unowned().map(|hand| hand.lanes[0].0).filter(has_backlog).collect();
     if backlogs.len() > 1 {
         judge_unowned(&backlogs, all, timing);
     }
@@ -97,7 +100,7 @@ fn judge_member(
     });
     // Where the lag itself may be due to seldom commits, the range must allow for those.
     let bound = if worst == Backlog::Certain { commits.bound } else { commits.longest };
-    let is_even = worst == Backlog::Certain && began_behind && timing.members == 1;
+    let is_even = timing.is_even && worst == Backlog::Certain && began_behind;
     let timing = Timing { commits: Commits { bound, ..commits }, is_even, ..timing };
     let stretches: Vec<&Stretch> = working.iter().map(|&index| &all[index].stretch).collect();
     let flow = Flow::of(&stretches, timing);
@@ -166,6 +169,8 @@ fn judge_unowned(backlogs: &[usize], all: &mut [Measured], timing: Timing) {
         return;
     };
     let lag: f64 = backlogs.iter().filter_map(|&index| all[index].row.lag).sum();
+    let slopes = backlogs.iter().filter_map(|&index| all[index].row.slope_range);
+    let fastest_fall = -slopes.map(|slope| slope.low).sum::<f64>();
     let grows = together.slope_range.low > 0.0;
     for &index in backlogs {
         let row = &mut all[index].row;
@@ -174,9 +179,9 @@ fn judge_unowned(backlogs: &[usize], all: &mut [Measured], timing: Timing) {
             (Status::Growing, _) if !grows && growth < TURN_RECORDS => {
                 row.status = Status::Undecided
             }
-            (Status::Draining, Some(range)) if together.slope_range.high < 0.0 => {
-                *range = range
-                    .including(drain_range(lag, together.uncommitted, together.slope_range).low);
+            // A member that finishes one backlog turns to the others, which then go sooner.
+            (Status::Draining, Some(range)) if fastest_fall > 0.0 => {
+                *range = range.including((lag - together.uncommitted).max(0.0) / fastest_fall);
             }
             _ => {}
         }

@@ -1,6 +1,7 @@
 //! The stretches in which input and output ran straight.
 
-use super::commits::{Commits, DEFAULT_SECONDS};
+use super::commits::DEFAULT_SECONDS;
+use super::flow::{self, Timing};
 use super::{BACKLOG_RECORDS, NOISE_RECORDS};
 use crate::diagnose::curve::Curve;
 use crate::diagnose::history::Lane;
@@ -10,13 +11,14 @@ use crate::diagnose::reading::Phase;
 pub const MIN_SECONDS: f64 = 30.0;
 
 /// `stops` are the times at which partitions got stuck.
-pub fn find(lanes: &[&Lane], members: usize, commits: Commits, stops: Vec<f64>) -> Vec<Phase> {
+pub fn find(lanes: &[&Lane], timing: Timing, stops: Vec<f64>) -> Vec<Phase> {
+    let Timing { commits, members, clock, .. } = timing;
     let total = |curve: fn(&Lane) -> &Curve| Curve::sum(lanes.iter().map(|&lane| curve(lane)));
     let (input, output, lag) = (total(|l| &l.log_end), total(|l| &l.committed), total(|l| &l.lag));
-    let mut bends = input_bends(&lanes.iter().map(|lane| &lane.log_end).collect::<Vec<_>>());
+    let mut bends = input_bends(&lanes.iter().map(|lane| &lane.log_end).collect::<Vec<_>>(), clock);
     bends.extend(stops);
     // Output by partition is too uneven to judge: a consumer serves its partitions in turns.
-    let step_seconds = commits.longest.max(DEFAULT_SECONDS) + DEFAULT_SECONDS;
+    let step_seconds = commits.longest.max(DEFAULT_SECONDS) + DEFAULT_SECONDS + clock;
     let polls = commits.poll_records * members as f64;
     bends.extend(output.bends(|change, seconds| {
         step_seconds * change / seconds + polls + 2.0 * change.sqrt() + NOISE_RECORDS
@@ -37,14 +39,15 @@ pub fn find(lanes: &[&Lane], members: usize, commits: Commits, stops: Vec<f64>) 
 
 /// When the latest stretch of even input began.
 pub fn input_steady_since(ends: &[&Curve]) -> Option<f64> {
-    boundaries(input_bends(ends), &Curve::sum(ends.iter().copied())).into_iter().rev().nth(1)
+    let input = Curve::sum(ends.iter().copied());
+    boundaries(input_bends(ends, flow::clock(&input)), &input).into_iter().rev().nth(1)
 }
 
 /// When the input of any partition changed by more than chance and bursts explain.
-fn input_bends(ends: &[&Curve]) -> Vec<f64> {
+fn input_bends(ends: &[&Curve], clock: f64) -> Vec<f64> {
     let mean = ends.iter().filter_map(|end| end.rate()).sum::<f64>() / ends.len() as f64;
     let slack = |change: f64, seconds: f64| {
-        10.0 * (change / seconds).max(mean) + 4.0 * change.sqrt() + NOISE_RECORDS
+        (6.0 + 2.0 * clock) * (change / seconds).max(mean) + 4.0 * change.sqrt() + NOISE_RECORDS
     };
     ends.iter().flat_map(|end| end.bends(slack)).collect()
 }

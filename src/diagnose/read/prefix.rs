@@ -11,12 +11,12 @@ use super::text::pattern;
 
 static COLOURS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[A-Za-z]"));
 static SERVICE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^([A-Za-z0-9][A-Za-z0-9_.@-]*) +\|(?: |$)"));
-static POD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[(pod/[^\] ]+)\](?: |$)"));
+    LazyLock::new(|| pattern(r"^ *([A-Za-z0-9][A-Za-z0-9_.@-]*) +\|(?: |$)"));
+static POD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ *\[(pod/[^\] ]+)\](?: |$)"));
 /// A node's own log files name the stream as well.
 static STAMP: LazyLock<Regex> = LazyLock::new(|| {
     let time = r"[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(?:Z|[+-][0-9]{2}:[0-9]{2})";
-    pattern(&format!(r"^({time})(?: std(?:out|err) F)?(?: |$)"))
+    pattern(&format!(r"^ *({time})(?: std(?:out|err) F)?(?: |$)"))
 });
 
 #[derive(Clone, Debug, Default)]
@@ -68,14 +68,14 @@ impl Prefixes {
             *line = plain;
         }
         let names = if self.compose { &SERVICE } else { &POD };
-        if (self.compose || line.starts_with('['))
+        if (self.compose || line.trim_start().starts_with('['))
             && let Some(found) = names.captures(line)
         {
             prefix.source = Some(found[1].into());
             line.drain(..found[0].len());
         }
         // Alone on its line, a time is the output of `date` unless it stamps an empty line.
-        if line.as_bytes().get(10) == Some(&b'T')
+        if line.trim_start().as_bytes().get(10) == Some(&b'T')
             && let Some(found) = STAMP.captures(line)
             && (!line[found[0].len()..].trim().is_empty()
                 || (self.stamped && found.get(2).is_some()))

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::clock;
 use super::prefix::Prefix;
-use super::text::pattern;
+use super::text::{pattern, plain_spaces};
 use crate::diagnose::evidence::{Evidence, MemberEvent};
 
 static CONTEXT: LazyLock<Regex> = LazyLock::new(|| {
@@ -25,10 +25,11 @@ const MESSAGES: [(&str, MemberEvent); 7] = [
 ];
 
 pub fn claims(line: &str) -> bool {
-    line.contains("[Consumer ") && CONTEXT.is_match(line)
+    line.contains("[Consumer") && CONTEXT.is_match(&plain_spaces(line))
 }
 
 pub fn read(line: &str, prefix: &Prefix, evidence: &mut Evidence) -> Option<&'static str> {
+    let line = &plain_spaces(line);
     let found = CONTEXT.captures(line)?;
     let (_, [client, group, message]) = found.extract();
     let &(_, event) = MESSAGES.iter().find(|(words, _)| message.contains(words))?;

@@ -145,7 +145,7 @@ impl Sections<'_> {
         match format {
             Some(Format::Exposition) => {}
             Some(_) => self.end_scrape()?,
-            None if exposition::is_other_metric(&line) && self.scrape.is_open() => return Ok(()),
+            None if self.scrape.passes_over(&line) => return Ok(()),
             None => {}
         }
         self.snapshots.move_to(self.lines.number, self.lines.prefix.stamp);

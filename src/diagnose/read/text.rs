@@ -16,6 +16,11 @@ pub fn plain(line: &str) -> &str {
     line.trim_start_matches(|c: char| c == '>' || c.is_whitespace()).trim_end()
 }
 
+/// Web pages and chats put hard spaces where a program wrote plain ones.
+pub fn plain_spaces(line: &str) -> String {
+    line.replace('\u{a0}', " ")
+}
+
 pub fn is_prompt(line: &str) -> bool {
     static PROMPT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(

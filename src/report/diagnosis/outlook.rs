@@ -26,6 +26,11 @@ pub fn headline(diagnosis: &Diagnosis, group: &GroupReading) -> Option<String> {
     if !unknown.is_empty() {
         line += &format!(" It also has {unknown}, where the lag is unknown.");
     }
+    if group.missing_partitions > 0 {
+        let listed = count(|row| row.lag.or(row.log_end).or(row.past_end).is_some());
+        let (missing, all) = (group.missing_partitions, group.missing_partitions + listed);
+        line += &format!(" The files have no figures for {missing} of the {all} partitions.");
+    }
     let rests_on_rates = matches!(group.status, Status::Growing | Status::Draining);
     if rests_on_rates && group.commits.basis == Basis::Assumed && group.output_rate.is_some() {
         line += " That assumes a commit every 5 s, which the files do not show.";

@@ -1,6 +1,6 @@
 //! What the settings of clients, topics and autoscalers say.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::diagnose::{Autoscaler, ClientSettings, Diagnosis, TopicSettings};
 use crate::report::document::{Block, Document};
@@ -19,10 +19,9 @@ pub fn add(document: &mut Document, diagnosis: &Diagnosis) {
         section(client_heading(client), client.consequences());
     }
     // An exporter describes every topic of the cluster.
-    let is_read = |topic: &&TopicSettings| {
-        diagnosis.groups.is_empty()
-            || diagnosis.partitions.iter().any(|row| row.group.is_some() && row.topic == topic.name)
-    };
+    let rows = diagnosis.partitions.iter().filter(|row| row.group.is_some());
+    let read: BTreeSet<&String> = rows.map(|row| &row.topic).collect();
+    let is_read = |topic: &&TopicSettings| read.is_empty() || read.contains(&topic.name);
     let shown: Vec<_> = diagnosis.topics.iter().filter(is_read).take(MOST_TOPICS).collect();
     for it in &shown {
         section(format!("Topic {}", it.name), topic(it));

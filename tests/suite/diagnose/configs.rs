@@ -188,7 +188,12 @@ fn evictions_at_the_same_time_after_each_assignment_are_a_loop() {
             Some((start, _)) => format!("{start}{warning}\n{line}\n"),
             None => format!("{line}\n"),
         };
-    for text in [log.clone(), log.lines().map(twice).collect(), log.replace("2022-07-07 ", "")] {
+    for text in [
+        log.clone(),
+        log.lines().map(twice).collect(),
+        log.replace("2022-07-07 ", ""),
+        log.replace(' ', "\u{a0}"),
+    ] {
         let found = read(text);
         assert_eq!(
             (causes(&found), found.findings[0].group.as_deref()),

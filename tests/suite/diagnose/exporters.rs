@@ -150,3 +150,31 @@ fn a_log_end_that_librdkafka_has_not_fetched_again_gives_no_input() {
     assert_eq!((inputs(&found), found.groups[0].drain_time), (vec![-1.0], None));
     says(&found, &["out of date"]);
 }
+
+#[test]
+fn the_other_topics_of_a_scrape_explain_no_backlog() {
+    let scrape = |minute: u64| {
+        let end = |topic: &str, partition: u64| {
+            let offset = 600 * minute * if partition == 0 { 100 } else { 1 };
+            format!(
+                "kafka_topic_partition_current_offset{{partition=\"{partition}\",topic=\"{topic}\"}} {offset}\n"
+            )
+        };
+        let others: String =
+            (0..4).map(|it| end("__consumer_offsets", it) + &end("audit", it)).collect();
+        sample(&format!("exporter-t{minute}.txt")) + &others
+    };
+    let found = diagnose(&[scrape(0), scrape(1)], &apart(60.0));
+    let skews: Vec<_> =
+        found.findings.iter().map(|it| (it.topic.as_deref().unwrap(), it.cause)).collect();
+    assert_eq!(skews, [("quotes", true), ("audit", false)]);
+}
+
+#[test]
+fn lag_that_the_offsets_beside_it_contradict_is_noted() {
+    assert!(read(sample("exporter-t0.txt")).notes.is_empty());
+    says(
+        &read(sample("exporter-t0.txt").replace("} 200000", "} 20")),
+        &["differs from the log end"],
+    );
+}

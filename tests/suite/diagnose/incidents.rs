@@ -134,7 +134,12 @@ fn only_a_history_tells_a_surge_from_a_slowdown() {
     for file in [snapshots(&result, (0..300).step_by(20)).into_bytes(), run_csv(&result)] {
         assert_eq!(causes(&read(file)), [Kind::InputSurge]);
     }
-    assert_eq!(causes(&read(snapshots(&result, [180, 300]))), [Kind::SlowConsumers]);
+    // Under a minute of input waits, which a group that commits seldom would show as well.
+    let options = Options { commit_interval: Some(5.0), ..Options::default() };
+    assert_eq!(
+        causes(&diagnose(&[snapshots(&result, [180, 300])], &options)),
+        [Kind::SlowConsumers]
+    );
 }
 
 #[test]

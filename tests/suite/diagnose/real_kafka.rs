@@ -122,9 +122,12 @@ fn the_whole_loop_decides_every_real_group() {
     let names = ["java-overloaded", "java-draining", "streams-healthy", "streams-overloaded"];
     let expected = [Status::Growing, Status::Draining, Status::NoBacklog, Status::Growing];
     assert_eq!(names.map(|name| group(name).status), expected, "{}", report(&found));
-    // A poll of 500 records at 100 ms each.
+    // A poll of 500 records at 100 ms each, and a shorter one where a fetch runs out.
     let commits = group("java-overloaded").commits;
-    assert!(commits.basis == Basis::Steps && (commits.interval - 50.0).abs() < 3.0, "{commits:?}");
+    assert!(
+        commits.basis == Basis::Steps && (40.0..53.0).contains(&commits.interval),
+        "{commits:?}"
+    );
     assert_eq!(group("streams-healthy").library, Some(Library::Streams));
 }
 

@@ -222,15 +222,23 @@ impl<'a> Watch<'a> {
                 .partition_point(|&at| seconds(at) < seconds(run.times[last]) - (date - start)),
         };
         let change = lags(last).sum::<f64>() - lags(first).sum::<f64>();
-        let slope = change / seconds(run.times[last] - run.times[first]);
+        let window = seconds(run.times[last] - run.times[first]);
+        let slope = change / window;
         if !group.slope_range.is_some_and(|range| range.contains(slope)) {
             return Some(format!("the true slope is {slope}"));
         }
 
-        let waiting: Vec<f64> = lags(last).collect();
-        let of_members = waiting.chunks(system.partitions_each).map(|own| own.iter().sum::<f64>());
-        let most_waiting = of_members.fold(0.0, f64::max);
-        let drain_time = most_waiting / (system.capacity - system.input);
+        // A drain time is stated "at these rates", so it goes by the input that there really was.
+        let arrived =
+            |lane: usize| run.all.produced[lane].at(last) - run.all.produced[lane].at(first);
+        let (mut most_waiting, mut drain_time) = (0f64, 0f64);
+        for member in 0..system.members {
+            let own = || member * system.partitions_each..(member + 1) * system.partitions_each;
+            let waiting: f64 = own().map(|lane| run.all.lanes[lane].lag.at(last) as f64).sum();
+            let input = own().map(arrived).sum::<u64>() as f64 / window;
+            most_waiting = most_waiting.max(waiting);
+            drain_time = drain_time.max(waiting / (system.capacity - input));
+        }
         let is_true = match (group.status, system.state) {
             (Status::NoBacklog, State::Healthy) => true,
             // No tool can show a backlog that is smaller than what one commit leaves.
@@ -258,75 +266,90 @@ impl<'a> Watch<'a> {
     }
 }
 
-#[derive(Debug, Default)]
-struct Tally {
-    watches: u32,
-    undecided: u32,
-    /// After the loop that the report printed.
-    undecided_again: u32,
-    hidden_intervals: u32,
-    /// Among those, where the report rests on the 5 s that it says it assumes.
-    wrong_by_assumption: u32,
+/// What became of one watch.
+struct Outcome {
+    seconds: f64,
+    /// It ran the loop that an undecided report printed.
+    is_second: bool,
+    status: Status,
+    watch_time: f64,
+    /// The report says that it assumes 5 s, and the group commits less often.
+    assumes_wrongly: bool,
+    fault: Option<String>,
 }
 
-fn round_trip(systems: u64) -> Tally {
-    let (mut tally, mut faults) = (Tally::default(), Vec::new());
-    for seed in 0..systems {
-        let random = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
-        let system = System::generate(random);
-        let world = (&system, &system.simulate(seed));
-        let mut judge = |watch: &Watch, tally: &mut Tally| {
-            let found = watch.diagnose();
-            let assumes = watch.hides_interval() && found.groups[0].commits.basis == Basis::Assumed;
-            match watch.fault(&found) {
-                Some(_) if assumes => tally.wrong_by_assumption += 1,
-                Some(fault) => faults.push(format!(
-                    "seed {seed}, {:?}, {} snapshots: {fault}\n{system:?}\n{}",
-                    watch.tool,
-                    watch.snapshots.len(),
-                    report(&found)
-                )),
-                None => {}
-            }
-            found.groups[0].clone()
+impl Watch<'_> {
+    fn outcome(&self, is_second: bool) -> Outcome {
+        let found = self.diagnose();
+        let (group, count) = (&found.groups[0], self.snapshots.len());
+        let explain = |fault| {
+            format!("{count} of {:?}: {fault}\n{:?}\n{}", self.tool, self.system, report(&found))
         };
-        for _ in 0..6 {
-            let tool = *[Tool::ConsumerGroups, Tool::ConsumerGroups, Tool::Exporter]
-                .choose(random)
-                .unwrap();
-            let count = *[2, 2, 3, 4, 6, 12, 30].choose(random).unwrap();
-            let pause = 10.0 * 12f64.powf(random.random());
-            let mut times = vec![random.random_range(180.0..600.0)];
-            (1..count)
-                .for_each(|n| times.push(times[n - 1] + pause * random.random_range(0.7..1.3)));
-            let watch = Watch::new(world, tool, times.into_iter(), random);
-            let group = judge(&watch, &mut tally);
-            tally.watches += 1;
-            tally.hidden_intervals += u32::from(watch.hides_interval());
-            if group.status == Status::Undecided {
-                tally.undecided += 1;
-                let pause = 10.0 * (group.watch_time / 600.0).ceil() + 2.0;
-                let times = (0..=(group.watch_time / (pause - 2.0)) as u32)
-                    .map(|n| 200.0 + pause * f64::from(n));
-                let again = Watch::new(world, Tool::ConsumerGroups, times, random);
-                tally.undecided_again +=
-                    u32::from(judge(&again, &mut tally).status == Status::Undecided);
-            }
+        Outcome {
+            seconds: self.snapshots[count - 1].1 - self.snapshots[0].1,
+            is_second,
+            status: group.status,
+            watch_time: group.watch_time,
+            assumes_wrongly: self.hides_interval() && group.commits.basis == Basis::Assumed,
+            fault: self.fault(&found).map(explain),
         }
     }
-    println!("{tally:?}");
+}
+
+fn watches(seed: u64) -> Vec<Outcome> {
+    let random = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
+    let system = System::generate(random);
+    let world = (&system, &system.simulate(seed));
+    let mut outcomes = Vec::new();
+    for _ in 0..6 {
+        let tool = if random.random_ratio(1, 3) { Tool::Exporter } else { Tool::ConsumerGroups };
+        let count = *[2, 2, 3, 4, 6, 12, 30].choose(random).unwrap();
+        let pause = 10.0 * 12f64.powf(random.random());
+        let mut times = vec![random.random_range(180.0..600.0)];
+        (1..count).for_each(|n| times.push(times[n - 1] + pause * random.random_range(0.7..1.3)));
+        let first = Watch::new(world, tool, times.into_iter(), random).outcome(false);
+        if first.status == Status::Undecided {
+            let pause = 10.0 * (first.watch_time / 600.0).ceil();
+            let rounds = (first.watch_time / pause).ceil() as u32;
+            let times = (0..=rounds).map(|n| 200.0 + (pause + 2.0) * f64::from(n));
+            outcomes.push(Watch::new(world, Tool::ConsumerGroups, times, random).outcome(true));
+        }
+        outcomes.push(first);
+    }
+    outcomes
+}
+
+fn round_trip(systems: u64) {
+    let outcomes: Vec<(u64, Outcome)> =
+        (0..systems).flat_map(|seed| watches(seed).into_iter().map(move |it| (seed, it))).collect();
+    let share = |name: &str, among: fn(&Outcome) -> bool, is: fn(&Outcome) -> bool| {
+        let among = || outcomes.iter().map(|it| &it.1).filter(|it| among(it));
+        let (some, all) = (among().filter(|it| is(it)).count(), among().count());
+        println!("{name}: {some} of {all}");
+        some as f64 / all as f64
+    };
+    let undecided = |it: &Outcome| it.status == Status::Undecided;
+    let at_first = share("undecided", |it| !it.is_second, undecided);
+    share("undecided, under 2 min", |it| !it.is_second && it.seconds < 120.0, undecided);
+    share("undecided, over 5 min", |it| !it.is_second && it.seconds > 300.0, undecided);
+    let after_loop = share("undecided after the loop", |it| it.is_second, undecided);
+    share("false where 5 s is wrongly assumed", |it| it.assumes_wrongly, |it| it.fault.is_some());
+
+    let unexcused = outcomes.iter().filter(|(_, it)| !it.assumes_wrongly);
+    let faults: Vec<String> = unexcused
+        .filter_map(|(seed, it)| Some(format!("seed {seed}, {}", it.fault.as_ref()?)))
+        .collect();
     assert!(faults.is_empty(), "{} are false:\n{}", faults.len(), faults.join("\n"));
-    tally
+    assert!(at_first < 0.5 && after_loop < 0.1);
 }
 
 #[test]
 fn no_conclusion_is_false_and_most_are_reached() {
-    let tally = round_trip(150);
-    assert!(tally.undecided * 2 < tally.watches && tally.undecided_again * 5 < tally.undecided);
+    round_trip(150);
 }
 
 #[test]
-#[ignore = "takes minutes; it gives the shares in docs/diagnose.md"]
+#[ignore = "takes a minute; it gives the shares in docs/diagnose.md"]
 fn many_systems() {
     round_trip(2000);
 }

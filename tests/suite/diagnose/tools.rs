@@ -322,3 +322,11 @@ fn a_topics_description_goes_into_the_scenario() {
     }
     says(&read(old.replace("Leader: 3", "Leader: none")), &["no broker for p2"]);
 }
+
+#[test]
+fn a_partition_that_the_latest_table_leaves_out_has_no_lag() {
+    let first = describe(0, &[(0, 5000, "a"), (0, 70_000, "b")]);
+    let found = read(first + &describe(60, &[(6000, 11_000, "a")]));
+    assert_eq!((lags(&found), found.groups[0].missing_partitions), (vec![5000.0, -1.0], 1));
+    says(&found, &["is 5,000 records behind", "no figures for 1 of the 2 partitions"]);
+}

@@ -11,13 +11,13 @@ use crate::diagnose::read::sections::Taken;
 use crate::diagnose::read::text::pattern;
 use crate::diagnose::settings::Library;
 
-static TITLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\w*)Config values:(.*)"));
-static ENTRY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*([\w.-]+) =(?: (.*))?$"));
+static TITLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\w*)Config\svalues:(.*)"));
+static ENTRY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*([\w.-]+)\s=(?:\s(.*))?$"));
 /// What JSON and syslog leave of the line breaks in one message.
 static BREAK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\\[rnt]|#01[125]|\t)+"));
 
 pub fn claims(line: &str) -> bool {
-    line.contains("Config values:")
+    line.contains("values:") && TITLE.is_match(line)
 }
 
 pub fn read(title: &str, lines: &mut Lines, evidence: &mut Evidence) -> Taken {

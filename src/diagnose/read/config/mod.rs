@@ -10,6 +10,9 @@ pub mod yaml;
 
 use serde_json::Value;
 
+use super::clock;
+use super::metrics::exposition;
+
 /// A setting as its file spells it.
 #[derive(Clone)]
 pub struct Pair {
@@ -33,4 +36,9 @@ fn flatten(value: &Value, path: &str, line: usize, pairs: &mut Vec<Pair>) {
         value => text(value),
     };
     pairs.push(Pair { line, name: path.to_owned(), value });
+}
+
+/// Whether `text` is a comment among settings, and not the start of what follows them.
+fn is_comment(text: &str) -> bool {
+    text.starts_with('#') && clock::time_line(text).is_none() && !exposition::claims(text)
 }

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use java_properties::{LineContent, PropertiesIter};
 use regex::Regex;
 
-use super::{Pair, client, spring};
+use super::{Pair, client, is_comment, spring};
 use crate::diagnose::Error;
 use crate::diagnose::evidence::Evidence;
-use crate::diagnose::read::clock;
 use crate::diagnose::read::lines::{Line, Lines, line_number};
+use crate::diagnose::read::metrics::exposition;
 use crate::diagnose::read::offsets::paste;
 use crate::diagnose::read::sections::Taken;
 use crate::diagnose::read::text::pattern;
@@ -35,9 +35,11 @@ pub fn block(lines: &mut Lines) -> Result<Vec<Line>, Error> {
     let mut continued = false;
     lines.block(|line| {
         let text = line.trim();
-        let is_comment = text.starts_with(['#', '!']) && clock::time_line(text).is_none();
-        let belongs =
-            continued || text.is_empty() || is_comment || (is_pair(text) && !paste::claims(text));
+        let is_comment = is_comment(text) || text.starts_with('!');
+        let belongs = continued
+            || text.is_empty()
+            || is_comment
+            || (is_pair(text) && !paste::claims(text) && !exposition::claims(text));
         continued = !is_comment && text.ends_with('\\');
         belongs
     })

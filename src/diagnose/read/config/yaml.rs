@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{flatten, spring};
+use super::{flatten, is_comment, spring};
 use crate::diagnose::Error;
 use crate::diagnose::evidence::Evidence;
 use crate::diagnose::read::json;
@@ -38,11 +38,12 @@ pub fn block(lines: &mut Lines) -> Result<Vec<Line>, Error> {
     lines.block(|line| {
         let text = line.trim();
         let goes_on = text.is_empty()
-            || text.starts_with('#')
+            || is_comment(text)
             || indent(line) > margin
             || (indent(line) == margin && (text == "---" || text.starts_with("- ")));
         let is_first = std::mem::take(&mut is_first);
-        (is_key(line) && indent(line) == margin) || (goes_on && !is_first)
+        let starts_key = is_key(line) && indent(line) == margin && !is_other_format(line);
+        starts_key || (goes_on && !is_first)
     })
 }
 
@@ -68,7 +69,11 @@ pub fn is_tree(block: &[Line]) -> bool {
     let keys = filled().filter(|line| is_key(line.trim_start_matches([' ', '-']))).count();
     filled().any(|line| indent(line) > margin)
         && keys * 3 >= filled().count() * 2
-        && !filled().any(|line| paste::claims(plain(line)) || topics::claims(plain(line)))
+        && !filled().any(is_other_format)
+}
+
+fn is_other_format(line: &str) -> bool {
+    paste::claims(plain(line)) || topics::claims(plain(line))
 }
 
 /// Returns the formats that it found.
@@ -96,11 +101,12 @@ pub fn read(
         let mut pairs = Vec::new();
         flatten(&document, "", at, &mut pairs);
         pairs.retain(|pair| spring::knows(&pair.name));
+        // Two documents that were pasted with no `---` between them parse as one.
+        let other = json::document(&document, (file, at), snapshots, evidence)?;
+        formats.extend(other);
         if !pairs.is_empty() {
             formats.extend(spring::read(file, &pairs, evidence));
-        } else if let Some(format) = json::document(&document, (file, at), snapshots, evidence)? {
-            formats.push(format);
-        } else if !document.is_null() {
+        } else if other.is_none() && !document.is_null() {
             let expected = "expected YAML with settings under spring.kafka, a ScaledObject with a \
                             Kafka trigger, or a group as kafkactl describes it";
             evidence.leave_out(file, at, expected);

@@ -15,16 +15,14 @@ use crate::diagnose::read::offsets::snapshots::Snapshots;
 use crate::diagnose::read::sections::Taken;
 use crate::diagnose::read::text::{pattern, plain};
 
-static SAMPLE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^[a-zA-Z][a-zA-Z0-9:]*(?:_[a-zA-Z0-9_:]+|$)(?:\{|\s+\S+$)|^up[ {]"));
+/// A line that only this format has: a comment on a metric, or a sample with labels.
+static TELLING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^# (?:HELP|TYPE) [\w:]+ |^[a-zA-Z_:][\w:]*\{\w+=""#));
+static UNLABELLED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^[a-z]+(?:[_:][\w:]+)+ \S+(?: [0-9]+)?$"));
 
 pub fn claims(line: &str) -> bool {
-    line.split_once('{')
-        .is_some_and(|(name, _)| !name.contains(' ') && labels::metric(name).is_some())
-}
-
-pub fn is_other_metric(line: &str) -> bool {
-    SAMPLE.is_match(plain(line))
+    TELLING.is_match(line)
 }
 
 #[derive(Default)]
@@ -40,8 +38,9 @@ pub struct Scrape {
 }
 
 impl Scrape {
-    pub fn is_open(&self) -> bool {
-        self.start.is_some()
+    /// Whether `line` is a sample of this scrape that has no labels, and so is of no use.
+    pub fn passes_over(&self, line: &str) -> bool {
+        self.start.is_some() && UNLABELLED.is_match(plain(line))
     }
 
     pub fn add(
@@ -51,6 +50,10 @@ impl Scrape {
         snapshots: &mut Snapshots,
         evidence: &mut Evidence,
     ) -> Taken {
+        self.start.get_or_insert((lines.number, lines.prefix.stamp));
+        if plain(line).split_once('{').and_then(|(name, _)| labels::metric(name)).is_none() {
+            return Ok(None);
+        }
         let series = sample(plain(line)).ok_or_else(|| {
             lines.error("expected a metric's name, its labels and a number; paste whole lines")
         })?;

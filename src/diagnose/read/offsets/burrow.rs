@@ -87,7 +87,8 @@ pub fn read(
         _ => {}
     }
     snapshots.start_table();
-    snapshots.snapshot(Subject::Group(status.group.clone()), None);
+    snapshots.snapshot(Subject::Group(status.group.clone()), None).roster.partitions =
+        status.partition_count;
     for it in partitions {
         let commit = it.end.or(it.offsets.into_iter().flatten().last());
         let committed = commit.map(|commit| commit.offset as f64);

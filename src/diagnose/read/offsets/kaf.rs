@@ -9,7 +9,7 @@ use crate::diagnose::evidence::{Place, Subject};
 use crate::diagnose::read::clock;
 use crate::diagnose::read::lines::Lines;
 use crate::diagnose::read::sections::Taken;
-use crate::diagnose::read::text::{is_filler, is_prompt, plain, squeezed};
+use crate::diagnose::read::text::{is_filler, is_prompt, partition_number, plain, squeezed};
 use crate::diagnose::settings::assignor_name;
 
 pub fn claims(line: &str) -> bool {
@@ -35,7 +35,8 @@ pub fn read(mut line: String, lines: &mut Lines, snapshots: &mut Snapshots) -> T
     while lines.take(&mut line)? {
         let text = plain(&line);
         let ends = claims(text) || is_prompt(text) || clock::time_line(text).is_some();
-        if ends || !description.line(text, snapshots).map_err(|it| lines.error(it))? {
+        let next = plain(lines.peek_for(|line| !is_filler(line))?).to_owned();
+        if ends || !description.line(text, &next, snapshots).map_err(|it| lines.error(it))? {
             lines.give_back(line);
             break;
         }
@@ -49,15 +50,17 @@ pub fn read(mut line: String, lines: &mut Lines, snapshots: &mut Snapshots) -> T
 
 impl Description {
     /// Returns whether the line is kaf's.
-    fn line(&mut self, line: &str, snapshots: &mut Snapshots) -> Result<bool, String> {
+    fn line(&mut self, line: &str, next: &str, snapshots: &mut Snapshots) -> Result<bool, String> {
         let (first, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         if let Some(table) = Table::from_header(line) {
             return Ok(!self.table.insert(table).names_topics());
         }
-        if let Some(table) = self.table.as_ref().filter(|table| table.claims(line)) {
-            if !first.eq_ignore_ascii_case("Total")
-                && let (_, Entry::Offsets(place, row)) = table.entry(line)?
-            {
+        if first.eq_ignore_ascii_case("Total") {
+            return Ok(true);
+        }
+        let is_row = |table: &&Table| partition_number(first).is_some() && table.claims(line);
+        if let Some(table) = self.table.as_ref().filter(is_row) {
+            if let (_, Entry::Offsets(place, row)) = table.entry(line)? {
                 let place = Place { topic: self.name.clone(), ..place };
                 snapshots.add_row(Subject::Group(self.group.clone()), place, row);
             }
@@ -80,7 +83,7 @@ impl Description {
         match (&squeezed(name)[..], value.trim(), snapshots.heading()) {
             ("STATE", state, Some(roster)) => roster.state = group_state(state),
             ("PROTOCOL", assignor, Some(roster)) => roster.assignor = assignor_name(assignor),
-            ("MEMBERS", "", _) if name.starts_with('M') => {
+            ("MEMBERS", "", _) if Table::from_header(next).is_none() => {
                 (self.members, self.table) = (Some(BTreeMap::new()), None);
             }
             ("HOST", host, _) if let Some(members) = &mut self.members => {
@@ -90,8 +93,12 @@ impl Description {
             }
             ("ASSIGNMENTS" | "METADATA" | "UUID" | "USERENDPOINT", ..)
                 if self.members.is_some() => {}
-            (_, "", _) => self.name = name.to_owned(),
-            (name, ..) => return Ok(name == "PROTOCOLTYPE"),
+            (_, "", _)
+                if squeezed(next).starts_with("HOST") || Table::from_header(next).is_some() =>
+            {
+                self.name = name.to_owned();
+            }
+            (name, ..) => return Ok(name == "PROTOCOLTYPE" || name == "OFFSETS"),
         }
         Ok(true)
     }

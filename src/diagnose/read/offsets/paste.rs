@@ -12,7 +12,9 @@ use crate::diagnose::Error;
 use crate::diagnose::evidence::{Evidence, GroupState, Place, Roster, Row, Subject};
 use crate::diagnose::read::clock;
 use crate::diagnose::read::lines::Lines;
-use crate::diagnose::read::text::{figures, is_filler, is_log_line, pattern, within_limit};
+use crate::diagnose::read::text::{
+    figures, is_filler, is_log_line, is_prompt, pattern, within_limit,
+};
 use crate::diagnose::settings::assignor_name;
 
 /// Old versions print no offset, or several with the latest first.
@@ -45,7 +47,11 @@ pub enum Use {
 #[derive(Default)]
 pub struct Paste {
     table: Under,
-    /// Of tables that name none.
+    /// The group in the latest command, for tables that name none.
+    asked_for: String,
+    /// rpk names the group once, for the one table below its summary.
+    summarised: Option<String>,
+    /// Of the current table, if its rows name none.
     group: String,
     earliest: bool,
     saw_header: bool,
@@ -91,6 +97,7 @@ impl Paste {
     ) -> Result<Use, Error> {
         if let Some(table) = Table::from_header(line).filter(Table::names_topics) {
             snapshots.start_table();
+            self.group = self.summarised.take().unwrap_or_else(|| self.asked_for.clone());
             (self.table, self.saw_header) = (Under::Known(table), true);
         } else if let Some(found) = OFFSET.captures(line) {
             let (_, [topic, partition, offset]) = found.extract();
@@ -104,9 +111,11 @@ impl Paste {
         } else if let Some(found) = OFFSETS_COMMAND.captures(line) {
             self.earliest = found.get(1).is_some();
         } else if let Some(found) = GROUP_COMMAND.captures(line) {
-            self.group = found.get(1).map_or("", |name| name.as_str()).to_owned();
+            self.asked_for = found.get(1).map_or("", |name| name.as_str()).to_owned();
             evidence.asked_for.extend(found.get(1).map(|name| name.as_str().to_owned()));
             self.table = Under::Nothing;
+        } else if is_prompt(line) {
+            self.asked_for.clear();
         } else if let Some(found) = NOTICE.captures(line) {
             let empty = found[2].to_ascii_lowercase().starts_with("has");
             let state = if empty { GroupState::Empty } else { GroupState::Rebalancing };
@@ -138,7 +147,7 @@ impl Paste {
     fn summary(&mut self, name: &str, value: &str, snapshots: &mut Snapshots) -> Use {
         match (name, snapshots.heading()) {
             ("GROUP", _) => {
-                self.group = value.to_owned();
+                self.summarised = Some(value.to_owned());
                 snapshots.start_heading(value);
             }
             ("STATE", Some(roster)) => {
@@ -155,6 +164,7 @@ impl Paste {
     fn row(&mut self, line: &str, snapshots: &mut Snapshots) -> Result<Use, String> {
         if let Under::Nothing = self.table {
             self.table = Table::from_row(line).map_or(Under::Nothing, Under::Known);
+            self.group = self.summarised.clone().unwrap_or_else(|| self.asked_for.clone());
         }
         let table = match &self.table {
             Under::Known(table) if table.claims(line) && !is_filler(line) => table,

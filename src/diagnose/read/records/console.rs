@@ -36,7 +36,7 @@ pub fn separator(line: &str) -> Option<String> {
     let length =
         rest.find(|c: char| c.is_alphanumeric() || "{[\"".contains(c)).unwrap_or(rest.len());
     Some(match &rest[..length] {
-        text if text.is_empty() || text.starts_with('\t') => "\t".into(),
+        text if text.is_empty() || text.trim_start_matches(' ').starts_with('\t') => "\t".into(),
         // A terminal turns a tab into any number of spaces.
         text if text.trim().is_empty() => " ".into(),
         text => text.into(),
@@ -94,7 +94,9 @@ fn record<'a>(mut rest: &'a str, separator: &'a str) -> Option<Record<'a>> {
         rest = match separator {
             _ if after.is_empty() => after,
             " " => after.strip_prefix(' ')?.trim_start_matches(' '),
-            _ => after.strip_prefix(separator)?,
+            _ => after
+                .strip_prefix(separator)
+                .or(after.trim_start_matches(' ').strip_prefix(separator))?,
         };
     }
     let mut fields: Vec<&str> = rest.splitn(4, separator).collect();
