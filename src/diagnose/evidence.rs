@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -36,7 +37,7 @@ pub struct Evidence {
     pub(super) left_out: Vec<LeftOut>,
     /// The number of files of which nothing was read.
     pub(super) files_unread: usize,
-    pub(super) notes: Vec<String>,
+    pub(super) notes: IndexSet<String>,
 }
 
 /// A file, and what it was taken for. A file of several formats has one for each.
@@ -133,8 +134,8 @@ pub struct Snapshot {
     pub origin: (String, usize),
     pub subject: Subject,
     pub time: Option<Time>,
-    /// [`Evidence::files_unread`] when it was read. Such a file may have been a snapshot too.
-    pub files_unread: usize,
+    /// The unread files and failed runs before it. Each may have been meant as a snapshot too.
+    pub gaps: usize,
     pub rows: BTreeMap<Place, Row>,
     pub roster: Roster,
 }
@@ -369,9 +370,7 @@ impl Evidence {
     }
 
     pub(super) fn note(&mut self, note: String) {
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
+        self.notes.insert(note);
     }
 
     pub(super) fn topic(&mut self, name: &str) -> &mut TopicSettings {

@@ -183,9 +183,10 @@ fn in_time_order<'a>(
                        --interval 60s, or put the output of `date` above each";
         Error::at(file, *line, message)
     })?;
-    if let Some(after) = tables.iter().find(|table| table.files_unread != tables[0].files_unread) {
-        let message = "a file before this one could not be read, and may have been a snapshot, so \
-                       --interval cannot place this one; run diagnose on that file alone to see why";
+    if let Some(after) = tables.iter().find(|table| table.gaps != tables[0].gaps) {
+        let message = "a file or a run before this snapshot gave nothing, and may have been a \
+                       snapshot too, so --interval cannot place this one; put the output of `date` \
+                       above each, or give a file that is no snapshot last";
         return Err(Error::at(&after.origin.0, after.origin.1, message));
     }
     // Logs only grow, which orders the snapshots better than file names do.

@@ -80,7 +80,7 @@ impl Evidence {
                 if others.is_empty() { others } else { format!(". Nor could {others} be read") };
             return Err(Error::at(&first.file, first.line, first.reason.clone() + &too));
         }
-        let mut notes = std::mem::take(&mut self.notes);
+        let mut notes: Vec<String> = self.notes.drain(..).collect();
         let mut histories = history::line_up(&self, options, &mut notes)?;
         let mut topics: BTreeSet<String> = histories.topics();
         topics.extend(self.dumps.keys().filter(|topic| !topic.is_empty()).cloned());

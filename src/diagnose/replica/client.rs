@@ -28,7 +28,8 @@ pub fn write(
     if let Some(library) = group.library {
         let (name, is_exact) = client_name(library);
         let stands_in = format!("it stands in for {}", library.name());
-        file.measured_if(is_exact, "client", quoted(name), ["", &stands_in]);
+        let doubt = if is_exact { "going by how it names itself" } else { &stands_in };
+        file.measured_if(is_exact && client.is_some(), "client", quoted(name), [FROM, doubt]);
     }
     let librdkafka = group.library == Some(Library::Librdkafka);
     let has_timer = group.library.and_then(Library::own_commit_seconds).is_some();

@@ -105,17 +105,20 @@ impl ClientSettings {
         let groups: BTreeSet<_> = own.iter().filter_map(|it| it.group.as_ref()).collect();
         own.retain(|it| groups.len() < 2 || it.group.is_none());
         let mut merged = own.pop()?.clone();
-        for earlier in own.into_iter().rev() {
-            merged.library = merged.library.max(earlier.library);
-            merged.unreadable.extend(&earlier.unreadable);
-            for (&name, &value) in &earlier.numbers {
-                merged.numbers.entry(name).or_insert(value);
-            }
-        }
+        own.into_iter().rev().for_each(|earlier| merged.fill_from(earlier));
         if merged.library.is_none() || library.and_then(Library::own_commit_seconds).is_some() {
             merged.library = library;
         }
         Some(merged)
+    }
+
+    /// Takes over what `earlier` settings of the same program say and these do not.
+    pub(in crate::diagnose) fn fill_from(&mut self, earlier: &Self) {
+        self.library = self.library.max(earlier.library);
+        self.unreadable.extend(&earlier.unreadable);
+        for (&name, &value) in &earlier.numbers {
+            self.numbers.entry(name).or_insert(value);
+        }
     }
 
     /// `None` if the setting is there and could not be read.
@@ -235,6 +238,9 @@ impl ClientSettings {
             Some(0.0) => Some("Commits after each poll.".into()),
             Some(every) if self.auto_commit => {
                 Some(format!("Commits automatically every {}.", duration(every)))
+            }
+            Some(every) if self.leaves_commits_to_framework() => {
+                Some(format!("Commits every {} by default.", duration(every)))
             }
             Some(every) => Some(format!("Commits every {}.", duration(every))),
             None => (!self.auto_commit && self.commit_setting().is_none())

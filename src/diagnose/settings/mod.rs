@@ -78,6 +78,7 @@ pub fn assignor_name(text: &str) -> Option<&'static str> {
         ["range", "roundrobin", "sticky", "cooperative-sticky", "uniform", "stream"];
     let last = text.trim_matches(['[', ']', ' ']).rsplit('.').next()?.to_ascii_lowercase();
     let bare = last.trim_end_matches("assignor").trim_end_matches("assigner").replace('-', "");
+    let bare = bare.replace("streamspartition", "stream");
     KNOWN.into_iter().find(|name| name.replace('-', "") == bare)
 }
 

@@ -26,12 +26,13 @@ pub fn add(document: &mut Document, diagnosis: &Diagnosis) {
     for it in &shown {
         section(format!("Topic {}", it.name), topic(it));
     }
-    if let more @ 1.. = (diagnosis.topics.len() - shown.len()) as u64 {
-        section(format!("{} not shown; --json has them all.", counted(more, "topic")), Vec::new());
-    }
     for it in &diagnosis.autoscalers {
         let of = it.group.as_ref().map(|group| format!(" of {group}")).unwrap_or_default();
         section(format!("{}: the autoscaler{of}", it.file), autoscaler(it));
+    }
+    if let more @ 1.. = (diagnosis.topics.len() - shown.len()) as u64 {
+        let more = counted(more, "other topic");
+        document.push(Block::Paragraph(format!("{more} not shown; --json has them all.")));
     }
 }
 

@@ -145,6 +145,13 @@ fn real_logs_give_their_settings_and_evictions() {
     );
     says(&read(watched("java-evicted-producer.log")), &["a producer", "murmur2"]);
 
+    let quicker = read(
+        watched("streams-overloaded.log")
+            .replace("\tcommit.interval.ms = 30000", "\tcommit.interval.ms = 9000"),
+    );
+    says(&quicker, &["Commits every 9 s"]);
+    assert!(quicker.clients.len() == 2 && quicker.notes.is_empty(), "{}", report(&quicker));
+
     let streams = diagnose(
         &["streams-overloaded.log", "describe-loop.txt"].map(watched),
         &Options::default(),

@@ -85,6 +85,9 @@ fn a_bad_file_beside_good_ones_is_named() {
         let between = diagnose(&[("t0", &t0), ("bad", bad), ("t1", &t1)]).unwrap_err().to_string();
         assert!(between.contains("may have been a snapshot"), "{between}");
     }
+    let failed =
+        format!("{t0}Error: Executing consumer group command failed due to a timeout\n{t1}");
+    assert!(diagnose(&[("loop", &failed)]).unwrap_err().to_string().contains("may have been"));
     let both = diagnose(&[("one", "hello"), ("two", "")]).unwrap_err().to_string();
     assert!(both.starts_with("one:1: expected") && both.contains("two"), "{both}");
 }

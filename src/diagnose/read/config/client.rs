@@ -56,6 +56,9 @@ const WORDS: &str = "group.id application.id client.id group.instance.id enable.
     group.remote.assignor partitioner partitioner.class partitioner.ignore.keys \
     processing.guarantee ack.mode";
 
+/// No program has more kinds of client, and looking further back would be slow.
+const RECENT_CLIENTS: usize = 200;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Consumer,
@@ -149,8 +152,21 @@ pub fn add(file: &str, pairs: &[Pair], library: Option<Library>, role: Role, to:
     let is_name = |name: &String| name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
     settings.name = settings.group.clone().filter(|name| role == Role::Consumer && is_name(name));
     // A program logs the same settings for each of its threads, and again at each start.
-    if !to.clients.contains(&settings) {
-        to.clients.push(settings);
+    let mut recent = to.clients.iter_mut().rev().take(RECENT_CLIENTS).filter(|it| it.file == file);
+    let is_same = |it: &ClientSettings| {
+        let same_application = it.library == Some(Library::Streams) && it.group == settings.group;
+        *it == settings
+            || (same_application
+                && settings.library == it.library
+                && it.consumes == settings.consumes)
+    };
+    match recent.find(|it| is_same(it)) {
+        // Streams logs its own settings, and then those of its consumer.
+        Some(earlier) => {
+            settings.fill_from(earlier);
+            *earlier = settings;
+        }
+        None => to.clients.push(settings),
     }
 }
 

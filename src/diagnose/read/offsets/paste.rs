@@ -114,6 +114,9 @@ impl Paste {
             self.asked_for = found.get(1).map_or("", |name| name.as_str()).to_owned();
             evidence.asked_for.extend(found.get(1).map(|name| name.as_str().to_owned()));
             self.table = Under::Nothing;
+        } else if line.contains("Executing consumer group command failed") {
+            snapshots.skip_run();
+            return Ok(Use::None);
         } else if is_prompt(line) {
             self.asked_for.clear();
         } else if let Some(found) = NOTICE.captures(line) {

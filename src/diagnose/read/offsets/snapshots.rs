@@ -9,7 +9,7 @@ use crate::diagnose::settings::Library;
 #[derive(Default)]
 pub struct Snapshots {
     file: String,
-    files_unread: usize,
+    gaps: usize,
     /// The line being read, and the time in its prefix.
     position: (usize, Option<f64>),
     all: Vec<Snapshot>,
@@ -28,8 +28,8 @@ pub struct Snapshots {
 }
 
 impl Snapshots {
-    pub fn new(file: &str, files_unread: usize) -> Self {
-        Self { file: file.to_owned(), files_unread, ..Self::default() }
+    pub fn new(file: &str, gaps: usize) -> Self {
+        Self { file: file.to_owned(), gaps, ..Self::default() }
     }
 
     /// Returns the position before.
@@ -46,6 +46,11 @@ impl Snapshots {
         self.end_heading();
         self.open.clear();
         (self.last_seconds, self.time, self.previous_row) = (time.seconds, Some(time), None);
+    }
+
+    /// Notes a run of the tool that printed no snapshot.
+    pub fn skip_run(&mut self) {
+        self.gaps += 1;
     }
 
     pub fn start_table(&mut self) {
@@ -119,7 +124,7 @@ impl Snapshots {
             origin: (self.file.clone(), line),
             subject,
             time: stamp.map(Time::utc).or_else(|| self.time.clone()),
-            files_unread: self.files_unread,
+            gaps: self.gaps,
             rows: BTreeMap::new(),
             roster,
         })
