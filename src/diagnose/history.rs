@@ -168,7 +168,8 @@ fn in_time_order<'a>(
         {
             let message = format!(
                 "the time of this snapshot ({}) cannot be compared with that of the first ({}); \
-                 put the output of `date +%s` above each, or take the times out and pass --interval",
+                 put the output of `date +%s` above each, or take the times out and pass \
+                 --interval",
                 other.zone, first.zone
             );
             return Err(Error::at(&table.origin.0, table.origin.1, message));

@@ -86,11 +86,14 @@ pub fn find(group: &GroupReading, logs: &MemberLogs) -> Option<Finding> {
                 .says_all(left)
                 .asks(
                     "A deployment, an autoscaler and another member's slow polls look alike in \
-                     one log. Give the logs of all members, and see whether their ids keep changing.",
+                     one log. Give the logs of all members, and see whether their ids keep \
+                     changing.",
                     snapshots_command(group),
                 ),
         ),
-        _ => Some(Finding::remark(Kind::Rebalancing, "Rebalances in the log").says(seen).says_all(left)),
+        _ => Some(
+            Finding::remark(Kind::Rebalancing, "Rebalances in the log").says(seen).says_all(left),
+        ),
     }
 }
 

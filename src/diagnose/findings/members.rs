@@ -149,24 +149,26 @@ fn idle(
                 "More members change nothing. Only a faster handler or workers inside each \
                       member raise the output.",
             ),
-        false => {
-            let finding = finding
-                .says(format!("There are {partitions}, yet some members own several and others none."));
-            let by_range = "does that with several topics: it deals each from the same first member.";
-            let advice = "Use the cooperative-sticky or round-robin assignor, which deal all topics \
-                          together.";
-            let topics = rows.chunk_by(|a, b| a.topic == b.topic).count();
-            match group.assignor.or(group.client.as_ref().and_then(|client| client.assignor())) {
-                Some("range") if topics != 1 => finding.says(format!("Range {by_range}")).advises(advice),
-                None if topics != 1 => finding.asks(
-                    format!("Members may subscribe to different topics, or the assignor may be Range, which {by_range}"),
-                    format!("{} --state", describe_command(group)),
-                ),
-                _ => finding.says(
-                    "The assignor does not explain that, so members may subscribe to different \
-                     topics, or may have been listed in the middle of a rebalance.",
-                ),
-            }
-        }
+        false => uneven(finding.says(format!("There are {partitions}.")), group, rows),
     })
+}
+
+/// Why some members own several partitions while others have none.
+fn uneven(finding: Finding, group: &GroupReading, rows: &[&PartitionReading]) -> Finding {
+    const RANGE: &str = "With several topics, Range deals each from the same first member.";
+    let finding = finding.says("Some members own several, and others none.");
+    let has_one_topic = rows.chunk_by(|a, b| a.topic == b.topic).count() == 1;
+    match group.assignor.or(group.client.as_ref().and_then(|client| client.assignor())) {
+        Some("range") if !has_one_topic => finding.says(RANGE).advises(
+            "Use the cooperative-sticky or round-robin assignor, which deal all topics together.",
+        ),
+        None if !has_one_topic => finding.asks(
+            format!("The assignor looks the same as members with different topics. {RANGE}"),
+            format!("{} --state", describe_command(group)),
+        ),
+        _ => finding.says(
+            "The assignor does not explain that, so members may subscribe to different topics, \
+             or may have been listed in the middle of a rebalance.",
+        ),
+    }
 }

@@ -92,7 +92,8 @@ fn autoscaler(autoscaler: &Autoscaler) -> Vec<String> {
             counted(*lag_threshold, "record")
         ),
         format!(
-            "It checks every {} whether to start from none, and stops the last after {} without lag.",
+            "It checks every {} whether to start from none, and stops the last after {} \
+             without lag.",
             duration(*polling_interval as f64),
             duration(*cooldown as f64)
         ),

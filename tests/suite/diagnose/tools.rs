@@ -76,7 +76,8 @@ fn an_unknown_layout_is_refused_by_name() {
         let found = read(describe(0, &[(5, 9, "m")]) + "\n" + &text);
         assert_eq!((lags(&found), found.left_out[0].line), (vec![4.0], 6), "{text}");
     }
-    let headless = sample("kafkactl.txt").replace("TOPIC     PARTITION     NEWEST_OFFSET     OLDEST_OFFSET     CONSUMER_OFFSET     LEAD       LAG\n", "");
+    let table = sample("kafkactl.txt");
+    let headless = table.replace(table.lines().nth(1).unwrap(), "");
     assert!(refusal(headless).contains("expected the output of"));
 }
 

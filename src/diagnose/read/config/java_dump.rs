@@ -1,4 +1,4 @@
-//! The lists of settings that Kafka's Java classes log, under `ConsumerConfig values:` and the like.
+//! The settings that Kafka's Java classes log, under `ConsumerConfig values:` and the like.
 
 use std::sync::LazyLock;
 

@@ -180,7 +180,8 @@ pub fn add(
         }
         if series.rounded && quantity != Quantity::Lag {
             return Err(error(
-                "offsets rounded for display give no rates; export again with \"Formatted data\" off",
+                "offsets rounded for display give no rates; \
+                 export again with \"Formatted data\" off",
             ));
         }
         if let Owner::Member(id) = series.owner() {

@@ -121,7 +121,7 @@ fn record<'a>(mut rest: &'a str, separator: &'a str) -> Option<Record<'a>> {
         [key, .., value] => {
             (record.key, record.tombstone) = (RecordKey::printed(key), value.trim_end() == "null");
         }
-        // With print.value=false a lone field is the key. Only its partition can show whether it is.
+        // With print.value=false a lone field is the key, which only its partition can show.
         [lone] if record.partition.is_some() && !lone.is_empty() && is_word(lone.trim_end()) => {
             record.key = RecordKey::printed(lone.trim_end());
         }

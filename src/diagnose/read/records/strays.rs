@@ -8,7 +8,7 @@ use crate::units::format::counted;
 pub struct Strays {
     /// The first one's line number, and how many there are.
     certain: Option<(usize, u64)>,
-    /// Since the last record. One is the rest of a value or a summary, unless another record follows.
+    /// Since the last record. A single one is a summary, unless another record follows.
     doubtful: Option<(usize, u64)>,
     after_record: bool,
 }
