@@ -93,12 +93,11 @@ fn backlogs<'a>(members: &[&Member<'a>]) -> Vec<&'a PartitionReading> {
 }
 
 fn workload(member: &Member) -> String {
-    format!(
-        "The owner of {} gets {} and handles {}.",
-        names(&member.partitions),
-        rate(member.input),
-        rate(member.output)
-    )
+    let (of, input, output) = (names(&member.partitions), rate(member.input), rate(member.output));
+    match member.partitions[0].owner {
+        Some(_) => format!("The owner of {of} gets {input} and handles {output}."),
+        None => format!("The input of {of} is {input}, and {output} are handled."),
+    }
 }
 
 fn slow_members(group: &GroupReading, slow: &[&Member], best: f64) -> Finding {

@@ -198,6 +198,9 @@ impl<'a> Topic<'a> {
         let of =
             if diagnosis.groups.len() > 1 { format!(" in {}", group.name) } else { String::new() };
         let (output, slope) = (rate(member.output), rate(slope));
+        if hot[0].owner.is_none() {
+            return Some(vec![format!("{output} are handled{of}, so its lag grows by {slope}.")]);
+        }
         let mut said =
             vec![format!("Its owner{of} handles {output} in all, so its lag grows by {slope}.")];
         if !others.is_empty() && input > member.output_range.high {

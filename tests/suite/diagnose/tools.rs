@@ -331,3 +331,9 @@ fn a_partition_that_the_latest_table_leaves_out_has_no_lag() {
     assert_eq!((lags(&found), found.groups[0].missing_partitions), (vec![5000.0, -1.0], 1));
     says(&found, &["is 5,000 records behind", "no figures for 1 of the 2 partitions"]);
 }
+
+#[test]
+fn null_in_a_table_is_neither_an_offset_nor_a_member() {
+    let found = read(describe(0, &[(10, 20, "null")]) + "g t 1 null 20 null null null null");
+    assert_eq!((lags(&found), members(&found), causes(&found)), (vec![10.0, -1.0], None, vec![]));
+}

@@ -254,6 +254,7 @@ impl Table {
         };
         let rest = cells.get(column..).unwrap_or_default();
         let id = match (kind, rest) {
+            (_, [id, ..]) if id.eq_ignore_ascii_case("null") => return Owner::Unknown,
             // rpk leaves an absent owner blank, so what follows may be the code of an error.
             (Column::RpkMemberId, [id, ..]) if id.contains(char::is_lowercase) => id.clone(),
             (Column::RpkMemberId, [id, ..]) if id.contains(char::is_numeric) => id.clone(),
