@@ -11,8 +11,8 @@ use super::text::pattern;
 
 static COLOURS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[A-Za-z]"));
 static SERVICE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^ *([A-Za-z0-9][A-Za-z0-9_.@-]*) +\|(?: |$)"));
-static POD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ *\[(pod/[^\] ]+)\](?: |$)"));
+    LazyLock::new(|| pattern(r"^ *([A-Za-z0-9][A-Za-z0-9_.@-]*)[ \u{a0}]+\|(?:\s|$)"));
+static POD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ *\[(pod/[^\] ]+)\](?:\s|$)"));
 /// A node's own log files name the stream as well.
 static STAMP: LazyLock<Regex> = LazyLock::new(|| {
     let time = r"[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(?:Z|[+-][0-9]{2}:[0-9]{2})";

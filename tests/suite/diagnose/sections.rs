@@ -96,7 +96,8 @@ fn a_bad_file_beside_good_ones_is_named() {
 fn every_format_reads_the_same_behind_a_containers_prefix() {
     type Prefix = fn(&str) -> String;
     const STAMP: &str = "2026-03-10T09:15:00.123456789Z";
-    let plain: [Prefix; 3] = [
+    let plain: [Prefix; 4] = [
+        |line| format!("tools-1\u{a0}\u{a0}|\u{a0}{line}"),
         |line| format!("tools-1  | {line}"),
         |line| format!("\x1b[36mstack_tools_1 |\x1b[0m {line}"),
         |line| format!("[pod/tools-6d4f/tools] {line}"),
