@@ -106,7 +106,7 @@ impl Case<'_> {
             }
             0 => "it has a consumer to itself, so more consumers help only other partitions".into(),
             others => format!(
-                "its consumer also has {}, so more consumers help until it has one to itself",
+                "its consumer also has {}, so more consumers help until it has one to itself, which is still not enough",
                 format::counted(others, "other partition")
             ),
         }

@@ -4,7 +4,7 @@ use super::RunResult;
 use super::selection::{Selection, owner};
 use super::window::Window;
 use crate::model::GroupId;
-use crate::observed::{Histogram, LaneCounts, Series};
+use crate::observed::{Histogram, LaneCounts, Series, schedule};
 use crate::units::{Nanos, seconds};
 
 pub type Curve = Vec<(f64, f64)>;
@@ -73,13 +73,12 @@ impl RunResult {
         })
     }
 
-    /// The run cut into about `count` stretches, and at its events and `turns`, so that none blurs
+    /// The run cut into about `count` stretches, and at its breaks and `turns`, so that none blurs
     /// a change.
     pub fn stretches(&self, count: u64, turns: &[Nanos]) -> Vec<Stretch> {
         let times = &self.observations.times;
         let length = self.scenario.duration / count.max(1);
-        let events = self.scenario.timeline.iter().map(|step| step.at);
-        let cuts: Vec<usize> = (events.chain(turns.iter().copied()))
+        let cuts: Vec<usize> = (schedule::breaks(&self.scenario).chain(turns.iter().copied()))
             .map(|at| times.partition_point(|&time| time < at))
             .collect();
         let mut stretches: Vec<Stretch> = Vec::new();

@@ -222,21 +222,26 @@ impl<'a> Selection<'a> {
         others
     }
 
-    /// The run's own samples from the start of a backlog to its peak, with no break between them.
+    /// The run's own samples between the start of a backlog and its peak. Where events or jumps in
+    /// the traffic divide that time, those of the part in which lag gains most.
     fn climb_to(&self, from: Nanos, peak_at: Nanos) -> Window<'a> {
         let (scenario, group) = (&self.result.scenario, self.lane(self.lanes[0]).group);
         // Lag rises for a little while before it is a backlog, and for a moment after a remedy.
         let from = from.saturating_sub(3 * self.usual_queue(group).wait);
         let to = peak_at + peak_at.saturating_sub(from) / 100;
-        let events = || schedule::breaks(scenario);
-        let middle = from.midpoint(to);
-        let from = events().filter(|&at| at <= middle).fold(from, Nanos::max);
-        let to = events().filter(|&at| at > middle).fold(to, Nanos::min);
-        let mut times = schedule::own_times(scenario);
-        times.retain(|time| (from..=to).contains(time));
-        let samples = self.window.samples_by(&times);
-        let [first, last] = [samples.first(), samples.last()].map(|it| it.copied().unwrap_or(0));
-        Window { first, last, ..self.window }
+        let mut ends: Vec<_> =
+            schedule::breaks(scenario).filter(|at| (from..to).contains(at)).collect();
+        ends.extend([from, to]);
+        ends.sort_unstable();
+        let own = schedule::own_times(scenario);
+        let parts = ends.array_windows().filter_map(|&[from, to]| {
+            let within =
+                &own[own.partition_point(|&at| at < from)..own.partition_point(|&at| at <= to)];
+            let samples = self.window.samples_by(&[*within.first()?, *within.last()?]);
+            Some(Window { first: samples[0], last: *samples.last()?, ..self.window })
+        });
+        let gain = |part: &Window| self.lag(part.last) as f64 - self.lag(part.first) as f64;
+        highest(parts, gain).unwrap_or(Window { last: 0, ..self.window })
     }
 
     fn rates(&self) -> Option<Climb> {
