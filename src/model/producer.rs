@@ -10,14 +10,16 @@ use crate::units::Nanos;
 /// Producers take their order numbers in turns of this many.
 pub const ORDERS_PER_TURN: u64 = 4096;
 
+/// Steps of (from, factor on the rate), the first at time zero; empty for a constant rate.
+pub type Profile = Arc<[(Nanos, f64)]>;
+
 /// A `set` may change `rate`, the shares in `tenants`, and `route`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Producer {
     pub name: String,
     /// Records a second, before `profile`. May be zero.
     pub rate: f64,
-    /// Steps of (from, factor on `rate`), the first at time zero; empty for a constant rate.
-    pub profile: Arc<[(Nanos, f64)]>,
+    pub profile: Profile,
     /// What `profile` is made of.
     pub rhythm: Arc<Rhythm>,
     pub arrivals: Arrivals,

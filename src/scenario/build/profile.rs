@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 use std::sync::Arc;
 
 use super::{Context, within_limit};
-use crate::model::{Cycle, Rhythm, factor_at};
+use crate::model::{Cycle, Profile, Rhythm, factor_at};
 use crate::scenario::item::Item;
 use crate::scenario::keys::{Measure, Quantity};
 use crate::scenario::limits;
@@ -23,7 +23,7 @@ pub fn sets_the_rate<'a>(producer: &Item<'a>) -> Option<Item<'a>> {
 }
 
 /// The producer's rate, the factors on it, and what those are made of.
-pub fn read(producer: &Item, context: &Context) -> (f64, Arc<[(Nanos, f64)]>, Arc<Rhythm>) {
+pub fn read(producer: &Item, context: &Context) -> (f64, Profile, Arc<Rhythm>) {
     let end = context.duration.unwrap_or(1);
     let given_rate = producer.get("rate").number();
     let (rate, base) = match (producer.get("rate_curve").given(), producer.get("ramp").given()) {

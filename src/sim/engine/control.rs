@@ -11,7 +11,9 @@ impl<'a> Engine<'a> {
     pub(super) fn control(&mut self) {
         let now = self.now;
         for cleaner in self.cleaners.iter_mut().filter(|cleaner| cleaner.next_check <= now) {
-            self.groups.iter_mut().for_each(|group| group.fleet.note_first_waiting(world!(self)));
+            self.groups
+                .iter_mut()
+                .for_each(|group| group.fleet.note_first_waiting(&self.lanes, &self.logs));
             cleaner.check(now, &mut self.logs);
             self.groups
                 .iter_mut()

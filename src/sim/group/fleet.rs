@@ -183,11 +183,10 @@ impl Fleet {
     }
 
     /// To be called before retention deletes records, whose times go with them.
-    pub fn note_first_waiting(&mut self, world: &World) {
-        for index in self.lanes.clone().filter(|&index| world.lanes[index].owner.is_none()) {
-            let lane = &world.lanes[index];
+    pub fn note_first_waiting(&mut self, lanes: &[Lane], logs: &[Log]) {
+        for index in self.lanes.clone().filter(|&index| lanes[index].owner.is_none()) {
             self.attendance[index - self.lanes.start].first_waiting =
-                self.first_waiting(index, lane, &world.logs[lane.partition]);
+                self.first_waiting(index, &lanes[index], &logs[lanes[index].partition]);
         }
     }
 
