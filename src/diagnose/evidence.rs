@@ -30,6 +30,8 @@ pub struct Evidence {
     pub(super) member_logs: BTreeMap<String, MemberLogs>,
     /// What the times of `series` are in.
     pub(super) series_zone: Option<Zone>,
+    /// The seconds by which the figures of an exporter may be older than their time.
+    pub(super) staleness: f64,
     /// Groups that only the command above a table names.
     pub(super) asked_for: BTreeSet<String>,
     /// By client and partition: the log end and next offset in librdkafka's latest statistics.
@@ -87,8 +89,8 @@ impl fmt::Display for Zone {
     }
 }
 
-/// By container and client id: each event, with its time in seconds if the line has one.
-pub type MemberLogs = BTreeMap<(Option<Arc<str>>, String), Vec<(Option<f64>, MemberEvent)>>;
+/// By file, container and client id: each event, with its time in seconds if the line has one.
+pub type MemberLogs = BTreeMap<(String, Option<Arc<str>>, String), Vec<(Option<f64>, MemberEvent)>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MemberEvent {
@@ -371,6 +373,10 @@ impl Evidence {
 
     pub(super) fn note(&mut self, note: String) {
         self.notes.insert(note);
+    }
+
+    pub(super) fn may_be_stale(&mut self, seconds: f64) {
+        self.staleness = self.staleness.max(seconds);
     }
 
     pub(super) fn topic(&mut self, name: &str) -> &mut TopicSettings {

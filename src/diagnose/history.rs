@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
 use super::curve::Curve;
 use super::evidence::{
     Evidence, GroupState, MemberLogs, Owner, Place, Quantity, Roster, Row, Snapshot, Subject, Zone,
@@ -55,7 +57,7 @@ pub struct Lane {
 pub fn line_up(
     evidence: &Evidence,
     options: &Options,
-    notes: &mut Vec<String>,
+    notes: &mut IndexSet<String>,
 ) -> Result<Histories, Error> {
     let mut series = evidence.series.clone();
     let mut histories = Histories::default();
@@ -151,13 +153,9 @@ fn only_group_asked_for(evidence: &Evidence) -> Option<Subject> {
 fn in_time_order<'a>(
     mut tables: Vec<&'a Snapshot>,
     interval: Option<f64>,
-    notes: &mut Vec<String>,
+    notes: &mut IndexSet<String>,
 ) -> Result<Vec<(f64, &'a Snapshot)>, Error> {
-    let mut note = |text: &str| {
-        if !notes.iter().any(|note| note == text) {
-            notes.push(text.to_owned());
-        }
-    };
+    let mut note = |text: &str| notes.insert(text.to_owned());
     let Some(untimed) = tables.iter().find(|table| table.time.is_none()) else {
         if interval.is_some() && tables.len() > 1 {
             note("--interval is not used where the snapshots carry their own times.");
@@ -198,6 +196,13 @@ fn in_time_order<'a>(
         .filter(|place| tables.iter().all(|t| end(t, place).is_some()))
         .collect();
     let total = |table: &&Snapshot| common.iter().filter_map(|p| end(table, p)).sum::<f64>() as u64;
+    // A topic that was created again looks like an earlier snapshot, but of a far shorter log.
+    if let Some(pair) = tables.windows(2).find(|pair| total(&pair[1]) < total(&pair[0]) / 2) {
+        let message = "the logs of this snapshot end far below those of the one before, so it is \
+                       out of order, of another cluster, or of a topic that was created again; \
+                       give the snapshots in order, or put the output of `date` above each";
+        return Err(Error::at(&pair[1].origin.0, pair[1].origin.1, message));
+    }
     if !tables.is_sorted_by_key(total) {
         note("The snapshots were put in the order in which their log ends rise.");
         tables.sort_by_cached_key(total);
@@ -218,7 +223,7 @@ impl GroupHistory {
                 && place.topic.ends_with("-repartition")
         };
         let streams = self.roster.assignor == Some("stream") || self.lanes.keys().any(is_internal);
-        let logged = self.member_logs.keys().filter_map(|(_, id)| Library::of_framework(id)).max();
+        let logged = self.member_logs.keys().filter_map(|(.., id)| Library::of_framework(id)).max();
         (self.roster.library.max(logged).max(streams.then_some(Library::Streams)))
             .or(name.starts_with("connect-").then_some(Library::Connect))
     }

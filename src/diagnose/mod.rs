@@ -80,11 +80,14 @@ impl Evidence {
                 if others.is_empty() { others } else { format!(". Nor could {others} be read") };
             return Err(Error::at(&first.file, first.line, first.reason.clone() + &too));
         }
-        let mut notes: Vec<String> = self.notes.drain(..).collect();
+        let mut notes = std::mem::take(&mut self.notes);
         let mut histories = history::line_up(&self, options, &mut notes)?;
         let mut topics: BTreeSet<String> = histories.topics();
         topics.extend(self.dumps.keys().filter(|topic| !topic.is_empty()).cloned());
         histories.select(options, &mut topics)?;
+        if histories.groups.values().filter(|group| !group.lanes.is_empty()).count() > 1 {
+            notes.extend(self.disown_unnamed_settings());
+        }
 
         let mut partitions = Vec::new();
         let mut groups = Vec::new();
@@ -96,9 +99,10 @@ impl Evidence {
         }
         let logs = rates::of_logs(&histories.logs, &partitions);
         partitions.extend(logs);
+        notes.extend(unmatched(&self, &groups));
+        let mut notes: Vec<String> = notes.into_iter().collect();
         let keys = keys::read(&self, &topics, options, &mut partitions, &mut notes);
 
-        notes.extend(unmatched(&self, &groups));
         let Self { sources, left_out, clients, topics, autoscalers, .. } = self;
         let is_kept = |topic: &TopicSettings| {
             options.topic.as_ref().map_or(!topic.name.starts_with("__"), |it| *it == topic.name)
@@ -118,16 +122,35 @@ impl Evidence {
         diagnosis.findings = findings::all(&diagnosis, &histories);
         Ok(diagnosis)
     }
+
+    /// Among several groups, settings that name none could be of any. Returns the notes on that.
+    fn disown_unnamed_settings(&mut self) -> Vec<String> {
+        let clients = self.clients.iter_mut().filter(|it| it.consumes && !it.is_of_framework());
+        let clients = clients.map(|it| (&it.file, &mut it.group));
+        let autoscalers = self.autoscalers.iter_mut().map(|it| (&it.file, &mut it.group));
+        let disown = |(file, group): (&String, &mut Option<String>)| {
+            *group = Some(String::new());
+            format!(
+                "{file} names no group, so it changes no figure; pass --group to say whose it is."
+            )
+        };
+        clients.chain(autoscalers).filter(|it| it.1.is_none()).map(disown).collect()
+    }
 }
 
 /// Notes on the settings that are of none of the groups, and so change no figure.
 fn unmatched(evidence: &Evidence, groups: &[GroupReading]) -> BTreeSet<String> {
     let groups = || groups.iter().filter(|group| group.lag.is_some());
+    let is_named = |group: &Option<String>| group.as_deref() != Some("");
     let clients = evidence.clients.iter().filter(|client| {
-        client.consumes && !groups().any(|group| client.configures(&group.name, group.library))
+        client.consumes
+            && is_named(&client.group)
+            && !groups().any(|group| client.configures(&group.name, group.library))
     });
-    let autoscalers =
-        evidence.autoscalers.iter().filter(|it| !groups().any(|group| it.scales(&group.name)));
+    let autoscalers = evidence
+        .autoscalers
+        .iter()
+        .filter(|it| is_named(&it.group) && !groups().any(|group| it.scales(&group.name)));
     let files = clients.map(|it| &it.file).chain(autoscalers.map(|it| &it.file));
     let note = |file| format!("{file} has settings of another group, which change no figure.");
     files.filter(|_| groups().next().is_some()).map(note).collect()

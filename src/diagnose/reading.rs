@@ -80,6 +80,12 @@ pub struct GroupReading {
     /// Its members go by client id and host, which two can share.
     #[serde(skip)]
     pub(super) by_client: bool,
+    /// Its slope if it commits every 5 s, where only the unknown interval leaves it undecided.
+    #[serde(skip)]
+    pub(crate) slope_by_default: Option<f64>,
+    /// The window is short for the age that an exporter's figures can have.
+    #[serde(skip)]
+    pub(super) is_roughly_timed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]

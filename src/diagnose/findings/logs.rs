@@ -14,8 +14,8 @@ const ROUND_SECONDS: f64 = 20.0;
 struct Tally {
     /// For each eviction, the seconds since the member's assignment, if the log shows them.
     evictions: Vec<Option<f64>>,
-    /// The most evictions of one member.
-    in_a_row: usize,
+    /// The times of the evictions of the member that had the most.
+    in_a_row: Vec<Option<f64>>,
     dropped: u64,
     closed: u64,
     /// Of the member that had the most.
@@ -26,26 +26,37 @@ impl Tally {
     fn of(logs: &MemberLogs) -> Self {
         let mut tally = Self::default();
         for events in logs.values() {
-            let (mut assignments, mut is_out) = (Vec::new(), false);
-            let before = tally.evictions.len();
+            let (mut assignments, mut evictions) = (Vec::new(), Vec::new());
+            let mut is_out = false;
             for &(time, event) in events {
-                let since = seconds_between(assignments.last().copied().flatten(), time);
+                let since = |times: &[Option<f64>]| seconds_between(*times.last()?, time);
                 // Several lines tell of one departure, and the first has its cause.
                 match (event, std::mem::replace(&mut is_out, event != MemberEvent::Assigned)) {
-                    (MemberEvent::Assigned, false)
-                        if since.is_some_and(|it| it < ROUND_SECONDS) =>
-                    {
-                        assignments.pop();
+                    (MemberEvent::Assigned, was_out) => {
+                        if !was_out && since(&assignments).is_some_and(|it| it < ROUND_SECONDS) {
+                            assignments.pop();
+                        }
                         assignments.push(time);
                     }
-                    (MemberEvent::Assigned, _) => assignments.push(time),
+                    (MemberEvent::PollTimeout, false) => {
+                        tally.evictions.push(since(&assignments));
+                        evictions.push(time);
+                    }
+                    // A log of warnings alone, or one that grep went over, has no assignments.
+                    (MemberEvent::PollTimeout, true)
+                        if assignments.is_empty() && since(&evictions) > Some(ROUND_SECONDS) =>
+                    {
+                        tally.evictions.push(None);
+                        evictions.push(time);
+                    }
                     (_, true) => {}
-                    (MemberEvent::PollTimeout, _) => tally.evictions.push(since),
                     (MemberEvent::Dropped, _) => tally.dropped += 1,
                     (MemberEvent::Closed, _) => tally.closed += 1,
                 }
             }
-            tally.in_a_row = tally.in_a_row.max(tally.evictions.len() - before);
+            if evictions.len() > tally.in_a_row.len() {
+                tally.in_a_row = evictions;
+            }
             if assignments.len() > tally.assignments.len() {
                 tally.assignments = assignments;
             }
@@ -60,13 +71,16 @@ fn seconds_between(from: Option<f64>, to: Option<f64>) -> Option<f64> {
     Some(if seconds < 0.0 { seconds.rem_euclid(86_400.0) } else { seconds })
 }
 
+fn usual_gap(times: &[Option<f64>]) -> Option<f64> {
+    median(times.windows(2).filter_map(|pair| seconds_between(pair[0], pair[1])))
+}
+
 pub fn find(group: &GroupReading, logs: &MemberLogs) -> Option<Finding> {
     let tally = Tally::of(logs);
-    let gaps = tally.assignments.windows(2).filter_map(|pair| seconds_between(pair[0], pair[1]));
-    let apart = median(gaps);
+    let apart = usual_gap(&tally.assignments);
     let is_often = apart.is_some_and(|seconds| seconds < LOOP_SECONDS);
     if !tally.evictions.is_empty() {
-        return Some(evictions(&tally, is_often));
+        return Some(evictions(&tally));
     }
     let rebalances = counted(tally.assignments.len() as u64, "rebalance");
     let every = apart.map(|seconds| format!(", about {} apart", duration(seconds)));
@@ -97,7 +111,7 @@ pub fn find(group: &GroupReading, logs: &MemberLogs) -> Option<Finding> {
     }
 }
 
-fn evictions(tally: &Tally, is_often: bool) -> Finding {
+fn evictions(tally: &Tally) -> Finding {
     let count = counted(tally.evictions.len() as u64, "eviction");
     let times: Option<Vec<f64>> = tally.evictions.iter().copied().collect();
     let ends =
@@ -114,7 +128,11 @@ fn evictions(tally: &Tally, is_often: bool) -> Finding {
         }
         _ => String::new(),
     };
-    let finding = match tally.in_a_row > 1 && (same.is_some() || is_often) {
+    let is_loop = match usual_gap(&tally.in_a_row) {
+        Some(seconds) if seconds < LOOP_SECONDS => true,
+        _ => tally.in_a_row.len() > 1 && same.is_some(),
+    };
+    let finding = match is_loop {
         true => Finding::cause(Kind::RebalanceLoop, "A poll-interval loop"),
         false => Finding::cause(Kind::Rebalancing, "Polls that overran max.poll.interval.ms"),
     };

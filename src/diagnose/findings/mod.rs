@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::history::Histories;
 use super::reading::{Diagnosis, GroupReading, PartitionReading};
+use super::settings::TopicSettings;
 use crate::units::format;
 
 /// In the order that findings are listed.
@@ -21,6 +22,7 @@ pub enum Kind {
     RetentionLoss,
     CommitPastEnd,
     Rewind,
+    NoLeader,
     NoMembers,
     RebalanceLoop,
     Rebalancing,
@@ -70,9 +72,10 @@ pub struct OpenQuestion {
 pub(super) fn all(diagnosis: &Diagnosis, histories: &Histories) -> Vec<Finding> {
     let mut findings = skew::find(diagnosis);
     findings.extend(diagnosis.keys.iter().filter_map(placement::find));
+    findings.extend(diagnosis.topics.iter().filter_map(leaderless));
     for (group, history) in diagnosis.groups.iter().zip(histories.groups.values()) {
         let rows = diagnosis.partitions_of(group);
-        let mut own = offsets::find(group, &rows, history);
+        let mut own = offsets::find(group, &rows, history, &diagnosis.topics);
         own.extend(members::find(group, &rows, history));
         let known: Vec<&Finding> = findings.iter().chain(&own).collect();
         let more = capacity::find(group, &rows, history, &known);
@@ -92,6 +95,20 @@ pub(super) fn all(diagnosis: &Diagnosis, histories: &Histories) -> Vec<Finding> 
     }
     findings.sort_by_key(|finding| (!finding.cause, finding.kind));
     findings
+}
+
+fn leaderless(topic: &TopicSettings) -> Option<Finding> {
+    let offline = topic.leaders.iter().filter(|(_, leader)| leader.is_none());
+    let partitions: Vec<u32> = offline.map(|(&partition, _)| partition).collect();
+    let title = format!("No broker leads {}", in_topic(&topic.name, partitions.iter().copied()));
+    let finding = Finding::cause(Kind::NoLeader, title)
+        .says("Nothing can be written or read there until one does.")
+        .advises("If it lasts longer than an election, bring back a broker that was in sync.");
+    (!partitions.is_empty()).then(|| Finding {
+        topic: Some(topic.name.clone()),
+        partitions,
+        ..finding
+    })
 }
 
 impl Finding {
@@ -173,6 +190,14 @@ fn in_topic(topic: &str, partitions: impl IntoIterator<Item = u32>) -> String {
 
 fn total_lag(rows: &[&PartitionReading]) -> String {
     format::number(rows.iter().filter_map(|row| row.lag).fold(0.0, |a, b| a + b))
+}
+
+/// The doubt about files in which no offset moves at all.
+fn frozen(group: &GroupReading) -> Option<String> {
+    (group.input_rate == Some(0.0) && group.output_rate == Some(0.0)).then(|| {
+        "No log has grown either: is this one snapshot twice, or an exporter's cached answer?"
+            .into()
+    })
 }
 
 /// A name for a command line, or a variable for the user to set if it would need quoting.

@@ -1,11 +1,16 @@
 //! Commits that stand still, go back, or fall off the log.
 
-use super::{EXAMPLES, Finding, Kind, describe_command, names, snapshots_command, total_lag, word};
-use crate::diagnose::GroupState;
+use super::{
+    EXAMPLES, Finding, Kind, describe_command, frozen, names, snapshots_command, total_lag, word,
+};
 use crate::diagnose::evidence::Owner;
 use crate::diagnose::history::{GroupHistory, Lane};
 use crate::diagnose::reading::{GroupReading, PartitionReading, Status, moment};
+use crate::diagnose::{GroupState, TopicSettings};
 use crate::units::format::{duration, number, rate};
+
+/// Retention that is further off than a week is no risk yet.
+const NEAR_SECONDS: f64 = 7.0 * 86_400.0;
 
 type Pair<'a> = (&'a PartitionReading, &'a Lane);
 
@@ -13,13 +18,26 @@ pub fn find(
     group: &GroupReading,
     rows: &[&PartitionReading],
     history: &GroupHistory,
+    topics: &[TopicSettings],
 ) -> Vec<Finding> {
     let all = rows.iter().copied().zip(history.lanes.values());
     let pairs: &[Pair] = &all.filter(|(row, _)| row.status != Status::Unread).collect::<Vec<_>>();
     let still = if group.state == Some(GroupState::Empty) { None } else { stuck(group, pairs) };
-    let found =
-        [deleted(pairs), lost(pairs), skipped(pairs), at_risk(pairs), rewound(group, pairs), still];
-    let more = [past_end(pairs), stopped(group, pairs), waiting(group, pairs), uncommitted(pairs)];
+    let found = [
+        deleted(pairs),
+        lost(pairs),
+        skipped(pairs),
+        at_risk(pairs, topics),
+        rewound(group, pairs),
+        still,
+    ];
+    let more = [
+        past_end(pairs),
+        shrunk(pairs),
+        stopped(group, pairs),
+        waiting(group, pairs),
+        uncommitted(pairs),
+    ];
     found.into_iter().chain(more).flatten().collect()
 }
 
@@ -126,24 +144,61 @@ fn skipped(pairs: &[Pair]) -> Option<Finding> {
     Some(finding.asks(doubt, command))
 }
 
-fn at_risk(pairs: &[Pair]) -> Option<Finding> {
+fn at_risk(pairs: &[Pair], topics: &[TopicSettings]) -> Option<Finding> {
     let start = |on| {
         Finding::remark(Kind::RetentionRisk, format!("Retention is catching up with {on}"))
             .advises("Raise retention before anything else: it buys time and is easily undone.")
     };
     about(pairs, start, |row, lane| {
-        // Segments go in leaps, so in the long run the start moves no faster than the input.
-        let gain = lane.log_start.rate()?.min(row.input_rate?) - row.output_range?.high;
-        let usual = lane.log_start.rate()?.min(row.input_rate?) - row.output_rate?;
-        let room = lane.committed.last()? - lane.log_start.last()?;
-        (row.status >= Status::Growing && gain > 0.0 && room >= 0.0).then(|| {
-            let (room, time) = (number(room), duration(room / usual));
-            format!(
-                "has its commit {room} records above the start of its log, which reaches it \
-                     in about {time}."
-            )
-        })
+        let by_setting = || {
+            let index = topics.binary_search_by_key(&&row.topic, |topic| &topic.name).ok()?;
+            nears_retention(row, &topics[index])
+        };
+        nears_log_start(row, lane).or_else(by_setting)
     })
+}
+
+fn nears_log_start(row: &PartitionReading, lane: &Lane) -> Option<String> {
+    // Segments go in leaps, so in the long run the start moves no faster than the input.
+    let pace = lane.log_start.rate()?.min(row.input_rate?);
+    let room = lane.committed.last()? - lane.log_start.last()?;
+    let time = duration(room / (pace - row.output_rate?));
+    (row.status >= Status::Growing && pace > row.output_range?.high && room >= 0.0).then(|| {
+        let room = number(room);
+        format!("has its commit {room} records above the start of its log, which reaches it in about {time}.")
+    })
+}
+
+/// The oldest waiting record ages by the share of the input that is not handled.
+fn nears_retention(row: &PartitionReading, topic: &TopicSettings) -> Option<String> {
+    let retention =
+        topic.config.get("retention.ms").filter(|&&it| it >= 0 && !topic.compacted_only);
+    let (retention, input) = (*retention? as f64 / 1e3, row.input_rate.filter(|&it| it > 0.0)?);
+    let age = row.lag.filter(|_| row.status.has_backlog())? / input;
+    let left = (retention - age) * input / row.lag_slope?;
+    let when = match row.status {
+        _ if age >= retention => "at any time".into(),
+        Status::Growing | Status::Stuck if (0.0..NEAR_SECONDS).contains(&left) => {
+            format!("in about {}", duration(left))
+        }
+        _ => return None,
+    };
+    let (age, retention) = (duration(age), duration(retention));
+    Some(format!(
+        "is about {age} behind and keeps records for {retention}, so unread ones can go {when}."
+    ))
+}
+
+fn shrunk(pairs: &[Pair]) -> Option<Finding> {
+    let start = |on| Finding::cause(Kind::Rewind, format!("The log end went back on {on}"));
+    let finding = about(pairs, start, |_, lane| {
+        let (time, records) = lane.log_end.last_drop()?;
+        Some(format!("ends at least {} records earlier since {}.", number(records), moment(time)))
+    })?;
+    Some(finding.says(
+        "The topic was created again or cut short, or the snapshots have the wrong times or are of \
+         different clusters. Only later samples count.",
+    ))
 }
 
 fn rewound(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
@@ -180,13 +235,10 @@ fn stuck(group: &GroupReading, pairs: &[Pair]) -> Option<Finding> {
                 "No commit has moved for {time}, while {} records wait.",
                 total_lag(&rows)
             ))
-            .says_all(
-                (group.input_rate == Some(0.0))
-                    .then(|| "No log has grown either: is this one snapshot twice?".into()),
-            )
+            .says_all(frozen(group))
             .asks(
-                "A hung downstream, batches longer than that, and a rebalance loop look alike. \
-                 In a loop the members' ids keep changing.",
+                "A hung downstream, a rebalance loop, and batches or commits that are further \
+                 apart than that look alike. In a loop the members' ids keep changing.",
                 snapshots_command(group),
             );
         return Some(finding);

@@ -1,6 +1,6 @@
 //! Lag of which the files cannot say whether it grows, or why.
 
-use super::{Finding, Kind, names, snapshots_command, total_lag};
+use super::{Finding, Kind, frozen, names, snapshots_command, total_lag};
 use crate::diagnose::Library;
 use crate::diagnose::reading::{GroupReading, PartitionReading, Status, moment};
 use crate::units::format::{counted, duration, number, rate, signed_rate};
@@ -89,13 +89,21 @@ fn too_short(group: &GroupReading, row: &PartitionReading) -> Vec<String> {
                 .into(),
         ];
     };
-    let figures = format!(
-        "p{} takes {}, and {} to {} are handled.",
-        row.partition,
-        rate(input),
-        number(output.low),
-        rate(output.high)
-    );
+    let figures = match group.window.filter(|_| row.output_rate == Some(0.0)) {
+        Some(window) => format!(
+            "p{} takes {}. Its commit did not move in {}, which is too short to call it stuck.",
+            row.partition,
+            rate(input),
+            duration(window)
+        ),
+        None => format!(
+            "p{} takes {}, and {} to {} are handled.",
+            row.partition,
+            rate(input),
+            number(output.low),
+            rate(output.high)
+        ),
+    };
     let waits_for_polls = commits.poll_records > row.output_rate.unwrap_or(0.0) * commits.interval;
     let by_polls = (waits_for_polls && commits.poll_records > 1.0).then(|| {
         format!(
@@ -103,19 +111,16 @@ fn too_short(group: &GroupReading, row: &PartitionReading) -> Vec<String> {
             counted(commits.poll_records as u64, "record")
         )
     });
-    let by_timer = row.may_keep_up.then(|| {
-        "A group that keeps up and commits only every 30 or 60 s shows as much lag. If you know \
-         its interval, pass --commit-interval."
-            .to_owned()
+    let by_timer = match (row.may_keep_up, group.slope_by_default) {
+        (true, _) => Some("keeps up and commits only every 30 or 60 s shows as much lag"),
+        (_, Some(_)) => Some("commits every 30 or 60 s moves its commits in uneven steps"),
+        _ => None,
+    };
+    let by_timer = by_timer.map(|how| {
+        format!("A group that {how}. If you know its interval, pass --commit-interval.")
     });
     let by_turns = (row.owner.is_none() && group.members != Some(1)).then(|| {
         "The files do not show which partitions share a member, and so take turns.".to_owned()
     });
-    let still = group.window.filter(|_| row.output_rate == Some(0.0)).map(|window| {
-        format!(
-            "Its commit did not move in {}, which is too short to call it stuck.",
-            duration(window)
-        )
-    });
-    [Some(figures), still, by_polls, by_timer, by_turns].into_iter().flatten().collect()
+    [Some(figures), frozen(group), by_polls, by_timer, by_turns].into_iter().flatten().collect()
 }

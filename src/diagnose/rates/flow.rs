@@ -10,6 +10,13 @@ use crate::diagnose::reading::median;
 const CLOCK_SECONDS: f64 = 2.0;
 /// The standard deviations by which a count may differ from what its rate would give.
 const CHANCE: f64 = 3.0;
+/// The seconds between commits that people set, beyond the clients' default.
+const USUAL_INTERVALS: [f64; 5] = [10.0, 15.0, 20.0, 30.0, 60.0];
+/// A window of two intervals may hold one commit or three, if both its ends all but touch one.
+/// Less likely counts than this are ruled out, or no pair of snapshots could decide anything.
+const RARE: f64 = 0.04;
+/// Over a longer window, one interval more or less is too little to count commits for.
+const COUNTED_SECONDS: f64 = 600.0;
 
 /// One partition within the window.
 pub struct Stretch<'a> {
@@ -28,6 +35,8 @@ pub struct Timing {
     pub is_even: bool,
     /// The seconds by which the time of a sample may be off.
     pub clock: f64,
+    /// The seconds by which an exporter's figures may be older than their time.
+    pub staleness: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -70,10 +79,22 @@ impl Flow {
         // interval's output and one poll.
         let (interval, poll) = step(&committed, timing);
         let moved = committed_rate * seconds;
-        let low = ((moved - lag_at(from)) / seconds).max((moved - poll) / (seconds + interval));
-        let high =
-            ((moved + lag_at(to)) / seconds).min((moved + poll) / (seconds - interval).max(0.0));
-        let by_window = (committed_rate, Range { low: low.max(0.0), high });
+        let allowing = |interval: f64| Range {
+            low: (moved - poll) / (seconds + interval),
+            high: (moved + poll) / (seconds - interval).max(0.0),
+        };
+        let longest = interval.max(timing.commits.longest + timing.clock);
+        let Range { low, high } = match longest > interval && seconds < COUNTED_SECONDS {
+            true => {
+                let seen = if timing.members == 1 { committed.rises().len() } else { 1 };
+                with_usual_intervals(moved, seconds, poll, seen)
+                    .fold(allowing(interval), Range::including)
+            }
+            false => allowing(longest),
+        };
+        let low = low.max((moved - lag_at(from)) / seconds).max(0.0);
+        let by_window =
+            (committed_rate, Range { low, high: high.min((moved + lag_at(to)) / seconds) });
         let narrower =
             |other: &(f64, Range)| timing.is_even && other.1.width() < by_window.1.width();
         let (output, range) =
@@ -81,7 +102,8 @@ impl Flow {
 
         let chance = |rate: f64| CHANCE * (rate / seconds).sqrt();
         let timed = |range: Range| {
-            let factors = [seconds + timing.clock, (seconds - timing.clock).max(seconds / 2.0)];
+            let error = timing.clock.max(timing.staleness);
+            let factors = [seconds + error, (seconds - error).max(seconds / 2.0)];
             let [slow, fast] = factors.map(|true_seconds| seconds / true_seconds);
             Range {
                 low: (range.low * slow).min(range.low * fast),
@@ -97,9 +119,30 @@ impl Flow {
             committed_rate,
             output_range: Range { low: output_range.low.max(0.0), ..output_range },
             slope_range: timed(slope.widened(chance(input + output))),
-            uncommitted: range.high * interval + poll,
+            uncommitted: range.high * longest + poll,
         })
     }
+}
+
+/// The least and the most output that would move the commits by `moved` within `seconds`, for each
+/// usual interval and each number of commits from `seen` up. A commit follows the one before by the
+/// interval, and waits for the end of a poll, which is half a poll away on average.
+fn with_usual_intervals(
+    moved: f64,
+    seconds: f64,
+    poll: f64,
+    seen: usize,
+) -> impl Iterator<Item = f64> {
+    USUAL_INTERVALS.into_iter().flat_map(move |interval| {
+        let outputs = move |count: usize| {
+            let count = count as f64;
+            let shortest = interval.max(seconds / (count + 1.0 - RARE));
+            let with_poll = interval * moved / (moved - count * poll / 2.0).max(0.0);
+            let longest = with_poll.min(seconds / (count - 1.0 + RARE));
+            (shortest <= longest).then(|| [longest, shortest].map(|step| moved / (count * step)))
+        };
+        (seen.max(1)..=(seconds / interval) as usize + 1).filter_map(outputs).flatten()
+    })
 }
 
 /// The seconds and the further records between commits. They are as the group is set up, unless

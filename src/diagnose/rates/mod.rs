@@ -16,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use commits::{Basis, Commits};
 use flow::{Stretch, Timing};
 use hands::Hand;
+use indexmap::IndexSet;
 use outlook::Measured;
 
 use super::curve::Curve;
@@ -23,6 +24,7 @@ use super::evidence::{Evidence, GroupState, Owner, Place};
 use super::history::{GroupHistory, Lane};
 use super::reading::{GroupReading, Member, PartitionReading, Status, median};
 use super::settings::{ClientSettings, TopicSettings};
+use crate::units::format::duration;
 
 /// With no input rate to compare it with, lag from this size up counts as a backlog.
 const BACKLOG_RECORDS: f64 = 1000.0;
@@ -32,13 +34,58 @@ const NOISE_RECORDS: f64 = 10.0;
 const TURN_RECORDS: f64 = 100_000.0;
 /// Records of one key come in clumps, so a count varies as one of this many times fewer would.
 const CLUMP_RECORDS: f64 = 5.0;
+/// Rates are rough if the times may be off by more than this share of the window.
+const ROUGH_SHARE: f64 = 0.1;
 
 pub fn of_group(
     name: &str,
     history: &GroupHistory,
     evidence: &Evidence,
     commit_interval: Option<f64>,
-    notes: &mut Vec<String>,
+    notes: &mut IndexSet<String>,
+) -> (GroupReading, Vec<PartitionReading>) {
+    let (mut group, rows) = measure(name, history, evidence, commit_interval);
+    if group.status == Status::Undecided && group.commits.basis == Basis::Assumed {
+        let (usual, _) = measure(name, history, evidence, Some(commits::DEFAULT_SECONDS));
+        let is_decided = |slope: &f64| match usual.status {
+            Status::Growing => *slope > 0.0,
+            status => status == Status::Draining && *slope < 0.0,
+        };
+        group.slope_by_default = usual.lag_slope.filter(is_decided);
+    }
+    let differs = |(row, lane): (&PartitionReading, &Lane)| {
+        let minute = backlog::explained_lag(row.input_rate.unwrap_or(0.0), 60.0);
+        lane.lag_mismatch > minute.max(BACKLOG_RECORDS).max(row.lag.unwrap_or(0.0) / 10.0)
+    };
+    if rows.iter().zip(history.lanes.values()).any(differs) {
+        notes.insert(
+            "Some lag differs from the log end less the commit by more than a scrape explains. \
+             The series may be of different clusters or exporters, and then the rates are wrong."
+                .into(),
+        );
+    }
+    if group.is_roughly_timed {
+        notes.insert(format!(
+            "The figures may be {} older than their times, which makes every rate rough. Watch \
+             for {} or more.",
+            duration(evidence.staleness),
+            duration(evidence.staleness / ROUGH_SHARE)
+        ));
+    }
+    if group.by_client && Member::all(&rows).iter().any(|member| member.partitions.len() > 1) {
+        notes.insert(
+            "The files tell members apart only by client id and host, so several may count as one."
+                .into(),
+        );
+    }
+    (group, rows)
+}
+
+fn measure(
+    name: &str,
+    history: &GroupHistory,
+    evidence: &Evidence,
+    commit_interval: Option<f64>,
 ) -> (GroupReading, Vec<PartitionReading>) {
     let shown = history.library(name);
     let client = ClientSettings::of_group(&evidence.clients, name, shown);
@@ -63,7 +110,8 @@ pub fn of_group(
         Basis::Simulated => 0.0,
         _ => flow::clock(&Curve::sum(lanes.iter().map(|lane| &lane.log_end))),
     };
-    let timing = Timing { commits, members: hands.len(), is_even: false, clock };
+    let staleness = evidence.staleness;
+    let timing = Timing { commits, members: hands.len(), is_even: false, clock, staleness };
     let phases = phases::find(&lanes, timing, stops);
     let from = phases.last().map_or(f64::MIN, |phase| phase.from);
 
@@ -133,26 +181,9 @@ pub fn of_group(
         phases,
         client,
         by_client: history.roster.by_client,
+        slope_by_default: None,
+        is_roughly_timed: window.is_some_and(|window| staleness > ROUGH_SHARE * window),
     };
-
-    let differs = |row: &PartitionReading, lane: &Lane| {
-        let minute = backlog::explained_lag(row.input_rate.unwrap_or(0.0), 60.0);
-        lane.lag_mismatch > minute.max(BACKLOG_RECORDS).max(row.lag.unwrap_or(0.0) / 10.0)
-    };
-    if rows.iter().zip(history.lanes.values()).any(|(row, lane)| differs(row, lane)) {
-        notes.push(
-            "Some lag differs from the log end less the commit by more than a scrape explains. \
-             The series may be of different clusters or exporters, and then the rates are wrong."
-                .into(),
-        );
-    }
-    if lanes.iter().any(|lane| lane.log_end.last_drop().is_some()) {
-        notes.push(
-            "A log end went down, as when a topic is truncated or created again, or the times are \
-             wrong. Only later samples of that partition count."
-                .into(),
-        );
-    }
     (group, rows)
 }
 

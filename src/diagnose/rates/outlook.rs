@@ -228,6 +228,10 @@ pub fn watch_time(rows: &[PartitionReading], commits: Commits, window: Option<f6
     });
     let needed = open.map(|member| {
         let rate = member.input.max(member.output);
+        // With no rate to go by, the next commit is due within the longest poll.
+        if rate == 0.0 {
+            return commits.longest + commits.poll_seconds;
+        }
         let step = commits.bound + (commits.poll_records / rate).min(commits.poll_seconds);
         (6.0 * step).max((7200.0 / rate).min(3600.0)).max(2.0 * window.unwrap_or(0.0))
     });

@@ -60,7 +60,7 @@ fn work_on_backlogs<'a>(hands: impl Iterator<Item = &'a Hand<'a>>, commits: Comm
 /// that depends on its pace. One that was never seen to move is taken to be fit for a third of its
 /// input.
 fn longest_pause(hand: &Hand, commits: Commits) -> f64 {
-    let by_timer = (commits.bound + (commits.bound / 2.0).max(10.0)).max(commits.longest);
+    let by_timer = (commits.bound + (commits.bound / 2.0).max(10.0)).max(commits.longest + 5.0);
     if *hand.owner == Owner::Nobody {
         return by_timer;
     }
@@ -70,7 +70,8 @@ fn longest_pause(hand: &Hand, commits: Commits) -> f64 {
     let pace = pace.filter(|&pace| pace > 0.0).unwrap_or(input.max(0.0) / 3.0);
     let waiting = hand.committed.level_since().and_then(|since| hand.lag.held_at(since));
     let poll = commits.poll_records.min(waiting.unwrap_or(f64::MAX));
-    by_timer.max((commits.bound + 3.0 * poll / pace).min(commits.poll_seconds))
+    let by_polls = (commits.bound + 3.0 * poll / pace).max(commits.longest + poll / pace);
+    by_timer.max(by_polls.min(commits.poll_seconds))
 }
 
 /// When the commit stopped, and the time now, if records have waited for `limit` and the pause is

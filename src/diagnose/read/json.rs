@@ -100,6 +100,9 @@ pub fn read(
         };
         let found = if prometheus::claims(json) {
             let series = prometheus::read(json).map_err(|it| damaged(prometheus::EXPECTED, it))?;
+            if json.contains("\"vector\"") {
+                evidence.may_be_stale(prometheus::SCRAPE_SECONDS);
+            }
             let used = labels::add((file, at), series, Zone::Utc, options.metric, evidence)?;
             used.then_some("Prometheus JSON")
         } else {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::clock;
-use super::prefix::Prefix;
+use super::lines::Lines;
 use super::text::{pattern, plain_spaces};
 use crate::diagnose::evidence::{Evidence, MemberEvent};
 
@@ -28,7 +28,7 @@ pub fn claims(line: &str) -> bool {
     line.contains("[Consumer") && CONTEXT.is_match(&plain_spaces(line))
 }
 
-pub fn read(line: &str, prefix: &Prefix, evidence: &mut Evidence) -> Option<&'static str> {
+pub fn read(line: &str, lines: &Lines, evidence: &mut Evidence) -> Option<&'static str> {
     let line = &plain_spaces(line);
     let found = CONTEXT.captures(line)?;
     let (_, [client, group, message]) = found.extract();
@@ -37,8 +37,8 @@ pub fn read(line: &str, prefix: &Prefix, evidence: &mut Evidence) -> Option<&'st
         return None;
     }
     // Every copy of a program gives its consumers the same client ids.
-    let member = (prefix.source.clone(), client.to_owned());
-    let time = prefix.stamp.or_else(|| clock::within(line));
+    let member = (lines.file.to_owned(), lines.prefix.source.clone(), client.to_owned());
+    let time = lines.prefix.stamp.or_else(|| clock::within(line));
     let log = evidence.member_logs.entry(group.to_owned()).or_default();
     log.entry(member).or_default().push((time, event));
     Some("a consumer's log")

@@ -117,15 +117,15 @@ impl Sections<'_> {
         Ok(if blank { "the file is empty" } else { self.paste.missing().unwrap_or(EXPECTED) })
     }
 
-    /// Lists of keys, and dumps of text fields alone, have nothing to tell them by. So they are
-    /// only tried on a file that shows no other format.
+    /// Lists of keys, and dumps of text fields alone, have little to tell them by. So most of
+    /// their layouts are only tried on a file that shows no other format.
     fn unmarked_records(&mut self) -> Result<(), Error> {
         let Self { lines, evidence, .. } = self;
         if let Some((layout, above)) = key_list::Layout::find(lines)? {
             for _ in 0..above {
                 lines.take(&mut String::new())?;
             }
-            key_list::read(lines, layout, evidence.key_list.get_or_insert_default())?;
+            key_list::read(lines, layout, true, evidence.key_list.get_or_insert_default())?;
             self.formats.push("key frequencies");
         } else if let Some(format) = self.options.record_format.as_ref().filter(|it| it.is_text()) {
             kcat_format::read(lines, format, false, evidence)?;
@@ -149,11 +149,23 @@ impl Sections<'_> {
             None => {}
         }
         self.snapshots.move_to(self.lines.number, self.lines.prefix.stamp);
+        if format.is_none()
+            && let Some(layout) = key_list::Layout::starting(&line, &mut self.lines)?
+        {
+            // The output of `uniq -c` has no header.
+            if let key_list::Layout::Uniq = layout {
+                self.lines.give_back(line);
+            }
+            let list = self.evidence.key_list.get_or_insert_default();
+            key_list::read(&mut self.lines, layout, false, list)?;
+            self.took(Some("key frequencies"));
+            return Ok(());
+        }
         let Self { lines, evidence, snapshots, options, .. } = self;
         let taken = match format {
             Some(Format::Exposition) => self.scrape.add(&line, lines, snapshots, evidence),
             Some(Format::Topics) => topics::read(plain(&line), lines, evidence),
-            Some(Format::RebalanceLog) => Ok(rebalance_log::read(&line, &lines.prefix, evidence)),
+            Some(Format::RebalanceLog) => Ok(rebalance_log::read(&line, lines, evidence)),
             Some(Format::JavaDump) => java_dump::read(&line, lines, evidence),
             Some(Format::Json) => json::read(line, lines, options, snapshots, evidence),
             Some(Format::Kaf) => kaf::read(line, lines, snapshots),

@@ -31,7 +31,6 @@ pub fn write(
         let doubt = if is_exact { "going by how it names itself" } else { &stands_in };
         file.measured_if(is_exact && client.is_some(), "client", quoted(name), [FROM, doubt]);
     }
-    let librdkafka = group.library == Some(Library::Librdkafka);
     let has_timer = group.library.and_then(Library::own_commit_seconds).is_some();
     // Steps in the commits may as well be polls, which the scenario has anyway.
     let by_polls = commits.interval <= 1.25 * (5.0 + commits.poll_records / slowest);
@@ -55,16 +54,29 @@ pub fn write(
     if let Some(client) = client {
         settings(file, client, is_managed && is_classic, is_managed);
     }
-    // The real members were not evicted, so their polls end in time.
-    let fitting =
-        (slowest * client.and_then(ClientSettings::poll_seconds).unwrap_or(300.0) / 2.0).ceil();
-    if !librdkafka && client.is_none_or(|client| !client.numbers.contains_key("max.poll.records")) {
-        let default = f64::from(group.library.unwrap_or(Library::Java).poll_records());
-        if fitting < default.max(500.0) {
-            file.assumed("config.\"max.poll.records\"", fitting, "so that a poll ends in time");
-        } else if default > 500.0 {
-            file.assumed("config.\"max.poll.records\"", default, "the framework's default");
+}
+
+/// The size of a poll. Unless the real members were evicted, their polls ended in time.
+pub fn polls(file: &mut File, group: &GroupReading, slowest: f64, is_evicted: bool) {
+    const NAME: &str = "config.\"max.poll.records\"";
+    if group.library == Some(Library::Librdkafka) {
+        return;
+    }
+    let client = group.client.as_ref();
+    let most = slowest * client.and_then(ClientSettings::poll_seconds).unwrap_or(300.0);
+    let fitting = (most / 2.0).ceil();
+    let default = f64::from(group.library.unwrap_or(Library::Java).poll_records());
+    match client.and_then(|client| client.numbers.get("max.poll.records")) {
+        Some(&set) if is_evicted || f64::from(set) < most => file.measured(NAME, set, FROM),
+        Some(set) => {
+            let why = format!("the settings allow {set}, but so long a poll would evict a member");
+            file.assumed(NAME, fitting, &why);
         }
+        None if fitting < default.max(500.0) => {
+            file.assumed(NAME, fitting, "so that a poll ends in time");
+        }
+        None if default > 500.0 => file.assumed(NAME, default, "the framework's default"),
+        None => {}
     }
 }
 
@@ -75,7 +87,6 @@ fn settings(file: &mut File, client: &ClientSettings, has_session: bool, is_mana
     }
     let applies = |name: &str| match name {
         "max.poll.interval.ms" | "max.partition.fetch.bytes" | "fetch.max.bytes" => true,
-        "max.poll.records" => !librdkafka,
         "queued.min.messages" | "queued.max.messages.kbytes" => librdkafka,
         "session.timeout.ms" | "heartbeat.interval.ms" => has_session && !client.consumer_protocol,
         _ => false,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{File, client, figure, inline_table, list, name_or, quoted, traffic};
 use crate::diagnose::reading::{Diagnosis, GroupReading, Member, PartitionReading, Status, median};
-use crate::diagnose::{GroupState, Library, Range};
+use crate::diagnose::{Finding, GroupState, Kind, Library, Range};
 use crate::kafka::assign;
 use crate::model::{Assignor, TopicPartition};
 use crate::units::format::number;
@@ -49,7 +49,7 @@ pub fn write(
     if owners_known {
         hands.extend((0..group.idle_members.unwrap_or(0)).map(|_| Hand::default()));
     }
-    let autoscaler = diagnosis.autoscalers.iter().rfind(|it| it.scales(&group.name));
+    let autoscaler = diagnosis.autoscalers.iter().rfind(|it| it.scales(&group.name) && !it.paused);
     let own = own_assignor(group);
     let assignor = arrange(&mut hands, own).filter(|_| !stuck);
     let topic_name = |place: &TopicPartition| name_or(&topics[place.topic][0].topic, "topic");
@@ -68,17 +68,17 @@ pub fn write(
             file.measured_if(as_seen, "consumers", hands.len(), ["", doubt]);
         }
     }
-    let capacity = capacity(file, &hands, group.input_rate.unwrap_or(0.0), owners_known);
-    let factors = hands
-        .iter()
-        .enumerate()
-        .filter(|(_, hand)| hand.busy && (capacity / hand.work - 1.0).abs() > 1e-4);
+    // Members that go by client id and host may be several that look like one.
+    let is_shared = |hand: &Hand| group.by_client && hand.busy && hand.partitions.len() > 1;
+    let members_known = owners_known && !hands.iter().any(is_shared);
+    let capacity = capacity(file, &hands, group.input_rate.unwrap_or(0.0), members_known);
+    let changed = |hand: &&Hand| hand.busy && (capacity / hand.work - 1.0).abs() > 1e-4;
+    let factors = hands.iter().enumerate().filter(|(_, hand)| changed(hand));
     let factors: Vec<_> =
         factors.map(|(number, hand)| (number.to_string(), figure(capacity / hand.work))).collect();
     if !factors.is_empty() {
         let differs = |hand: &Hand| hand.measured.is_some_and(|range| !range.contains(capacity));
-        let changed = |hand: &&Hand| hand.busy && (capacity / hand.work - 1.0).abs() > 1e-4;
-        let is_sure = owners_known && hands.iter().filter(changed).all(differs);
+        let is_sure = members_known && hands.iter().filter(changed).all(differs);
         let remarks = [
             "each one's time per record, relative to that",
             "as the commits moved, which their timing may explain",
@@ -132,7 +132,11 @@ pub fn write(
     let slowest =
         hands.iter().filter(|hand| hand.busy).map(|hand| hand.work).fold(capacity, f64::min);
     let is_classic = assignor != Some("uniform") && own.is_none_or(|own| own.0 != "uniform");
+    let is_loop =
+        |it: &Finding| it.kind == Kind::RebalanceLoop && it.group.as_ref() == Some(&group.name);
+    let is_evicted = diagnosis.findings.iter().any(is_loop);
     client::write(file, group, is_managed, is_classic, slowest);
+    client::polls(file, group, slowest, is_evicted);
     if let Some(autoscaler) = autoscaler {
         client::autoscaler(file, autoscaler, hands.len());
     }
@@ -215,7 +219,7 @@ fn arrange(hands: &mut [Hand], own: Option<(&'static str, &Assignor)>) -> Option
 }
 
 /// Writes and returns the capacity of a usual consumer.
-fn capacity(file: &mut File, hands: &[Hand], input: f64, owners_known: bool) -> f64 {
+fn capacity(file: &mut File, hands: &[Hand], input: f64, members_known: bool) -> f64 {
     let keeping_up =
         hands.iter().filter(|hand| !hand.busy).map(|hand| hand.work).fold(0.0, f64::max);
     let busy = || hands.iter().filter(|hand| hand.busy);
@@ -224,7 +228,7 @@ fn capacity(file: &mut File, hands: &[Hand], input: f64, owners_known: bool) -> 
     };
     let range = bound(|range| range.low).zip(bound(|range| range.high));
     let (capacity, mark, remark) = match (median(busy().map(|hand| hand.work)), range) {
-        (Some(output), Some((low, high))) if output > keeping_up && owners_known => {
+        (Some(output), Some((low, high))) if output > keeping_up && members_known => {
             let (low, high) = (number(low), number(high));
             let remark = format!(
                 "output under backlog, {low} to {high}/s; a shared downstream would look the same"
@@ -232,7 +236,7 @@ fn capacity(file: &mut File, hands: &[Hand], input: f64, owners_known: bool) -> 
             (output, "measured", remark)
         }
         (Some(output), Some(_)) if output > keeping_up => {
-            (output, "assumed", "the output of one partition; a member may have several".into())
+            (output, "assumed", "the files do not show which partitions share a member".into())
         }
         (Some(output), None) if output > keeping_up => (
             output,

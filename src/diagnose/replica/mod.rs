@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::Error;
 use super::curve::Curve;
 use super::reading::{Diagnosis, GroupReading, PartitionReading, Status};
+use crate::model::Scenario;
 use crate::scenario::{self, Overrides, key_text};
 use crate::sim;
 use crate::units::{format, seconds};
@@ -29,6 +30,8 @@ pub struct Replica {
     pub text: String,
     /// `None` where no lag is changing, or the backlog is too large for a quick run.
     pub replay: Option<Replay>,
+    /// How many settings of the files a scenario does not accept. They are there as comments.
+    pub refused_settings: u64,
 }
 
 /// How a run of the scenario compares with the files, over the partitions whose backlog changes.
@@ -73,7 +76,7 @@ impl Diagnosis {
         traffic::brokers(&mut file, self, &rows);
         let topics: Vec<&[&PartitionReading]> = rows.chunk_by(|a, b| a.topic == b.topic).collect();
         let keyed: Vec<bool> =
-            topics.iter().map(|rows| traffic::write(&mut file, self, rows)).collect();
+            topics.iter().map(|rows| traffic::write(&mut file, self, group, rows)).collect();
         consumers::write(&mut file, self, group, &topics, keyed.iter().all(|&keyed| keyed));
         file.line("");
         file.comment(
@@ -84,23 +87,29 @@ impl Diagnosis {
             "drains = {{ metric = \"drain_time\", max = \"{}m\" }}",
             (minutes / 2.0).ceil()
         ));
-        let replay = replay(&file.0, group, &rows)?;
-        Ok(Replica { group: group.name.clone(), text: file.0, replay })
+        let (scenario, refused_settings) = file.accepted()?;
+        let replay = replay(scenario, group, &rows)?;
+        Ok(Replica { group: group.name.clone(), text: file.0, replay, refused_settings })
     }
+}
+
+fn refused(why: impl Display) -> Error {
+    Error::new(format!("the figures make no scenario that can run: {why}"))
 }
 
 /// Runs the scenario for as long as the observed slopes can hold: until a partition drains.
 fn replay(
-    text: &str,
+    mut scenario: Scenario,
     group: &GroupReading,
     rows: &[&PartitionReading],
 ) -> Result<Option<Replay>, Error> {
-    let refused =
-        |why: &dyn Display| Error::new(format!("the figures make no scenario that can run: {why}"));
-    let mut scenario = scenario::parse(text, &Overrides::default())
-        .map_err(|error| refused(&error.problems[0].message))?;
-    // The slopes were observed with the members that there were.
-    Arc::make_mut(&mut scenario.setup).groups[0].autoscaler = None;
+    // The slopes were observed with the members that there were, and before any records expired.
+    let setup = Arc::make_mut(&mut scenario.setup);
+    setup.groups[0].autoscaler = None;
+    setup
+        .topics
+        .iter_mut()
+        .for_each(|topic| (topic.retention.time, topic.retention.bytes) = (None, None));
     let changing = || {
         rows.iter()
             .filter(|row| matches!(row.status, Status::Draining | Status::Growing | Status::Stuck))
@@ -112,7 +121,7 @@ fn replay(
         return Ok(None);
     }
     scenario.duration = (time * 1e9) as u64;
-    let run = sim::simulate(&scenario).map_err(|error| refused(&error))?;
+    let run = sim::simulate(&scenario).map_err(refused)?;
     let mut replay =
         Replay { seconds: time, observed_slope: 0.0, simulated_slope: 0.0, worst_error: 0.0 };
     for (lane, counts) in run.lanes.iter().zip(&run.all.lanes) {
@@ -138,6 +147,25 @@ fn replay(
 struct File(String);
 
 impl File {
+    /// Turns the settings that a scenario refuses into comments, and counts them. Real settings can
+    /// contradict a default that the files do not show, or go past what is modelled.
+    fn accepted(&mut self) -> Result<(Scenario, u64), Error> {
+        let mut left_out = 0;
+        loop {
+            let problem = match scenario::parse(&self.0, &Overrides::default()) {
+                Ok(scenario) => return Ok((scenario, left_out)),
+                Err(mut error) => error.problems.swap_remove(0),
+            };
+            let above = self.0.split_inclusive('\n').take(problem.line.unwrap_or(1) - 1);
+            let start: usize = above.map(str::len).sum();
+            if !["config.", "autoscaler."].iter().any(|it| self.0[start..].starts_with(it)) {
+                return Err(refused(problem.message));
+            }
+            self.0.insert_str(start, "# Left out, since a run would refuse it:\n# ");
+            left_out += 1;
+        }
+    }
+
     fn line(&mut self, line: impl AsRef<str>) {
         self.0.extend([line.as_ref(), "\n"]);
     }

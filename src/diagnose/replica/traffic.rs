@@ -6,7 +6,7 @@ use super::{File, figure, inline_table, list, name_or, quoted};
 use crate::diagnose::TopicSettings;
 use crate::diagnose::hash_fit::client_name;
 use crate::diagnose::keys::KeyReading;
-use crate::diagnose::reading::{Diagnosis, PartitionReading};
+use crate::diagnose::reading::{Diagnosis, GroupReading, PartitionReading};
 use crate::kafka::partition_for;
 use crate::model::ProducerClient;
 use crate::scenario::key_text;
@@ -41,7 +41,12 @@ pub fn brokers(file: &mut File, diagnosis: &Diagnosis, rows: &[&PartitionReading
 }
 
 /// `rows` are one topic's. Returns whether its real keys were written.
-pub fn write(file: &mut File, diagnosis: &Diagnosis, rows: &[&PartitionReading]) -> bool {
+pub fn write(
+    file: &mut File,
+    diagnosis: &Diagnosis,
+    group: &GroupReading,
+    rows: &[&PartitionReading],
+) -> bool {
     let name = name_or(&rows[0].topic, "topic");
     let described = settings(diagnosis, rows[0]);
     let mut inputs = vec![0.0; partitions(diagnosis, rows) as usize];
@@ -54,8 +59,8 @@ pub fn write(file: &mut File, diagnosis: &Diagnosis, rows: &[&PartitionReading])
         .collect();
 
     file.table(&["topics", name]);
-    let is_counted =
-        described.is_some_and(|it| it.partitions.is_some()) || rows.len() == inputs.len();
+    let is_counted = described.is_some_and(|it| it.partitions.is_some())
+        || (rows.len() == inputs.len() && group.missing_partitions == 0);
     file.measured_if(is_counted, "partitions", inputs.len(), ["", "at least; the files skip some"]);
     if !backlog.is_empty() {
         file.measured("backlog", inline_table(backlog), "");
@@ -78,9 +83,13 @@ pub fn write(file: &mut File, diagnosis: &Diagnosis, rows: &[&PartitionReading])
     file.line(format!("topic = {}", quoted(name)));
     let complete = rows.iter().filter(|row| row.input_rate.is_some()).count() == inputs.len();
     let gaps = "partitions with no figure count as quiet";
-    file.measured_if(complete, "rate", format!("\"{}/s\"", figure(total)), ["", gaps]);
+    let doubt = if complete { "the figures may be older than their times" } else { gaps };
+    let is_measured = complete && !group.is_roughly_timed;
+    file.measured_if(is_measured, "rate", format!("\"{}/s\"", figure(total)), ["", doubt]);
     file.assumed("arrivals", "\"steady\"", "the rate is even, and lasts");
-    file.assumed("record_size", "\"200B\"", "");
+    let is_capped = described.is_some_and(|it| it.config.get("retention.bytes") > Some(&0));
+    let matters = if is_capped { "it decides how many records retention.bytes keeps" } else { "" };
+    file.assumed("record_size", "\"200B\"", matters);
     if total == 0.0 {
         return false;
     }

@@ -28,7 +28,7 @@ pub struct ClientSettings {
     pub consumer_protocol: bool,
     pub static_member: bool,
     pub ignores_keys: bool,
-    /// Settings that are there, with a value that was not understood. Their defaults do not hold.
+    /// Settings whose value was cut off or not understood. Their defaults do not hold.
     pub unreadable: BTreeSet<&'static str>,
     #[serde(skip)]
     pub(in crate::diagnose) remote_assignor: Option<&'static str>,
@@ -85,13 +85,17 @@ impl ClientSettings {
 
     /// Whether these can be the settings of `group`, whose members show `library`.
     pub(in crate::diagnose) fn configures(&self, group: &str, library: Option<Library>) -> bool {
-        let is_framework = self.library.and_then(Library::own_commit_seconds).is_some();
         self.consumes
             && match &self.group {
                 _ if group.is_empty() && library.is_none() => true,
                 Some(own) => group.is_empty() || own == group,
-                None => !is_framework || library == self.library,
+                None => !self.is_of_framework() || library == self.library,
             }
+    }
+
+    /// Whether they are of Streams or Connect, which commit by a timer of their own.
+    pub(in crate::diagnose) fn is_of_framework(&self) -> bool {
+        self.commit_setting().is_some()
     }
 
     /// All that `clients` say of a group, of which the later has the last word.
@@ -197,7 +201,9 @@ impl ClientSettings {
     /// `None` where it is the default of a client that the settings do not show.
     fn placement(&self) -> Option<Placement> {
         self.partitioner.or(match self.library? {
-            _ if !self.knows("partitioner.ignore.keys") => Some(Placement::Unknown),
+            _ if !self.knows("partitioner.ignore.keys") || !self.knows("partitioner.class") => {
+                Some(Placement::Unknown)
+            }
             _ if self.ignores_keys => Some(Placement::IgnoresKeys),
             Library::Librdkafka => Some(Placement::Hash(ProducerClient::Librdkafka)),
             Library::Sarama => Some(Placement::Hash(ProducerClient::Sarama)),
@@ -243,7 +249,7 @@ impl ClientSettings {
                 Some(format!("Commits every {} by default.", duration(every)))
             }
             Some(every) => Some(format!("Commits every {}.", duration(every))),
-            None => (!self.auto_commit && self.commit_setting().is_none())
+            None => (!self.auto_commit && !self.is_of_framework())
                 .then(|| "The application commits.".into()),
         };
         let resets = (self.knows("auto.offset.reset"))
@@ -287,7 +293,7 @@ impl ClientSettings {
                 "Ignores keys, so the records of one key have no order.".into()
             }
             Some(Placement::Unknown) => {
-                "Places keys with a partitioner that skewsim does not know.".into()
+                "Its partitioner is unknown, and so is where keys land.".into()
             }
             None => "Java and librdkafka both take these settings and hash keys differently, so \
                      the file cannot tell where keys land."

@@ -109,6 +109,8 @@ pub struct Autoscaler {
     pub cooldown: u64,
     /// Those that are on, as a scenario names them.
     pub flags: Vec<&'static str>,
+    /// An annotation keeps it from scaling.
+    pub paused: bool,
 }
 
 impl Autoscaler {

@@ -3,6 +3,8 @@
 mod outlook;
 mod settings;
 
+use std::cmp::Reverse;
+
 use super::document::Align::{Left, Right};
 use super::document::{Block, Document, Table};
 use super::tables::slope;
@@ -20,7 +22,9 @@ const MOST_KEYS: usize = 5;
 pub fn document(diagnosis: &Diagnosis) -> Document {
     let mut document = Document::default();
     let several = diagnosis.groups.len() > 1;
-    for line in diagnosis.groups.iter().filter_map(|group| outlook::headline(diagnosis, group)) {
+    let mut worst_first: Vec<&GroupReading> = diagnosis.groups.iter().collect();
+    worst_first.sort_by_key(|group| Reverse((group.status, group.lag.map(|lag| lag as u64))));
+    for line in worst_first.into_iter().filter_map(|group| outlook::headline(diagnosis, group)) {
         document.push(Block::Lead(line));
     }
     if !diagnosis.left_out.is_empty() {
@@ -63,15 +67,22 @@ pub fn document(diagnosis: &Diagnosis) -> Document {
 pub fn replica(replica: &Replica, file: &str) -> String {
     let of =
         if replica.group.is_empty() { String::new() } else { format!(" of {}", replica.group) };
-    let Some(replay) = &replica.replay else { return format!("Wrote a scenario{of} to {file}.") };
+    let refused = match replica.refused_settings {
+        0 => String::new(),
+        some => {
+            format!(" It leaves out {} that a run would refuse.", format::counted(some, "setting"))
+        }
+    };
+    let wrote = format!("Wrote a scenario{of} to {file}.{refused}");
+    let Some(replay) = &replica.replay else { return wrote };
     let error = format::percent((replay.worst_error * 1e3).ceil() / 1e3);
     let cause = match replay.worst_error > 0.02 {
         true => " The difference lies in how a member shares its time among its partitions.",
         false => "",
     };
     format!(
-        "Wrote a scenario{of} to {file}. Its backlog moves at {} against {} observed, with each \
-         partition within {error}.{cause}",
+        "{wrote} Its backlog moves at {} against {} observed, with each partition within \
+         {error}.{cause}",
         slope(replay.simulated_slope),
         slope(replay.observed_slope),
     )

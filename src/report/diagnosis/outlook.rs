@@ -31,10 +31,6 @@ pub fn headline(diagnosis: &Diagnosis, group: &GroupReading) -> Option<String> {
         let (missing, all) = (group.missing_partitions, group.missing_partitions + listed);
         line += &format!(" The files have no figures for {missing} of the {all} partitions.");
     }
-    let rests_on_rates = matches!(group.status, Status::Growing | Status::Draining);
-    if rests_on_rates && group.commits.basis == Basis::Assumed && group.output_rate.is_some() {
-        line += " That assumes a commit every 5 s, which the files do not show.";
-    }
     Some(line)
 }
 
@@ -58,6 +54,8 @@ fn outlook(group: &GroupReading, rows: &[&PartitionReading]) -> String {
         }
     };
     let watch = duration(group.watch_time);
+    let is_still = group.output_rate == Some(0.0);
+    let has_left = group.members == Some(0) && group.output_rate.is_none_or(|rate| rate == 0.0);
     match (group.status, group.drain_time.zip(group.drain_range)) {
         (Status::Draining, Some((time, range))) => {
             let provided = match rows.iter().any(|row| row.waits_its_turn()) {
@@ -67,22 +65,39 @@ fn outlook(group: &GroupReading, rows: &[&PartitionReading]) -> String {
             let (time, range) = (duration(time), times(range));
             format!("{trend}. At these rates it drains in {time} ({range}){provided}.")
         }
-        (Status::Stuck, _) if group.lag_slope.is_none() => {
-            format!(", and its commits have stopped on {}.", having(Status::Stuck))
+        (Status::Behind | Status::Undecided | Status::Stuck, _) if has_left => {
+            format!("{trend}, and has no members.")
         }
-        (Status::Stuck, _) if trend.is_empty() => {
-            let stuck = having(Status::Stuck);
-            format!(", and its commits have stopped on {stuck}. At these rates it never drains.")
+        (Status::Stuck, _) => {
+            let never = match group.commits.basis {
+                _ if group.lag_slope.is_none() => "",
+                // A checkpoint, or a sink that fills a file first, can be minutes away.
+                Basis::Assumed | Basis::Framework if is_still => {
+                    " Unless it commits more rarely than it was watched, it never drains."
+                }
+                _ => " At these rates it never drains.",
+            };
+            format!("{trend}, and its commits have stopped on {}.{never}", having(Status::Stuck))
         }
         (Status::Growing, _) if trend.is_empty() => {
             let growing = having(Status::Growing);
             format!(", and the lag grows on {growing}. At these rates it never drains.")
         }
-        (Status::Growing | Status::Stuck, _) => format!("{trend}. At these rates it never drains."),
-        (Status::Behind | Status::Undecided, _) if group.members == Some(0) => {
-            format!("{trend}, and has no members.")
+        (Status::Growing, _) => format!("{trend}. At these rates it never drains."),
+        (Status::Undecided, _) if let Some(window) = group.window.filter(|_| is_still) => format!(
+            ", and no commit moved in {}. That is too short to call it stuck, so watch it for \
+             {watch}.",
+            duration(window)
+        ),
+        (Status::Undecided, _) if let Some(slope) = group.slope_by_default => {
+            let moves = if slope > 0.0 { "grows" } else { "falls" };
+            format!(
+                ". The files cannot tell whether that grows or drains, since they do not show how \
+                 often it commits. If that is every 5 s, as by default, the lag {moves} by about \
+                 {}. Pass --commit-interval, or watch it for {watch}.",
+                rate(slope.abs())
+            )
         }
-        (Status::Behind, _) => ". The files give no drain time.".into(),
         (Status::Undecided, _) => {
             let slope = group.slope_range.map(|it| format!(": its slope is {}", slopes(it)));
             let slope = slope.filter(|_| group.slope_range.is_some_and(|it| it.contains(0.0)));
@@ -95,7 +110,12 @@ fn outlook(group: &GroupReading, rows: &[&PartitionReading]) -> String {
         (Status::Steady, _) => {
             ", and that stands level. The files cannot tell whether it ever drains.".into()
         }
-        _ if group.lag_slope.is_none() => ". One snapshot cannot tell whether that grows.".into(),
+        _ if group.lag_slope.is_none() && group.window.is_none() => {
+            ". One snapshot cannot tell whether that grows.".into()
+        }
+        (status, _) if group.lag_slope.is_none() || status == Status::Behind => {
+            ". The files cannot tell whether that grows.".into()
+        }
         _ if group.commits.interval > 5.0 => {
             format!(". {}, which explains that much, so no backlog shows.", commits(group))
         }
@@ -120,9 +140,9 @@ pub fn commits(group: &GroupReading) -> String {
         (Basis::Confirmed, _) => {
             format!("It is taken to commit {every}, which the snapshots bear out")
         }
-        (Basis::Assumed, _) => {
-            format!("It is taken to commit {every}; pass --commit-interval if not")
-        }
+        (Basis::Assumed, _) => "That allows for the usual commit intervals up to 60 s; pass \
+                                --commit-interval to narrow it"
+            .into(),
         (Basis::Simulated, _) => "A run counts each record as it is handled".into(),
     }
 }

@@ -27,7 +27,8 @@ pub fn add(document: &mut Document, diagnosis: &Diagnosis) {
         section(format!("Topic {}", it.name), topic(it));
     }
     for it in &diagnosis.autoscalers {
-        let of = it.group.as_ref().map(|group| format!(" of {group}")).unwrap_or_default();
+        let of = it.group.as_ref().filter(|group| !group.is_empty());
+        let of = of.map(|group| format!(" of {group}")).unwrap_or_default();
         section(format!("{}: the autoscaler{of}", it.file), autoscaler(it));
     }
     if let more @ 1.. = (diagnosis.topics.len() - shown.len()) as u64 {
@@ -100,5 +101,6 @@ fn autoscaler(autoscaler: &Autoscaler) -> Vec<String> {
     ];
     lines.truncate(if *min == 0 { 2 } else { 1 });
     lines.extend((!flags.is_empty()).then(|| format!("It has {} on.", flags.join(" and "))));
+    lines.extend(autoscaler.paused.then(|| "It is paused, so it scales nothing now.".into()));
     lines
 }

@@ -141,14 +141,53 @@ fn a_partition_with_input_and_no_commit_leaves_the_drain_open() {
 }
 
 #[test]
-fn a_conclusion_that_rests_on_the_default_interval_says_so() {
-    let caveat = "assumes a commit every 5 s";
-    let slow = ["describe-slow-t0.txt", "describe-slow-t1.txt"].map(sample);
-    says(&diagnose(&slow, &apart(120.0)), &[caveat]);
-    let given = Options { commit_interval: Some(5.0), ..apart(120.0) };
-    assert!(!report(&diagnose(&slow, &given)).contains(caveat));
-    // Seven partitions are within two seconds of their input in both snapshots.
-    assert!(!report(&read(sample("two-zones.txt"))).contains(caveat));
+fn a_backlog_is_judged_for_any_usual_interval() {
+    let mut decided = 0;
+    for (step, output) in
+        [10, 15, 20, 30, 60].into_iter().flat_map(|it| [(it, 900), (it, 1200), (it, 300)])
+    {
+        for (start, window) in
+            (3..step - 2).step_by(4).flat_map(|it| (25..200).step_by(9).map(move |w| (it, w)))
+        {
+            let found =
+                read(stepping("m", [1000, output, step, 900_000], &[start, start + window]));
+            let (group, slope) = (&found.groups[0], 1000.0 - output as f64);
+            let truth = if slope > 0.0 { Status::Growing } else { Status::Draining };
+            let holds = group.slope_range.unwrap().contains(slope)
+                && [truth, Status::Undecided].contains(&group.status);
+            assert!(holds, "{step} s, {output}/s from {start}:\n{}", report(&found));
+            decided += u32::from(group.status == truth);
+        }
+    }
+    assert!(decided > 600, "{decided}");
+}
+
+#[test]
+fn what_only_the_interval_leaves_open_is_said_on_that_condition() {
+    // Two commits of 60 s each fall within 70 s, so 900/s look like 1,543/s.
+    let files = [stepping("m", [1000, 900, 60, 900_000], &[55, 125])];
+    let found = diagnose(&files, &Options::default());
+    assert_eq!(found.groups[0].status, Status::Undecided);
+    says(&found, &["If that is every 5 s, as by default, the lag falls by about 543/s"]);
+    let given = Options { commit_interval: Some(5.0), ..Options::default() };
+    assert_eq!(diagnose(&files, &given).groups[0].status, Status::Draining);
+}
+
+#[test]
+fn a_group_that_stands_still_may_only_commit_rarely() {
+    let still = |seconds: u64| read(stepping("m", [100, 100, 600, 0], &[300, 300 + seconds]));
+    says(&still(200), &["commits have stopped on p0. Unless it commits more rarely than"]);
+    says(&still(40), &["no commit moved in 40 s. That is too short to call it stuck"]);
+    let twice = read([0, 60].map(|time| describe(time, &[(5, 200_000, "m")])).concat());
+    says(&twice, &["watch it for 6 min", "is this one snapshot twice"]);
+}
+
+#[test]
+fn the_worst_group_comes_first_and_says_what_stopped() {
+    let quiet = sample("streams.txt");
+    let text = report(&read(quiet + &sample("describe-stuck-loop.txt")));
+    let first = text.lines().next().unwrap();
+    assert!(first.starts_with("Group ledger-writer") && first.contains("stopped on p4"), "{text}");
 }
 
 #[test]

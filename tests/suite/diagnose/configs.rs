@@ -219,3 +219,99 @@ fn the_same_client_id_in_two_pods_is_two_members() {
     assert_eq!(causes(&found), [Kind::Rebalancing]);
     says(&found, &["2 evictions"]);
 }
+
+#[test]
+fn settings_that_are_not_surely_the_groups_change_no_figure() {
+    let tools =
+        "bootstrap.servers=b:9092\nsecurity.protocol=SASL_SSL\nsasl.jaas.config=x required;";
+    let found = beside_pricer(tools);
+    assert_eq!((found.clients.len(), found.groups[0].commits.basis), (0, Basis::Confirmed));
+    says(&found, &["only say how to connect"]);
+
+    let unnamed = "auto.commit.interval.ms=600000";
+    let files = [&sample("compose-prefix.txt"), &sample("two-zones.txt"), unnamed];
+    let found = diagnose(&files, &Options::default());
+    assert!(found.groups.iter().all(|group| group.commits.interval == 5.0));
+    says(&found, &["names no group"]);
+    let chosen = Options { group: Some("pricer".into()), ..Options::default() };
+    assert_eq!(diagnose(&files, &chosen).groups[0].commits.interval, 600.0);
+}
+
+#[test]
+fn a_dump_that_was_cut_off_has_no_defaults_and_one_on_one_line_is_whole() {
+    let log = sample("consumer-config.log");
+    let cut = read(&log[..log.find("\tmax.poll.records").unwrap()]);
+    assert!(!report(&cut).contains("A poll takes"), "{}", report(&cut));
+    says(&cut, &["consumer mailer", "The application commits"]);
+    assert_eq!(read(log.replace("\n\t", " ")).clients, read(&log).clients);
+}
+
+#[test]
+fn the_profile_that_a_file_makes_active_overrides_the_rest() {
+    let yaml = "spring:\n  application.name: mailer\n  profiles.active: eu,prod\n  kafka.consumer:\n    \
+                group-id: ${spring.application.name}\n    max-poll-records: 50\n\
+                ---\nspring:\n  config.activate.on-profile: prod\n  kafka.consumer.max-poll-records: 10\n\
+                ---\nspring:\n  profiles: dev\n  kafka.consumer.max-poll-records: 1\n";
+    let properties = "spring.profiles.active=prod\nspring.kafka.consumer.group-id=mailer\n#---\n\
+                      spring.config.activate.on-profile=prod\nspring.kafka.consumer.max-poll-records=10\n#---\n\
+                      spring.config.activate.on-profile=dev\nspring.kafka.consumer.max-poll-records=1\n";
+    for found in [yaml, properties].map(read) {
+        assert_eq!((found.clients.len(), found.left_out.len()), (1, 1), "{}", report(&found));
+        says(&found, &["consumer mailer", "up to 10 records"]);
+    }
+}
+
+#[test]
+fn each_binding_of_spring_cloud_stream_is_a_consumer() {
+    let yaml = "spring.kafka.consumer.max-poll-records: 99
+spring.cloud.stream:
+  bindings:
+    price-in-0: {destination: quotes, group: pricer}
+    audit-in-0: {destination: quotes, group: audit}
+    price-out-0: {destination: prices}
+  kafka:
+    binder:
+      configuration: {sasl.jaas.config: hunter2}
+      consumer-properties: {max.poll.records: 40}
+    bindings:
+      audit-in-0.consumer: {ackMode: MANUAL, startOffset: latest, max.poll.records: 1}
+      price-in-0.consumer.configuration: {max.poll.records: 30}
+";
+    let found = beside_pricer(yaml);
+    let clients: Vec<_> = (found.clients.iter())
+        .map(|it| (it.name.as_deref().unwrap(), it.numbers["max.poll.records"], it.offset_reset))
+        .collect();
+    assert_eq!(clients, [("audit", 40, "latest"), ("pricer", 30, "earliest")]);
+    let commits = found.groups[0].commits;
+    assert_eq!((commits.interval, commits.poll_records), (0.0, 30.0));
+    says(&found, &["The application commits"]);
+    assert!(!report(&found).contains("hunter2"));
+
+    let streams = beside_pricer(&yaml.replace("    binder:", "    streams.binder:"));
+    assert!(streams.clients.iter().all(|client| client.name.is_none()));
+    says(&streams, &["only the default Kafka binder"]);
+}
+
+#[test]
+fn a_paused_scaled_object_scales_nothing() {
+    let marked = "\nmetadata:\n  annotations: {autoscaling.keda.sh/paused-replicas: '3'}\n";
+    let own = sample("scaledobject.yaml").replace("resizer", "pricer");
+    let found = beside_pricer(&own.replace("\nmetadata:\n", marked));
+    says(&found, &["It is paused"]);
+    assert!(replica_setup(&found).groups[0].autoscaler.is_none());
+}
+
+#[test]
+fn evictions_are_counted_in_a_log_of_warnings_and_by_the_file() {
+    let log = sample("rebalances.log");
+    let only_timeouts: Vec<&str> = log.lines().filter(|line| line.contains("timeout")).collect();
+    let found = read(only_timeouts.join("\n"));
+    assert_eq!(causes(&found), [Kind::RebalanceLoop]);
+    says(&found, &["3 evictions"]);
+
+    let mut evidence = Evidence::default();
+    for (pod, lines) in log.lines().collect::<Vec<_>>().chunks(3).enumerate() {
+        evidence.read(&pod.to_string(), lines.join("\n").as_bytes(), &Options::default()).unwrap();
+    }
+    assert_eq!(causes(&evidence.diagnose(&Options::default()).unwrap()), [Kind::Rebalancing]);
+}

@@ -178,3 +178,63 @@ fn lag_that_the_offsets_beside_it_contradict_is_noted() {
         &["differs from the log end"],
     );
 }
+
+/// A range query for the lag of one partition, as each exporter with these labels saw it.
+fn lag_by(exporters: &[(&str, &str, u64)]) -> String {
+    let series = |&(label, value, lag): &(&str, &str, u64)| {
+        let values: Vec<_> =
+            (0..20).map(|n| (1_773_000_000 + 15 * n, (lag + 3000 * n).to_string())).collect();
+        let name = "kafka_consumergroup_lag";
+        let metric = serde_json::json!({ "__name__": name, "partition": "0", label: value });
+        serde_json::json!({ "metric": metric, "values": values })
+    };
+    serde_json::json!({ "data": { "result": exporters.iter().map(series).collect::<Vec<_>>() } })
+        .to_string()
+}
+
+#[test]
+fn series_that_disagree_are_of_two_clusters_whatever_their_labels() {
+    let replicas = lag_by(&[("instance", "a", 500_000), ("instance", "b", 502_000)]);
+    assert_eq!(read(replicas).groups[0].lag_slope, Some(200.0));
+    let (staging, live) = (("namespace", "staging", 0), ("namespace", "live", 500_000));
+    assert!(refusal(lag_by(&[staging, live])).contains("by its namespace label"));
+    assert!(refusal(lag_by(&[staging]) + &lag_by(&[live])).contains("give the files of one"));
+
+    let scrape = |name: &str, job| sample(name).replace('{', &format!("{{job=\"{job}\","));
+    let both = scrape("exporter-t0.txt", "a") + &scrape("exporter-t1.txt", "b");
+    assert!(try_diagnose(&[both], &apart(60.0)).unwrap_err().to_string().contains("its job label"));
+}
+
+#[test]
+fn an_exporter_that_refreshes_seldom_gives_rough_rates() {
+    // In 900/s and out 300/s, refreshed every 30 s, so that scrapes 40 s apart differ by 60 s.
+    let scrape = |time: u64| {
+        let (labels, refreshed) = (r#"{group="g",topic="t",partition="0"}"#, time / 30 * 30);
+        format!(
+            "{}\nkafka_consumergroup_group_offset{labels} {}\nkafka_partition_latest_offset{labels} {}\n",
+            1_773_000_000 + time,
+            300 * refreshed,
+            900_000 + 900 * refreshed
+        )
+    };
+    let given = Options { commit_interval: Some(5.0), ..Options::default() };
+    let found = diagnose(&[scrape(25) + &scrape(65)], &given);
+    assert!(found.groups[0].slope_range.unwrap().contains(600.0), "{}", report(&found));
+    says(&found, &["growing", "30 s older than their times"]);
+    let text = found.replica().unwrap().text;
+    assert!(text.lines().any(|it| it.starts_with("rate") && it.contains("# assumed")), "{text}");
+}
+
+#[test]
+fn one_members_statistics_are_not_the_whole_group() {
+    let statistics = |time: u64| {
+        let offset = 1000 * time;
+        let own = serde_json::json!({ "partition": 0, "fetch_state": "active", "committed_offset": offset, "hi_offset": offset });
+        let other = serde_json::json!({ "partition": 1, "fetch_state": "none", "committed_offset": -1001, "hi_offset": -1001 });
+        let topics = serde_json::json!({ "t": { "partitions": { "0": own, "1": other } } });
+        serde_json::json!({ "name": "c", "type": "consumer", "time": 1_773_000_000 + time, "topics": topics }).to_string()
+    };
+    let found = read(statistics(10) + "\n" + &statistics(70));
+    says(&found, &["no figures for 1 of the 2 partitions"]);
+    assert_eq!(replica_setup(&found).topics[0].partitions, 2);
+}

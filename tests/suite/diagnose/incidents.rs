@@ -59,7 +59,8 @@ fn run_csv(result: &RunResult) -> Vec<u8> {
         .1
 }
 
-/// Two snapshots and a loop of them must both give `expected`.
+/// Two snapshots and a loop of them must both give `expected`. Two in which every member is behind
+/// may need the commit interval for that.
 #[track_caller]
 fn planted(changes: &[&str], expected: &[Kind]) {
     for seed in 1..=3 {
@@ -67,8 +68,13 @@ fn planted(changes: &[&str], expected: &[Kind]) {
         // Out of step with the commits, as real snapshots are.
         let pair = snapshots(&result, [171 + seed, 293 - seed]).into_bytes();
         let series = snapshots(&result, (seed..300).step_by(17)).into_bytes();
-        for file in [pair, series] {
-            let found = read(file);
+        let mut of_pair = read(&pair);
+        if expected == [Kind::SlowConsumers] && causes(&of_pair) == [Kind::Undecided] {
+            says(&of_pair, &["as by default, the lag grows"]);
+            of_pair =
+                diagnose(&[pair], &Options { commit_interval: Some(5.0), ..Options::default() });
+        }
+        for found in [of_pair, read(series)] {
             assert_eq!(causes(&found), expected, "seed {seed}:\n{}", report(&found));
         }
     }
@@ -205,7 +211,8 @@ fn a_group_that_commits_nothing_is_not_many_stuck_partitions() {
         describe(time, &[(10, 5000 + rate * time, "a"), (10, 5000 + rate * time, "b")])
     };
     let stalled = |time, rate| causes(&read(at(0, rate) + &at(time, rate))) == [Kind::StalledGroup];
-    assert!(stalled(60, 100));
+    // A commit every 60 s comes a little later than that.
+    assert!(stalled(80, 100) && !stalled(60, 100));
     // Two seconds may well pass with no commit.
     assert!(!stalled(2, 100));
     // A handler that is fit for 1/s can take minutes over one poll, but never more than five.

@@ -117,3 +117,39 @@ fn odd_names_and_gaps_make_a_valid_scenario() {
     );
     assert!(replica.replay.unwrap().worst_error <= 0.02);
 }
+
+fn pricer_with(more: &str) -> Diagnosis {
+    diagnose(&[&sample("compose-prefix.txt"), more], &Options::default())
+}
+
+#[test]
+fn settings_that_a_run_would_refuse_become_comments() {
+    for settings in
+        ["heartbeat.interval.ms=60000", "queued.min.messages=9\nmax.poll.interval.ms=30000"]
+    {
+        let found = pricer_with(&format!("group.id=pricer\n{settings}"));
+        let text = reproduces(&found, 300.0, &[(1, 600.0)]);
+        assert!(text.contains("would refuse it:\n# config."), "{text}");
+        assert!(
+            diagnosis::replica(&found.replica().unwrap(), "f").contains("leaves out 1 setting")
+        );
+    }
+}
+
+#[test]
+fn members_that_were_not_evicted_are_not_evicted_in_the_scenario() {
+    // A full poll would take 5,000 / 300 = 17 s.
+    let found = pricer_with("group.id=pricer\nmax.poll.records=5000\nmax.poll.interval.ms=10000");
+    let text = reproduces(&found, 300.0, &[(1, 600.0)]);
+    assert!(text.contains("# assumed: the settings allow 5000"), "{text}");
+}
+
+#[test]
+fn retention_that_the_scenario_runs_into_is_a_finding_too() {
+    let topic = |time| sample("topics-describe.txt").replace("3600000,", time);
+    // The oldest record is 236,000 / 900 = 262 s old, and ages by two thirds of a second a second.
+    says(&pricer_with(&topic("3600000,")), &["unread ones can go in about 83 min"]);
+    let short = pricer_with(&topic("60000,segment.ms=1000,"));
+    says(&short, &["unread ones can go at any time"]);
+    assert!(short.replica().unwrap().replay.unwrap().worst_error <= 0.02);
+}

@@ -65,8 +65,10 @@ impl System {
             *[Java, Java, JavaByHand, Librdkafka, Streams, Connect, seldom].choose(random).unwrap();
         let states = [State::Healthy, State::Draining, State::Overloaded, State::Stuck];
         let state = *states.choose(random).unwrap();
-        // From 200 ms a record, or 100 s a poll, to 5 ms.
-        let capacity = 5.0 * 40f64.powf(random.random());
+        // From 200 ms a record, or 100 s a poll, to 5 ms. A quicker handler leaves the timer alone
+        // to make the steps, which is the hardest case where nothing shows the timer.
+        let span: f64 = if client == seldom { 200.0 } else { 40.0 };
+        let capacity = 5.0 * span.powf(random.random());
         let load = match state {
             State::Healthy | State::Stuck => random.random_range(0.2..0.85),
             State::Draining => random.random_range(0.3..0.95),
@@ -273,8 +275,8 @@ struct Outcome {
     is_second: bool,
     status: Status,
     watch_time: f64,
-    /// The report says that it assumes 5 s, and the group commits less often.
-    assumes_wrongly: bool,
+    /// The group commits every 30 or 60 s, and the report found nothing to show that.
+    is_hidden: bool,
     fault: Option<String>,
 }
 
@@ -290,7 +292,7 @@ impl Watch<'_> {
             is_second,
             status: group.status,
             watch_time: group.watch_time,
-            assumes_wrongly: self.hides_interval() && group.commits.basis == Basis::Assumed,
+            is_hidden: self.hides_interval() && group.commits.basis == Basis::Assumed,
             fault: self.fault(&found).map(explain),
         }
     }
@@ -333,10 +335,14 @@ fn round_trip(systems: u64) {
     share("undecided, under 2 min", |it| !it.is_second && it.seconds < 120.0, undecided);
     share("undecided, over 5 min", |it| !it.is_second && it.seconds > 300.0, undecided);
     let after_loop = share("undecided after the loop", |it| it.is_second, undecided);
-    share("false where 5 s is wrongly assumed", |it| it.assumes_wrongly, |it| it.fault.is_some());
+    share(
+        "decided, with a long interval hidden",
+        |it| it.is_hidden,
+        |it| it.status != Status::Undecided,
+    );
 
-    let unexcused = outcomes.iter().filter(|(_, it)| !it.assumes_wrongly);
-    let faults: Vec<String> = unexcused
+    let faults: Vec<String> = outcomes
+        .iter()
         .filter_map(|(seed, it)| Some(format!("seed {seed}, {}", it.fault.as_ref()?)))
         .collect();
     assert!(faults.is_empty(), "{} are false:\n{}", faults.len(), faults.join("\n"));

@@ -21,7 +21,8 @@ fn settings_and_prefixes_leave_a_table_as_it_is() {
 fn any_two_files_read_the_same_when_joined() {
     let names = "kafkactl.txt kaf.txt burrow.json exporter-t0.txt kminion-range.json topics-describe.txt \
                  application.yml scaledobject.yaml streams.properties consumer-config.log rebalances.log \
-                 rpk-describe-loop.txt get-offsets-loop.txt grafana-lag.csv";
+                 rpk-describe-loop.txt get-offsets-loop.txt grafana-lag.csv keys-uniq-c.txt \
+                 keys-psql.txt";
     let figures = |found: Diagnosis| {
         let mut json = serde_json::to_value(found).unwrap();
         ["sources", "notes"].iter().for_each(|key| drop(json[key].take()));
@@ -55,7 +56,7 @@ fn what_is_not_read_is_named() {
     let pods = "NAME READY STATUS\napp-1 1/1 Running\napp-2 1/1 Running\n";
     for (text, place) in [
         (format!("{pods}\n{table}"), "lines 1 to 3"),
-        (format!("{table}\n{}", sample("keys-uniq-c.txt")), "lines 24 to 64"),
+        (format!("{table}\n  120 a.log\n  300 b.log\n  420 total\n"), "lines 24 to 26"),
         (format!("server.port=80\n{table}"), "line 1"),
         (format!("{{\"a\": 1}}\n{table}"), "file:1: expected JSON"),
     ] {
@@ -150,4 +151,21 @@ fn another_containers_lines_do_not_break_up_a_section() {
         found.left_out.clear();
         assert_eq!(report(&found), report(&clean), "{name}");
     }
+}
+
+#[test]
+fn a_log_that_got_shorter_gives_no_rates() {
+    let (old, new) = (describe(0, &[(800_000, 1_000_000, "m")]), describe(60, &[(5, 10, "m")]));
+    let found = read(old.clone() + &new);
+    assert_eq!((causes(&found), inputs(&found)), (vec![Kind::Rewind], vec![-1.0]));
+    says(&found, &["The log end went back", "The files cannot tell whether that grows"]);
+    let untimed = [&old, &new].map(|text| text.split_once('\n').unwrap().1);
+    let refusal = try_diagnose(&untimed, &apart(60.0)).unwrap_err().to_string();
+    assert!(refusal.contains("created again"), "{refusal}");
+}
+
+#[test]
+fn a_partition_with_no_leader_is_a_finding() {
+    let found = read(sample("topics-describe.txt").replace("Leader: 2", "Leader: none"));
+    assert_eq!(finding(&found, Kind::NoLeader).partitions, [1]);
 }

@@ -337,3 +337,21 @@ fn null_in_a_table_is_neither_an_offset_nor_a_member() {
     let found = read(describe(0, &[(10, 20, "null")]) + "g t 1 null 20 null null null null");
     assert_eq!((lags(&found), members(&found), causes(&found)), (vec![10.0, -1.0], None, vec![]));
 }
+
+#[test]
+fn members_with_one_client_id_and_host_are_told_apart_or_doubted() {
+    let with = |members: &str| {
+        let header = "CLIENT_HOST CLIENT_ID TOPIC ASSIGNED_PARTITIONS";
+        read(format!("{}{header}\n{members}", sample("kafkactl.txt")))
+    };
+    let two = with("/192.0.2.1 sarama inbox 0\n/192.0.2.1 sarama inbox 1\n");
+    assert_eq!((two.groups[0].members, two.groups[0].capacity), (Some(2), Some(20.0)));
+
+    let one = with("/192.0.2.1 sarama inbox 0,1\n");
+    says(&one, &["several may count as one"]);
+    let text = one.replica().unwrap().text;
+    assert!(
+        text.lines().any(|it| it.starts_with("capacity") && it.contains("# assumed")),
+        "{text}"
+    );
+}

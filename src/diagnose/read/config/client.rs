@@ -31,6 +31,8 @@ const ONLY_STREAMS: &str = "application.id num.stream.threads commit.interval.ms
     processing.guarantee default.key.serde default.value.serde main.consumer.";
 const ONLY_CONNECT: &str = "offset.flush. offset.storage. key.converter value.converter \
     connector.class consumer.override. config.storage.topic tasks.max";
+const CONNECTION: &str =
+    "bootstrap. metadata.broker.list client. sasl. security. ssl. request.timeout.ms";
 const ONLY_BROKERS: &str = "broker.id node.id log.dirs process.roles zookeeper.connect";
 
 /// The name that is kept, and then librdkafka's other name for the same.
@@ -98,7 +100,15 @@ pub fn read(file: &str, pairs: &[Pair], evidence: &mut Evidence) -> Option<&'sta
         let librdkafka = any(ONLY_LIBRDKAFKA) || pairs.iter().any(names_assignors);
         (librdkafka.then_some(Library::Librdkafka), Role::Either, "client properties")
     };
-    add(file, pairs, library, role, evidence);
+    // Such a file is for the command-line tools, and its defaults say nothing of a consumer.
+    if role == Role::Either
+        && pairs.iter().all(|it| !knows(&it.name) || among(CONNECTION, &it.name))
+        && !any(ONLY_PRODUCERS)
+    {
+        evidence.leave_out(file, first.line, "these settings only say how to connect");
+        return None;
+    }
+    add(file, pairs, &[], library, role, evidence);
     Some(format)
 }
 
@@ -112,8 +122,17 @@ pub fn read_connector(value: &Value, at: (&str, usize), to: &mut Evidence) -> Op
     read(at.0, &pairs, to)
 }
 
-pub fn add(file: &str, pairs: &[Pair], library: Option<Library>, role: Role, to: &mut Evidence) {
+/// The settings in `unknown` have values that the file does not show.
+pub fn add(
+    file: &str,
+    pairs: &[Pair],
+    unknown: &[&'static str],
+    library: Option<Library>,
+    role: Role,
+    to: &mut Evidence,
+) {
     let mut settings = ClientSettings::new(file, library);
+    settings.unreadable.extend(unknown);
     let (connect, streams) = (library == Some(Library::Connect), library == Some(Library::Streams));
     let value_of = |name: &str| pairs.iter().rfind(|pair| pair.name == name).map(|it| &it.value);
     // These frameworks hand on what has such a prefix, and the more exact prefix wins.

@@ -15,6 +15,12 @@ static TITLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\w*)Config\svalues:(
 static ENTRY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*([\w.-]+)\s=(?:\s(.*))?$"));
 /// What JSON and syslog leave of the line breaks in one message.
 static BREAK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\\[rnt]|#01[125]|\t)+"));
+/// Where a setting starts, if a log viewer has made spaces of the line breaks.
+static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\s+([a-z][\w.]*\s=)"));
+
+/// Each class logs all its settings, so one of these that is missing was cut off, and is unknown.
+const OF_CONSUMERS: &str = "auto.commit.interval.ms auto.offset.reset enable.auto.commit \
+    max.poll.interval.ms max.poll.records partition.assignment.strategy session.timeout.ms";
 
 pub fn claims(line: &str) -> bool {
     line.contains("values:") && TITLE.is_match(line)
@@ -24,7 +30,8 @@ pub fn read(title: &str, lines: &mut Lines, evidence: &mut Evidence) -> Taken {
     let Some(found) = TITLE.captures(title) else { return Ok(None) };
     let at = lines.number;
     let block = lines.block(|line| line.trim().is_empty() || ENTRY.is_match(line))?;
-    let on_title = BREAK.split(&found[2]).map(|text| (at, text));
+    let rest = NAME.replace_all(&found[2], "\t$1");
+    let on_title = BREAK.split(&rest).map(|text| (at, text));
     let entries = on_title.chain(block.iter().map(|line| (line.number, &line.text[..])));
     let pair = |(line, text)| {
         let entry = ENTRY.captures(text)?;
@@ -48,6 +55,14 @@ pub fn read(title: &str, lines: &mut Lines, evidence: &mut Evidence) -> Taken {
             return Ok(None);
         }
     };
-    client::add(lines.file, &pairs, Some(library), role, evidence);
+    let expected = match &found[1] {
+        "Consumer" => OF_CONSUMERS,
+        "Producer" => "metadata.max.age.ms partitioner.class",
+        "Streams" => "commit.interval.ms",
+        _ => "offset.flush.interval.ms",
+    };
+    let is_missing = |name: &&str| pairs.iter().all(|pair| pair.name != *name);
+    let cut_off: Vec<_> = expected.split(' ').filter(is_missing).collect();
+    client::add(lines.file, &pairs, &cut_off, Some(library), role, evidence);
     Ok(Some("logged settings"))
 }

@@ -17,15 +17,14 @@ const FLAGS: [(&str, &str); 4] = [
 pub fn read(value: &Value, file: &str, to: &mut Evidence) -> Result<Option<&'static str>, String> {
     let listed = value["items"].as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     let mut format = None;
-    for spec in listed.iter().filter(|it| it["kind"] == "ScaledObject").map(|it| &it["spec"]) {
+    for object in listed.iter().filter(|it| it["kind"] == "ScaledObject") {
+        let (spec, marks) = (&object["spec"], &object["metadata"]["annotations"]);
+        let paused = !marks["autoscaling.keda.sh/paused-replicas"].is_null()
+            || is_true(&marks["autoscaling.keda.sh/paused"]);
         let triggers = spec["triggers"].as_array().map_or(&[][..], Vec::as_slice);
         let is_kafka = |it: &&Value| it["type"] == "kafka" || it["type"] == "apache-kafka";
         for trigger in triggers.iter().filter(is_kafka).map(|it| &it["metadata"]) {
             let name = |key: &str| trigger[key].as_str().map(str::to_owned);
-            let is_on = |key: &str| match &trigger[key] {
-                Value::String(word) => word.eq_ignore_ascii_case("true"),
-                other => *other == true,
-            };
             to.autoscalers.push(Autoscaler {
                 file: file.to_owned(),
                 group: name("consumerGroup"),
@@ -36,7 +35,12 @@ pub fn read(value: &Value, file: &str, to: &mut Evidence) -> Result<Option<&'sta
                 activation_lag_threshold: number(trigger, "activationLagThreshold", 0)?,
                 polling_interval: number(spec, "pollingInterval", 30)?,
                 cooldown: number(spec, "cooldownPeriod", 300)?,
-                flags: FLAGS.iter().filter(|flag| is_on(flag.0)).map(|flag| flag.1).collect(),
+                flags: FLAGS
+                    .iter()
+                    .filter(|flag| is_true(&trigger[flag.0]))
+                    .map(|flag| flag.1)
+                    .collect(),
+                paused,
             });
             if triggers.len() > 1 || !spec["advanced"].is_null() {
                 to.note(format!(
@@ -47,6 +51,10 @@ pub fn read(value: &Value, file: &str, to: &mut Evidence) -> Result<Option<&'sta
         }
     }
     Ok(format)
+}
+
+fn is_true(value: &Value) -> bool {
+    *value == true || value.as_str().is_some_and(|word| word.eq_ignore_ascii_case("true"))
 }
 
 /// A trigger's numbers are written as text.

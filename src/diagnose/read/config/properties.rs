@@ -46,7 +46,7 @@ pub fn block(lines: &mut Lines) -> Result<Vec<Line>, Error> {
 }
 
 pub fn read(file: &str, block: &[Line], evidence: &mut Evidence) -> Taken {
-    let mut format = None;
+    let (mut format, mut documents) = (None, Vec::new());
     // Spring parts the documents of one file with this comment.
     for block in block.split(|line| line.text.trim() == "#---") {
         let text: String = block.iter().flat_map(|line| [&line.text[..], "\n"]).collect();
@@ -62,12 +62,11 @@ pub fn read(file: &str, block: &[Line], evidence: &mut Evidence) -> Taken {
                 pairs.push(Pair { line, name: name.clone(), value: value.clone() });
             }
         }
-        let (of_spring, others): (Vec<_>, Vec<_>) =
-            pairs.into_iter().partition(|pair| spring::knows(&pair.name));
-        format = match of_spring.is_empty() {
-            true => client::read(file, &others, evidence).or(format),
-            false => spring::read(file, &of_spring, evidence).or(format),
-        };
+        if !pairs.iter().any(|pair| spring::knows(&pair.name)) {
+            format = client::read(file, &pairs, evidence).or(format);
+        }
+        documents.push(pairs);
     }
-    Ok(format)
+    let is_springs = documents.iter().flatten().any(|pair| spring::knows(&pair.name));
+    Ok(is_springs.then(|| spring::read(file, documents, evidence)).flatten().or(format))
 }

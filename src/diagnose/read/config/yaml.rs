@@ -12,6 +12,7 @@ use crate::diagnose::read::json;
 use crate::diagnose::read::lines::{Line, Lines, line_number};
 use crate::diagnose::read::offsets::snapshots::Snapshots;
 use crate::diagnose::read::offsets::{paste, topics};
+use crate::diagnose::read::records::key_list;
 use crate::diagnose::read::text::{is_filler, pattern, plain};
 
 static KEY: LazyLock<Regex> =
@@ -39,7 +40,7 @@ pub fn block(lines: &mut Lines) -> Result<Vec<Line>, Error> {
         let text = line.trim();
         let goes_on = text.is_empty()
             || is_comment(text)
-            || indent(line) > margin
+            || (indent(line) > margin && !key_list::may_start(line))
             || (indent(line) == margin && (text == "---" || text.starts_with("- ")));
         let is_first = std::mem::take(&mut is_first);
         let starts_key = is_key(line) && indent(line) == margin && !is_other_format(line);
@@ -84,7 +85,7 @@ pub fn read(
     evidence: &mut Evidence,
 ) -> Result<Vec<&'static str>, Error> {
     let margin = block.first().map_or(0, |line| indent(&line.text));
-    let mut formats = Vec::new();
+    let (mut formats, mut documents) = (Vec::new(), Vec::new());
     for block in block.split(|line| line.text.trim() == "---") {
         let lines = block.iter().map(|line| &line.text[margin.min(indent(&line.text))..]);
         let text: String = lines.flat_map(|line| [line, "\n"]).collect();
@@ -100,17 +101,19 @@ pub fn read(
         };
         let mut pairs = Vec::new();
         flatten(&document, "", at, &mut pairs);
-        pairs.retain(|pair| spring::knows(&pair.name));
+        pairs
+            .retain(|pair| pair.name.get(..7).is_some_and(|it| it.eq_ignore_ascii_case("spring.")));
         // Two documents that were pasted with no `---` between them parse as one.
         let other = json::document(&document, (file, at), snapshots, evidence)?;
         formats.extend(other);
         if !pairs.is_empty() {
-            formats.extend(spring::read(file, &pairs, evidence));
+            documents.push(pairs);
         } else if other.is_none() && !document.is_null() {
             let expected = "expected YAML with settings under spring.kafka, a ScaledObject with a \
                             Kafka trigger, or a group as kafkactl describes it";
             evidence.leave_out(file, at, expected);
         }
     }
+    formats.extend(spring::read(file, documents, evidence));
     Ok(formats)
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use prometheus_parse::Value;
 use regex::Regex;
 
-use super::labels::{self, CLUSTER, Metric, Series, TWO_CLUSTERS};
+use super::labels::{self, Metric, Series};
 use crate::diagnose::evidence::{Evidence, Owner, Place, Quantity, Roster, Row, Subject, Zone};
 use crate::diagnose::read::lines::Lines;
 use crate::diagnose::read::offsets::snapshots::Snapshots;
@@ -63,16 +63,15 @@ impl Scrape {
             _ if series.points[0].0 > 0.0 => self.timed.push(series),
             (Some(Metric::Offsets(quantity)), Some(place)) => {
                 let key = (series.subject(quantity, &place), place, quantity);
-                match self.values.get(&key) {
-                    Some(before) if before.label(&CLUSTER) != series.label(&CLUSTER) => {
-                        return Err(lines.error(TWO_CLUSTERS));
+                if let Some(before) = self.values.get(&key).filter(|it| it.name() == series.name())
+                {
+                    if let label @ Some(_) = before.differs_by(&series) {
+                        return Err(lines.error(labels::two_sources(label)));
                     }
                     // A metric that comes round again starts the next scrape.
-                    Some(before) if before.name() == series.name() => {
-                        taken = self.end(lines.file, snapshots, evidence)?;
-                    }
-                    _ => {}
+                    taken = self.end(lines.file, snapshots, evidence)?;
                 }
+                evidence.may_be_stale(series.staleness());
                 self.values.insert(key, series);
             }
             (Some(Metric::Offsets(_)) | None, _) => {}

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::diagnose::Error;
 use crate::diagnose::curve::Curve;
 use crate::diagnose::evidence::{
     Evidence, GroupState, Owner, Place, Quantity, Roster, Subject, Zone,
 };
-use crate::diagnose::read::offsets::group_state;
+use crate::diagnose::read::offsets::{burrow, group_state};
 use crate::diagnose::read::text::within_limit;
 use crate::diagnose::settings::assignor_name;
+use crate::diagnose::{Error, Range};
 use crate::units::format::counted;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,15 +44,27 @@ const METRICS: [(&str, Metric); 18] = [
     ("burrow_kafka_consumer_partition_lag", Metric::Offsets(Quantity::Lag)),
 ];
 
-pub const TOPIC: [&str; 2] = ["topic", "topic_name"];
+/// Prometheus renames a label that its target has too.
+pub const TOPIC: [&str; 3] = ["exported_topic", "topic", "topic_name"];
 pub const PARTITION: [&str; 2] = ["partition", "partition_id"];
-pub const GROUP: [&str; 4] = ["consumergroup", "consumer_group", "group_id", "group"];
+pub const GROUP: [&str; 5] =
+    ["consumergroup", "consumer_group", "group_id", "exported_group", "group"];
 pub const CLUSTER: [&str; 2] = ["cluster_name", "cluster"];
+const OWNER: [&str; 4] = ["__name__", "consumer_id", "client_id", "member_host"];
+
+/// Two exporters of one cluster differ by what can change within this time.
+const REPLICA_SECONDS: f64 = 120.0;
 
 pub const EXPECTED: &str = "expected a series for each partition, with a partition label and no \
     sum over it, of the offsets or lag of kafka_exporter, kafka-lag-exporter, KMinion or Burrow";
-pub const TWO_CLUSTERS: &str =
-    "the same partition is there for two clusters; select one by its cluster label";
+
+pub fn two_sources(label: Option<&str>) -> String {
+    let remedy = match label {
+        Some(label) => format!("select one by its {label} label"),
+        None => "give the files of one".into(),
+    };
+    format!("the same partition is there twice, as if for two clusters; {remedy}")
+}
 
 pub fn metric(name: &str) -> Option<Metric> {
     METRICS.iter().find(|metric| name.ends_with(metric.0)).map(|metric| metric.1)
@@ -70,6 +82,23 @@ pub struct Series {
 impl Series {
     pub fn label(&self, names: &[&str]) -> Option<&str> {
         names.iter().find_map(|name| self.labels.get(*name)).map(String::as_str)
+    }
+
+    /// A label that tells it from `other`, which is of the same partition. An owner may change.
+    pub fn differs_by<'a>(&'a self, other: &'a Self) -> Option<&'a str> {
+        let mut names = self.labels.keys().chain(other.labels.keys()).map(String::as_str);
+        names
+            .find(|&name| !OWNER.contains(&name) && self.labels.get(name) != other.labels.get(name))
+    }
+
+    /// kafka-lag-exporter asks the brokers every 30 s by default, and Burrow every 10 s. They
+    /// serve the same figures until then.
+    pub fn staleness(&self) -> f64 {
+        match self.name().unwrap_or_default() {
+            name if name.contains("kafka_consumergroup_group_") => 30.0,
+            name if name.contains("burrow_") => burrow::REFRESH_SECONDS,
+            _ => 0.0,
+        }
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -190,14 +219,16 @@ pub fn add(
             roster.owners.insert(place.clone(), Owner::Member(id));
         }
         let key = (series.subject(quantity, &place), place, quantity);
-        if let Some(before) = seen.insert(key.clone(), series) {
-            if before.label(&CLUSTER) != series.label(&CLUSTER) {
-                return Err(error(TWO_CLUSTERS));
-            }
-            repeats += u64::from(before.owner() == series.owner());
+        let before = seen.insert(key.clone(), series);
+        let points = Curve::new(series.known_points(quantity));
+        let curve = evidence.series.entry(key).or_default();
+        let other_cluster = before.is_some_and(|it| it.label(&CLUSTER) != series.label(&CLUSTER));
+        if other_cluster || contradict(curve, &points) {
+            return Err(error(&two_sources(before.and_then(|it| it.differs_by(series)))));
         }
-        let curve: &mut Curve = evidence.series.entry(key).or_default();
-        curve.fill(series.known_points(quantity));
+        repeats += u64::from(before.is_some_and(|it| it.owner() == series.owner()));
+        curve.fill(points.points().iter().copied());
+        evidence.may_be_stale(series.staleness());
     }
     if seen.is_empty() && rosters.is_empty() && evidence.topics.len() == facts_before {
         evidence.leave_out(at.0, at.1, EXPECTED);
@@ -222,4 +253,20 @@ pub fn add(
         note(format!("{repeats}, as from a second exporter; one series of each counts."));
     }
     Ok(true)
+}
+
+/// Whether the two are too far apart to be of one partition, at the last time that both cover.
+fn contradict(one: &Curve, other: &Curve) -> bool {
+    let Some((a, b)) = one.ends().zip(other.ends()) else { return false };
+    let time = a.1.min(b.1);
+    let around = |curve: &Curve| {
+        let value = curve.at(time)?;
+        let near = curve.between(time - REPLICA_SECONDS, time + REPLICA_SECONDS);
+        let values = near.points().iter().map(|point| point.1);
+        Some(values.fold(Range { low: value, high: value }, Range::including))
+    };
+    around(one).zip(around(other)).is_some_and(|(a, b)| {
+        let gap = a.low.max(b.low) - a.high.min(b.high);
+        gap > 1000.0 + a.width() + b.width() + 0.01 * a.high
+    })
 }

@@ -8,6 +8,9 @@ use serde::de::Error;
 use super::labels::Series;
 
 pub const EXPECTED: &str = "Prometheus JSON, with data.result[] of metric and values";
+/// A query for one instant gives the last scrape under the time of the query. This is a usual
+/// time between scrapes.
+pub const SCRAPE_SECONDS: f64 = 30.0;
 
 #[derive(Deserialize)]
 struct Answer {

@@ -57,9 +57,16 @@ pub fn read(value: &Value, file: &str, to: &mut Evidence) -> Result<Option<&'sta
         None => found.name.into(),
     };
     let time = f64::from(found.time);
-    let mut roster =
-        Roster { library: Some(Library::Librdkafka), by_client: true, ..Roster::default() };
+    let (library, by_client) = (Some(Library::Librdkafka), found.ts.and(found.age).is_none());
+    let mut roster = Roster { library, by_client, ..Roster::default() };
     for (topic, partitions) in found.topics {
+        // It lists the partitions of the other members too, with no figures.
+        if let Some(last) = partitions.partitions.values().map(|it| it.partition).max()
+            && let Ok(last) = u32::try_from(last)
+        {
+            let known = &mut to.topic(&topic).partitions;
+            *known = (*known).max(Some(within_limit(last)? + 1));
+        }
         for it in partitions.partitions.into_values() {
             // It also lists the partitions that it once had, and a queue numbered -1.
             let owned = !matches!(it.fetch_state.as_deref(), Some("none" | "stopped"));
@@ -68,7 +75,8 @@ pub fn read(value: &Value, file: &str, to: &mut Evidence) -> Result<Option<&'sta
             };
             let place = Place { topic: topic.clone(), partition: within_limit(partition)? };
             it.check_lag()?;
-            if let Some(leader) = it.leader {
+            // A client that knows of no leader may only have lost its connection.
+            if let Some(leader @ 0..) = it.leader {
                 to.topic(&topic).leaders.insert(partition, leader.try_into().ok());
             }
             roster.owners.insert(place.clone(), Owner::Member(client.clone()));

@@ -9,6 +9,9 @@ use crate::diagnose::evidence::{Evidence, Owner, Place, Row, Subject};
 use crate::diagnose::read::text::within_limit;
 use crate::units::format::{count, counted};
 
+/// How often Burrow asks the brokers for the log ends, by default.
+pub const REFRESH_SECONDS: f64 = 10.0;
+
 #[derive(Deserialize)]
 struct Status {
     group: String,
@@ -86,6 +89,7 @@ pub fn read(
         }
         _ => {}
     }
+    evidence.may_be_stale(REFRESH_SECONDS);
     snapshots.start_table();
     snapshots.snapshot(Subject::Group(status.group.clone()), None).roster.partitions =
         status.partition_count;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::group_state;
 use super::snapshots::Snapshots;
 use super::table::{Entry, Table, partition_list};
-use super::{client_on, group_state};
 use crate::diagnose::evidence::{Place, Subject};
 use crate::diagnose::read::clock;
 use crate::diagnose::read::lines::Lines;
@@ -72,7 +72,7 @@ impl Description {
                 Some(&nth) if nth > 1 => format!("{} ({nth})", self.name),
                 _ => self.name.clone(),
             };
-            snapshots.assign(&self.group, &client_on(&client, &self.host), first, partitions);
+            snapshots.assign(&self.group, &client, &self.host, first, partitions);
             return Ok(true);
         }
         let Some((name, value)) = line.split_once(':') else {

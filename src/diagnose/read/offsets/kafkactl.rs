@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::group_state;
 use super::snapshots::Snapshots;
-use super::{client_on, group_state};
 use crate::diagnose::evidence::{Place, Row, Subject};
 use crate::diagnose::read::text::within_limit;
 use crate::diagnose::settings::assignor_name;
@@ -78,10 +78,9 @@ pub fn read(value: &Value, snapshots: &mut Snapshots) -> Result<Option<&'static 
         }
     }
     for member in found.members {
-        let owner = client_on(&member.client_id, &member.client_host);
-        snapshots.members(group).see_id(&member.client_id);
+        let (client, host) = (&member.client_id, &member.client_host);
         for topic in member.assigned_partitions {
-            snapshots.assign(group, &owner, &topic.name, topic.partitions);
+            snapshots.assign(group, client, host, &topic.name, topic.partitions);
         }
     }
     snapshots.start_table();

@@ -192,8 +192,8 @@ impl Paste {
                 (roster.state, roster.assignor, roster.members) = (state, assignor, members);
                 roster
             }
-            Entry::Assigned(owner, topic, partitions) => {
-                snapshots.assign(&group, &owner, &topic, partitions);
+            Entry::Assigned { client, host, topic, partitions } => {
+                snapshots.assign(&group, &client, &host, &topic, partitions);
                 snapshots.members(&group)
             }
         };

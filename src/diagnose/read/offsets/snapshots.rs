@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::diagnose::evidence::{Owner, Place, Roster, Row, Snapshot, Subject, Time};
+use super::client_on;
+use crate::diagnose::evidence::{Place, Roster, Row, Snapshot, Subject, Time};
 use crate::diagnose::read::clock::DAY;
 use crate::diagnose::settings::Library;
 
@@ -24,6 +25,8 @@ pub struct Snapshots {
     heading: Option<(String, Roster)>,
     /// What the current table says of the members of each group.
     members: BTreeMap<String, Roster>,
+    /// How often it has listed each group, client id, host and topic.
+    listed: BTreeMap<[String; 4], u32>,
     previous_row: Option<(Subject, Place, Row)>,
 }
 
@@ -73,10 +76,24 @@ impl Snapshots {
         self.members.entry(group.to_owned()).or_default()
     }
 
-    /// Notes the partitions of a member that goes by its client id and host.
-    pub fn assign(&mut self, group: &str, owner: &Owner, topic: &str, partitions: Vec<u32>) {
+    /// Notes the partitions of a member that goes by its client id and host. A member is listed
+    /// once for each topic, so the same names under the same topic are those of another member.
+    pub fn assign(
+        &mut self,
+        group: &str,
+        client: &str,
+        host: &str,
+        topic: &str,
+        partitions: Vec<u32>,
+    ) {
+        let key = [group, client, host, topic].map(str::to_owned);
+        let owner = match *self.listed.entry(key).and_modify(|nth| *nth += 1).or_insert(1) {
+            1 => client_on(client, host),
+            nth => client_on(&format!("{client} ({nth})"), host),
+        };
         let roster = self.members(group);
         roster.by_client = true;
+        roster.see_id(client);
         for partition in partitions {
             roster.owners.insert(Place { topic: topic.to_owned(), partition }, owner.clone());
         }
@@ -139,6 +156,7 @@ impl Snapshots {
     }
 
     fn end_members(&mut self) {
+        self.listed.clear();
         for (group, roster) in std::mem::take(&mut self.members) {
             self.push(Subject::Group(group), roster);
         }

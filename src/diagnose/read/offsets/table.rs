@@ -30,7 +30,12 @@ pub enum Entry {
     /// A row of `--state`.
     State(Roster),
     /// A member with its partitions of a topic.
-    Assigned(Owner, String, Vec<u32>),
+    Assigned {
+        client: String,
+        host: String,
+        topic: String,
+        partitions: Vec<u32>,
+    },
 }
 
 /// The layouts of Kafka 2.3, 4.0 with `--verbose` and 1.1, for rows that `grep` left without one.
@@ -170,9 +175,12 @@ impl Table {
         } else if let (true, [member @ .., topic, list]) = (self.has(Column::Assigned), &cells[..])
         {
             // An instance id may be blank, so count from the end.
-            let host = member.first().map_or("", String::as_str);
-            let owner = client_on(&member.get(1..).unwrap_or_default().join(" "), host);
-            Entry::Assigned(owner, topic.clone(), partition_list(list).unwrap_or_default())
+            Entry::Assigned {
+                client: member.get(1..).unwrap_or_default().join(" "),
+                host: member.first().cloned().unwrap_or_default(),
+                topic: topic.clone(),
+                partitions: partition_list(list).unwrap_or_default(),
+            }
         } else {
             self.offsets(&cells)?
         };

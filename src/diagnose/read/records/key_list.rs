@@ -1,10 +1,10 @@
 //! Key frequencies: `uniq -c`, the tables of psql and mysql, or two columns of CSV.
 
 use crate::diagnose::Error;
-use crate::diagnose::evidence::{Dump, Record, RecordKey};
+use crate::diagnose::evidence::{Dump, Record, RecordKey, is_word};
 use crate::diagnose::read::clock;
 use crate::diagnose::read::lines::Lines;
-use crate::diagnose::read::text::{cells, whole_number};
+use crate::diagnose::read::text::{cells, is_log_line, whole_number};
 
 /// Titles, prompts, rules and a header.
 const MAX_LINES_ABOVE: usize = 12;
@@ -29,9 +29,7 @@ impl Layout {
             let next = lines.peek(above + 1)?.unwrap_or_default();
             let columns = |delimiter| {
                 let first = cells(header.trim().trim_matches('|'), delimiter).swap_remove(0);
-                let counts =
-                    ["count", "records", "events", "total"].iter().any(|n| first.contains(n));
-                let counts = counts && !first.contains("account") && !first.contains("country");
+                let counts = names_a_count(&first);
                 [counts, !counts].map(|count_first| Self::Columns { delimiter, count_first })
             };
             let boxed = columns(b'|').into_iter().filter(|_| line.contains(" | "));
@@ -41,10 +39,8 @@ impl Layout {
                 layout.row(&line).is_some() && (is_filler(next) || layout.row(next).is_some())
             };
             if let Some(layout) = boxed.chain(tabbed).chain([Self::Uniq]).chain(others).find(fits) {
-                // Figures by partition, or a lone line in some other text, are no list of keys.
-                let words = || header.split(|c: char| !c.is_alphanumeric() && c != '_');
-                let foreign = matches!(layout, Self::Columns { .. })
-                    && words().any(|word| ["partition", "lag", "offset"].contains(&word));
+                let foreign = matches!(layout, Self::Columns { .. }) && is_foreign(&header);
+                // A lone line in some other text is no list of keys.
                 let lone = matches!(layout, Self::Uniq) && above > 0 && is_filler(next);
                 if !lone {
                     return Ok((!foreign).then_some((layout, above)));
@@ -53,6 +49,30 @@ impl Layout {
             header = line.to_lowercase();
         }
         Ok(None)
+    }
+
+    /// The layout of a list whose first line this is, among other sections. There it must be
+    /// unmistakable: two rows of `uniq -c`, or a count by key from a database.
+    pub fn starting(line: &str, lines: &mut Lines) -> Result<Option<Self>, Error> {
+        if is_uniq_row(line) {
+            return Ok(lines.peek(0)?.is_some_and(is_uniq_row).then_some(Self::Uniq));
+        }
+        let Some(layout) = Self::under_header(line) else { return Ok(None) };
+        let is_ruled = lines.peek(0)?.is_some_and(|next| next.contains("-+-"));
+        Ok((is_ruled && lines.peek(1)?.is_some_and(|row| layout.row(row).is_some()))
+            .then_some(layout))
+    }
+
+    /// Of the table that `line` heads, if that is a count by key as psql or mysql prints it.
+    fn under_header(line: &str) -> Option<Self> {
+        let header = line.contains(" | ").then(|| line.trim().trim_matches('|').to_lowercase())?;
+        let [first, second] = <[String; 2]>::try_from(cells(&header, b'|')).ok()?;
+        let count_first = names_a_count(&first);
+        ((count_first || names_a_count(&second))
+            && is_word(&first)
+            && is_word(&second)
+            && !is_foreign(&header))
+        .then_some(Self::Columns { delimiter: b'|', count_first })
     }
 
     fn row(self, line: &str) -> Option<(String, u64)> {
@@ -77,6 +97,28 @@ impl Layout {
     }
 }
 
+/// Whether `line` may start a list, although it is indented as a line of YAML would be.
+pub fn may_start(line: &str) -> bool {
+    is_uniq_row(line) || Layout::under_header(line).is_some()
+}
+
+/// Whether `line` is a count in the seven columns of `uniq -c`, and then a word.
+fn is_uniq_row(line: &str) -> bool {
+    line.get(6..8).is_some_and(|it| it.ends_with(' ') && !it.starts_with(' '))
+        && Layout::Uniq.row(line).is_some_and(|(key, _)| is_word(&key))
+}
+
+fn names_a_count(heading: &str) -> bool {
+    let has = |words: &[&str]| words.iter().any(|word| heading.contains(word));
+    has(&["count", "records", "events", "total"]) && !has(&["account", "country"])
+}
+
+/// Whether `header` is that of figures by partition, which are no list of keys.
+fn is_foreign(header: &str) -> bool {
+    let mut words = header.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.any(|word| ["partition", "lag", "offset"].contains(&word))
+}
+
 /// A line set off above a block is a title, even if it starts with a number.
 fn is_title(lines: &mut Lines, at: usize) -> Result<bool, Error> {
     let mut filled = |distance| {
@@ -94,7 +136,8 @@ fn is_filler(line: &str) -> bool {
         || matches!(words[..], [_, "row" | "rows", "in", _])
 }
 
-pub fn read(lines: &mut Lines, layout: Layout, list: &mut Dump) -> Result<(), Error> {
+/// A list that is `alone` in its file goes on to the end, and any other to the end of its rows.
+pub fn read(lines: &mut Lines, layout: Layout, alone: bool, list: &mut Dump) -> Result<(), Error> {
     let expected = match layout {
         Layout::Uniq => "expected a count, a space and a key, as uniq -c prints",
         Layout::Columns { .. } => "expected a key and its count, as in the rows above",
@@ -103,6 +146,13 @@ pub fn read(lines: &mut Lines, layout: Layout, list: &mut Dump) -> Result<(), Er
     let (mut line, mut stray) = (String::new(), None);
     let (mut rows, mut counting_up, mut previous) = (0, 0, 0);
     while lines.take(&mut line)? {
+        let is_row = || {
+            layout.row(&line).is_some() && clock::time_line(&line).is_none() && !is_log_line(&line)
+        };
+        if !alone && (line.trim().is_empty() || !(is_filler(&line) || is_row())) {
+            lines.give_back(line);
+            break;
+        }
         if is_filler(&line) {
             continue;
         }
