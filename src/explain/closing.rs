@@ -3,6 +3,7 @@
 //! A short or sparse run cannot tell a small overload from chance, and this can.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::cluster::Cluster;
 use super::fluid::{self, Fluid, Lane, Solver};
@@ -87,13 +88,15 @@ fn topics_with_unknown_input(phase: &Phase, senders: &[Sender]) -> Vec<TopicId> 
     producers.map(|producer| phase.routes[producer].route.topic).collect()
 }
 
-/// What makes a partition's backlog grow just before `time`, where arithmetic sees it grow.
-pub fn limit_at(
+/// What makes a partition's backlog grow in this span of the run, where arithmetic sees it grow.
+pub fn limit_during(
     scenario: &Scenario,
     (group, at): (GroupId, TopicPartition),
-    time: Nanos,
+    span: Range<Nanos>,
 ) -> Option<Limit> {
-    let fluid = Fluid::new(scenario, &[]).ok()?;
+    let fluid = Fluid::new(scenario, &[span.start, span.end]).ok()?;
     let lane = fluid.lanes.binary_search(&Lane { group, at }).ok()?;
-    limit(&fluid, fluid.run().iter().find(|stage| time <= stage.phase.to)?, lane)
+    let mut stages =
+        fluid.run().iter().filter(|it| it.phase.to > span.start && it.phase.from < span.end);
+    stages.find_map(|stage| limit(&fluid, stage, lane))
 }

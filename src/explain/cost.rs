@@ -90,7 +90,7 @@ impl Mix {
         };
         Cost {
             seconds: with_polls(group, worker_time(group, time)),
-            attempts: group.failures.as_ref().map_or(1.0, |failures| retries(failures).0),
+            attempts: group.failures.as_ref().map_or(1.0, |failures| failures.mean_retries().0),
             serial: chains.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)),
         }
     }
@@ -128,7 +128,8 @@ pub fn times(group: &Group, tenant: Option<&str>, slowness: f64) -> Vec<(f64, f6
     let mut times = vec![(1.0, usual)];
     times.extend(stalls);
     if let Some(failures) = group.failures.as_ref().filter(|it| it.via == RetryVia::InPlace) {
-        let (attempts, waits) = retries(&Failures { poison: 1.0, rate: 0.0, ..failures.clone() });
+        let (attempts, waits) =
+            Failures { poison: 1.0, rate: 0.0, ..failures.clone() }.mean_retries();
         times.push((failures.rate, seconds(failures.backoff)));
         times.push((failures.poison, usual * (attempts - 1.0) + waits));
     }
@@ -173,7 +174,7 @@ fn record_time(group: &Group, factor: f64) -> f64 {
     let stall = group.handler.stalls.map_or(0.0, |stalls| stalls.chance * seconds(stalls.time));
     let attempt = group.handler.mean_ns / 1e9 * factor + stall;
     let Some(failures) = &group.failures else { return attempt };
-    let (attempts, waits) = retries(failures);
+    let (attempts, waits) = failures.mean_retries();
     let worker_waits = failures.via == RetryVia::InPlace;
     attempt * attempts + if worker_waits { waits } else { 0.0 }
 }
@@ -185,7 +186,7 @@ fn worker_time(group: &Group, time: f64) -> f64 {
     match &group.failures {
         Some(failures) if lets_go && failures.via == RetryVia::InPlace => {
             let places = f64::from(group.pool.max_in_flight) / f64::from(workers(group));
-            (time - retries(failures).1).max(time / places)
+            (time - failures.mean_retries().1).max(time / places)
         }
         _ => time,
     }
@@ -200,22 +201,4 @@ fn with_polls(group: &Group, time: f64) -> f64 {
     let records = group.fetch.max_poll_records;
     let poll = f64::from(records.div_ceil(workers)) * time + seconds(group.handler.batch_time);
     poll * f64::from(workers) / f64::from(records)
-}
-
-/// A record's mean number of attempts, and its mean seconds of back-off. Poison that is retried
-/// for ever has no mean and is left out.
-fn retries(failures: &Failures) -> (f64, f64) {
-    const FOLLOWED: u32 = 1000;
-    let poison = if failures.retries.is_some() { failures.poison } else { 0.0 };
-    let limit = failures.retries.unwrap_or(FOLLOWED);
-    let (mut attempts, mut waits) = (1.0, 0.0);
-    let (mut unlucky, mut wait) = (1.0 - poison, seconds(failures.backoff));
-    for _ in 0..limit.min(FOLLOWED) {
-        unlucky *= failures.rate;
-        attempts += unlucky + poison;
-        waits += (unlucky + poison) * wait;
-        wait = (wait * failures.backoff_factor).min(seconds(failures.max_backoff));
-    }
-    let later = (unlucky + poison) * f64::from(limit.saturating_sub(FOLLOWED));
-    (attempts + later, waits + later * wait)
 }

@@ -57,9 +57,15 @@ pub fn doubts(scenario: &Scenario, fluid: &Fluid, id: GroupId, stops: &[Stop]) -
         }
     }
     doubts.extend(
-        [case.lost_members(), case.long_records(), case.held_pool(), case.dry_queue()]
-            .into_iter()
-            .flatten(),
+        [
+            case.lost_members(),
+            case.long_records(),
+            case.held_pool(),
+            case.dry_queue(),
+            case.uneven_waits(),
+        ]
+        .into_iter()
+        .flatten(),
     );
     if doubts.is_empty() {
         doubts.extend(case.unsettled().or_else(|| case.chance()).or_else(|| case.late_stop()));
@@ -232,6 +238,29 @@ impl Case<'_> {
         let pace = lanes.filter(|lane| is_serial(lane)).map(output).fold(f64::INFINITY, f64::min);
         let starved = holder.sum(stage, |lane| (output(lane) - pace).max(0.0));
         (slowed * (1.0 - 1.0 / time.max(1.0))).max(starved) * holder.course.behind_s
+    }
+
+    /// The fluid takes every record to need the mean time. Where times vary, a worker also waits for
+    /// the slowest record of its batch, or for a turn at a downstream that it has left idle.
+    fn uneven_waits(&self) -> Option<Doubt> {
+        let could_overload = |(stage, holder): &(&Stage, Holder)| {
+            let (group, load) = (self.group_in(stage), self.load(stage, holder));
+            let (spread, workers) = (group.handler.service.variance().sqrt(), cost::working(group));
+            let for_slowest = match group.commit {
+                Commit::AfterBatch => {
+                    let rounds = f64::from(group.fetch.max_poll_records) / workers;
+                    load * spread * (workers - 1.0).max(0.0).sqrt() / rounds.max(1.0).sqrt()
+                }
+                _ => 0.0,
+            };
+            let for_turns = group.downstream.map_or(0.0, |id| {
+                let capacity = stage.phase.setup.downstreams[id].capacity;
+                holder.sum(stage, |lane| lane.input) / capacity / workers * spread.min(1.0)
+            });
+            load < 1.0 && load + for_slowest + for_turns > 1.0
+        };
+        let why = "handler times vary, so workers wait for a batch's slowest record or for their turn at the downstream";
+        self.run.iter().any(could_overload).then(|| Doubt::worsens(self.group, why))
     }
 
     /// librdkafka backs off once its queue is full, and a fast handler empties the queue meanwhile.

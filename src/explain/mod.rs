@@ -39,7 +39,7 @@ use serde::Serialize;
 
 pub use backlog::Backlog;
 pub use bound::{Miss, certain_miss};
-pub(crate) use closing::{Expected, expected_after, limit_at};
+pub(crate) use closing::{Expected, expected_after, limit_during};
 pub use limit::{Limit, LimitKind};
 pub use load::{KeyLoad, Load, PartitionLoad, load};
 pub use loss::{Expiry, Loss, LossCause};

@@ -17,14 +17,17 @@ pub(super) struct Episode {
     pub to: Option<Nanos>,
     /// Rising.
     pub lanes: Vec<usize>,
-    /// The window's peak of the summed lag if that falls in it, or else the highest of its lanes' own.
+    /// The window's peak of the summed lag, or else of one of its lanes, if that falls in it.
     pub peak: Option<Peak>,
+    /// The lane with the highest lag in a backlog that has ended, and that lag.
+    pub highest: Option<(usize, Peak)>,
 }
 
 impl Episode {
-    /// The time that its draining counts from. Its start gives the longer and so the safer figure.
+    /// The time that its draining counts from.
     pub fn drains_from(&self) -> Nanos {
-        self.peak.map_or(self.from, |peak| peak.at)
+        let highest = self.highest.filter(|_| self.to.is_some()).map(|(_, peak)| peak);
+        self.peak.or(highest).map_or(self.from, |peak| peak.at)
     }
 }
 
@@ -49,7 +52,9 @@ impl Selection<'_> {
     pub(super) fn drain_of_one_group(&self, from_start: bool) -> Result<f64, Forecast> {
         let (episodes, end) = (self.episodes(), self.window.to());
         let start = |episode: Option<&Episode>| match episode {
-            _ if from_start => self.window.from(),
+            _ if from_start && episode.is_none_or(|it| it.peak.is_some() || it.to.is_none()) => {
+                self.window.from()
+            }
             Some(episode) => episode.drains_from().max(self.window.from()),
             None => end,
         };
@@ -67,9 +72,8 @@ impl Selection<'_> {
             (Some(Some(left)), _) => Err(Forecast::After(seconds(end - start(open)) + left)),
             (Some(None), _) | (None, Some(_)) => Err(Forecast::Unknown),
             (None, None) => {
-                let any_peak = episodes.iter().any(|episode| episode.peak.is_some());
-                let counted = episodes.iter().filter(|it| it.peak.is_some() || !any_peak);
-                let times = counted.map(|it| it.to.unwrap_or(end).saturating_sub(start(Some(it))));
+                let times =
+                    episodes.iter().map(|it| it.to.unwrap_or(end).saturating_sub(start(Some(it))));
                 Ok(seconds(times.max().unwrap_or(0)))
             }
         }
@@ -118,16 +122,19 @@ impl Selection<'_> {
         let mut episodes: Vec<Episode> = Vec::new();
         for (backlog, lane) in backlogs {
             let end = Some(backlog.end).filter(|&end| end <= to);
+            let own = end.map(|_| (lane, backlog.peak));
             match episodes.last_mut() {
                 Some(last) if last.to.is_none_or(|to| backlog.start <= to) => {
                     last.to = last.to.zip(end).map(|(a, b)| a.max(b));
                     last.lanes.push(lane);
+                    last.highest = highest(last.highest.into_iter().chain(own), |it| it.1.lag);
                 }
                 _ => episodes.push(Episode {
                     from: backlog.start,
                     to: end,
                     lanes: vec![lane],
                     peak: None,
+                    highest: own,
                 }),
             }
         }

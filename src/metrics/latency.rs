@@ -6,31 +6,54 @@ use super::selection::Selection;
 use super::window::Window;
 use crate::model::{Metric, Query};
 use crate::observed::Histogram;
-use crate::units::SECOND;
 
 impl Selection<'_> {
     pub(super) fn latency(&self, query: &Query) -> Reading {
         let histogram = self.histogram(query)?;
-        let any_waiting = histogram.unfinished() > 0;
-        let (nanos, lower_bound) = match query.metric {
-            Metric::LatencyP50 => percentile(&histogram, 0.50),
-            Metric::LatencyP95 => percentile(&histogram, 0.95),
-            Metric::LatencyP99 => percentile(&histogram, 0.99),
-            Metric::LatencyMax => (histogram.max().map(|max| max as f64), any_waiting),
-            _ => (histogram.mean(), any_waiting),
+        // A lost record is never handled, which is no less than any wait.
+        let lost = self.total(|counts| &counts.lost);
+        let percentile = |share| {
+            let waiting =
+                if self.ends_with_usual_queue(&histogram) { 0 } else { histogram.unfinished() };
+            let unknown = (waiting + lost) as f64 / (histogram.count() + lost).max(1) as f64;
+            let value = histogram.quantile(share);
+            (
+                value,
+                unknown > 0.0
+                    && (share + unknown > 1.0 || histogram.quantile(share + unknown) != value),
+            )
         };
-        let lower_bound = lower_bound && !self.only_in_flight(&histogram);
+        let may_rise = || {
+            let is_usual =
+                || self.ends_with_usual_queue(&histogram) && !self.holds_a_straggler(&histogram);
+            lost > 0 || histogram.unfinished() > 0 && !is_usual()
+        };
+        let (nanos, lower_bound) = match query.metric {
+            Metric::LatencyP50 => percentile(0.50),
+            Metric::LatencyP95 => percentile(0.95),
+            Metric::LatencyP99 => percentile(0.99),
+            Metric::LatencyMax => (histogram.max().map(|max| max as f64), may_rise()),
+            _ => (histogram.mean(), may_rise()),
+        };
         Ok((nanos.ok_or(Absent::NoRecords)? / 1e9, lower_bound))
     }
 
     /// Whether the records still waiting at the end are just the few that any run has on their way.
-    fn only_in_flight(&self, histogram: &Histogram) -> bool {
-        let usual_wait = (20.0 * histogram.quantile(0.5).unwrap_or(0.0)).max(SECOND as f64);
-        let to_the_end = self.over(Window::whole(self.window.times));
-        histogram.unfinished() * 10 <= histogram.count()
-            && self.view.deferred.last() == 0
-            && self.counts().all(|counts| counts.lag_age.last() as f64 <= usual_wait)
-            && to_the_end.courses().next().is_none()
+    fn ends_with_usual_queue(&self, histogram: &Histogram) -> bool {
+        let to_the_end = || self.over(Window::whole(self.window.times));
+        histogram.unfinished() == 0
+            || histogram.unfinished() * 10 <= histogram.count()
+                && self.view.deferred.last() == 0
+                && to_the_end().courses().next().is_none()
+    }
+
+    /// Whether a record that is still waiting has waited unusually long, and as long as any has.
+    fn holds_a_straggler(&self, histogram: &Histogram) -> bool {
+        let usual = |lane: usize| self.usual_queue(self.lane(lane).group).wait;
+        self.lanes.iter().any(|&lane| {
+            let age = self.view.lanes[lane].lag_age.last();
+            Some(age) >= histogram.max() && age > usual(lane)
+        })
     }
 
     fn histogram(&self, query: &Query) -> Result<Histogram, Absent> {
@@ -51,11 +74,4 @@ impl Selection<'_> {
         }
         Ok(merged)
     }
-}
-
-/// A percentile is only a lower bound if the records still waiting are enough to move it.
-fn percentile(histogram: &Histogram, share: f64) -> (Option<f64>, bool) {
-    let value = histogram.quantile(share);
-    let waiting = histogram.unfinished() as f64 / histogram.count().max(1) as f64;
-    (value, histogram.quantile(share + waiting) != value)
 }

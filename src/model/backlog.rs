@@ -1,6 +1,6 @@
 //! Where ordinary queueing ends and a backlog begins.
 
-use super::{GroupId, Setup};
+use super::{Failures, GroupId, RetryVia, Setup};
 use crate::units::{Nanos, SECOND, seconds};
 
 /// So few records waiting for one consumer never count as a backlog.
@@ -11,9 +11,21 @@ pub const NO_BACKLOG: u64 = 10;
 pub struct UsualQueue {
     pub wait: Nanos,
     pub records: u64,
+    /// Whether a single record that is being handled can take longer than `wait`.
+    has_slow_records: bool,
 }
 
 impl UsualQueue {
+    #[cfg(test)]
+    pub fn new(wait: Nanos, records: u64) -> Self {
+        Self { wait, records, has_slow_records: false }
+    }
+
+    /// For the records of one tenant, which may be very few and still wait behind a backlog.
+    pub fn of_one_tenant(self) -> Self {
+        Self { records: if self.has_slow_records { self.records } else { 0 }, ..self }
+    }
+
     /// The most that can wait for one consumer with this input a second.
     pub fn most_at(self, input: f64) -> f64 {
         (input * seconds(self.wait)).max(self.records.max(NO_BACKLOG) as f64)
@@ -31,7 +43,18 @@ impl Setup {
         let batch = handler.batch_time as f64;
         let full_poll = batch + f64::from(group.fetch.max_poll_records) * handler.mean_ns / workers;
         let polls = 2.0 * full_poll.min(10.0 * batch);
-        let wait = group.fetch.delivery_delay + (queueing + polls + handler.mean_ns) as Nanos;
+        // Records that back off or stall are there all the time, in numbers that vary by chance.
+        let stalls = handler.stalls.map_or(0.0, |stalls| stalls.chance * stalls.time as f64);
+        // But one worker that retries in place is held up, and if most attempts fail it is an outage.
+        let is_routine =
+            |it: &&Failures| it.rate < 0.5 && (workers > 1.0 || it.via == RetryVia::Topic);
+        let backoff = group
+            .failures
+            .as_ref()
+            .filter(is_routine)
+            .map_or(0.0, |it| it.mean_retries().1 * SECOND as f64);
+        let own = handler.mean_ns + 2.0 * (stalls + backoff);
+        let wait = group.fetch.delivery_delay + (queueing + polls + own).min(1e17) as Nanos;
 
         // By Little's law, a pool has no more records in hand than its input brings in their time.
         let producers = self.producers.iter();
@@ -41,6 +64,7 @@ impl Setup {
         let partitions: u32 = group.topics.iter().map(|&topic| self.topics[topic].partitions).sum();
         let sharing = u64::from(partitions.div_ceil(group.consumers.max(1)).max(1));
         // By chance one partition can have a few times its share of the workers.
-        UsualQueue { wait, records: (NO_BACKLOG + in_hand * sharing.min(3)) / sharing }
+        let records = (NO_BACKLOG + in_hand * sharing.min(3)) / sharing;
+        UsualQueue { wait, records, has_slow_records: 10.0 * dearest * own > wait as f64 }
     }
 }

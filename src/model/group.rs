@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use super::{TopicId, TopicPartition};
-use crate::units::Nanos;
+use crate::units::{Nanos, seconds};
 
 /// A `set` may change `consumers`, `handler` (but not its `service`), `pool.workers`,
 /// `pool.max_in_flight`, `commit` and `failures`.
@@ -224,6 +224,26 @@ pub struct Failures {
     pub backoff_factor: f64,
     pub max_backoff: Nanos,
     pub via: RetryVia,
+}
+
+impl Failures {
+    /// A record's mean number of attempts, and its mean seconds of back-off. Poison that is retried
+    /// for ever has no mean and is left out.
+    pub fn mean_retries(&self) -> (f64, f64) {
+        const FOLLOWED: u32 = 1000;
+        let poison = if self.retries.is_some() { self.poison } else { 0.0 };
+        let limit = self.retries.unwrap_or(FOLLOWED);
+        let (mut attempts, mut waits) = (1.0, 0.0);
+        let (mut unlucky, mut wait) = (1.0 - poison, seconds(self.backoff));
+        for _ in 0..limit.min(FOLLOWED) {
+            unlucky *= self.rate;
+            attempts += unlucky + poison;
+            waits += (unlucky + poison) * wait;
+            wait = (wait * self.backoff_factor).min(seconds(self.max_backoff));
+        }
+        let later = (unlucky + poison) * f64::from(limit.saturating_sub(FOLLOWED));
+        (attempts + later, waits + later * wait)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,6 @@ mod series;
 mod trace;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 pub use histogram::Histogram;
 pub use series::Series;
@@ -100,8 +99,8 @@ pub struct LaneCounts {
     pub peak_at: Series,
     /// The exact highest `lag_age` since the sample before.
     pub peak_lag_age: Series,
-    /// When lag was above the group's usual queue. A backlog that is left ends at `Nanos::MAX`.
-    pub backlogs: Vec<Range<Nanos>>,
+    /// In time order.
+    pub backlogs: Vec<Behind>,
     // The rest are cumulative.
     pub processed: Series,
     pub duplicates: Series,
@@ -118,6 +117,15 @@ pub struct LaneCounts {
     pub refused_effects: Series,
     /// Over the whole run. Filled for [`Observations::all`] only.
     pub latency: Histogram,
+}
+
+/// A time in which a lane's lag was above its group's usual queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Behind {
+    pub start: Nanos,
+    /// `Nanos::MAX` if the run ended first.
+    pub end: Nanos,
+    pub peak: Peak,
 }
 
 impl LaneCounts {

@@ -65,7 +65,7 @@ fn remarks(result: &RunResult, outcome: &CheckOutcome) -> Vec<String> {
             remarks.push(format!("{} too {direction}", quantity(*unit, miss.abs())));
         }
         _ if !outcome.passed => {
-            remarks.push("records are still waiting, so the true figure may be higher".into())
+            remarks.push("some records were not handled, so the true figure may be higher".into())
         }
         _ => {}
     }

@@ -61,6 +61,7 @@ pub fn json(plan: &Plan) -> Value {
                 "seed": seed,
                 "stopped_at_s": stopped_at.map(seconds),
             }),
+            Outcome::Behind(outcome) => json!({ "outcome": "failed", "run_outcome": outcome }),
             Outcome::Unrunnable(why) => json!({ "outcome": "not_run", "reason": why }),
         };
         entry["values"] = settings(&plan.grid.settings(*point));
@@ -110,7 +111,8 @@ pub(super) fn the_limit(limit: &Limit) -> String {
 }
 
 fn reasons(plan: &Plan) -> Vec<String> {
-    let was_run = |trial: &&Trial| matches!(trial.outcome, Outcome::Failed { .. });
+    let was_run =
+        |trial: &&Trial| matches!(trial.outcome, Outcome::Failed { .. } | Outcome::Behind(_));
     let last = plan.trials.iter().rfind(was_run).or(plan.trials.last());
     let failure = last.map(|last| {
         format!("With {}, {}.", point_name(plan, last.point), why(plan, &last.outcome))
@@ -136,6 +138,9 @@ fn why(plan: &Plan, outcome: &Outcome) -> String {
             let seed = (plan.options.seeds > 1).then(|| format!(" with seed {seed}"));
             let circumstances = when.into_iter().chain(seed).collect::<String>();
             format!("{} is {value}{circumstances}, expected {expected}", outcome.check.name)
+        }
+        Outcome::Behind(outcome) => {
+            format!("the checks pass, but the outcome is \"{}\"", outcome.words())
         }
         Outcome::Unrunnable(why) => why.clone(),
     }
@@ -166,7 +171,7 @@ fn trials(plan: &Plan) -> Table {
         let outcome = match last.outcome {
             Outcome::Passed => "pass",
             Outcome::Hopeless { .. } => "skipped",
-            Outcome::Failed { .. } => "FAIL",
+            Outcome::Failed { .. } | Outcome::Behind(_) => "FAIL",
             Outcome::Unrunnable(_) => "not run",
         };
         row.extend([outcome.into(), why(plan, &last.outcome)]);

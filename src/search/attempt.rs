@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use crate::metrics::{CheckOutcome, RunResult};
-use crate::model::{Check, Metric, Query, Scenario, Which};
+use crate::model::{self, Bounds, Check, Metric, Query, Scenario, Which};
 use crate::units::Nanos;
 use crate::{explain, run_with};
 
@@ -25,8 +25,15 @@ pub enum Outcome {
         seed: u64,
         stopped_at: Option<Nanos>,
     },
+    /// Its checks set only upper bounds and pass, but the run ends like this.
+    Behind(model::Outcome),
     /// It makes no valid scenario, or its run went beyond a limit.
     Unrunnable(String),
+}
+
+/// Other checks describe an incident, such as a lag near 27.6M, and a remedy should fail them.
+pub fn is_goal(check: &Check) -> bool {
+    matches!(check.bounds, Bounds::Range { min: None, .. })
 }
 
 pub fn hopeless(scenario: &Scenario) -> Option<Outcome> {
@@ -34,7 +41,7 @@ pub fn hopeless(scenario: &Scenario) -> Option<Outcome> {
     Some(Outcome::Hopeless { check: scenario.checks[miss.check].clone(), at_least: miss.at_least })
 }
 
-/// The result, if every check passes. `watch` hears of each further share of the run that is done,
+/// The result, if every check passes and no backlog stays that the checks did not expect. `watch` hears of each further share of the run that is done,
 /// and can cancel it.
 pub fn attempt(
     scenario: &Scenario,
@@ -65,6 +72,11 @@ pub fn attempt(
         (_, Err(error)) => Err(Box::new(Outcome::Unrunnable(first_line(&error)))),
         (_, Ok(result)) => match result.checks.iter().find(|outcome| !outcome.passed) {
             Some(outcome) => Err(failed(outcome.clone(), None)),
+            None if result.outcome() >= model::Outcome::FallingBehind
+                && scenario.checks.iter().all(is_goal) =>
+            {
+                Err(Box::new(Outcome::Behind(result.outcome())))
+            }
             None => Ok(result),
         },
     }

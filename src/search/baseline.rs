@@ -84,11 +84,24 @@ impl Trial<'_> {
         self.pairs.iter().map(move |pair| cost(&pair[side], self.column))
     }
 
-    fn allowed(&self, baseline: f64) -> f64 {
-        // A level lag has a slope of noise around zero, which no percentage covers.
+    /// A level lag has a slope of noise around zero, which no percentage covers.
+    fn least(&self) -> f64 {
         let level = 1e-4 * self.saved.records() as f64 / self.saved.duration;
-        let least = if self.column == Column::FinalLagSlope { level } else { 0.0 };
-        (baseline * (1.0 + self.tolerance)).max(least)
+        if self.column == Column::FinalLagSlope { level } else { 0.0 }
+    }
+
+    fn allowed(&self, baseline: f64) -> f64 {
+        (baseline * (1.0 + self.tolerance)).max(self.least())
+    }
+
+    /// The mean and the deviation of each seed's difference over its sum. That lies between -1 and 1,
+    /// so one seed with a far higher figure, or with none, cannot drown the others.
+    fn excess(&self) -> (f64, f64) {
+        let pairs = self.costs(0).zip(self.costs(1));
+        mean_and_deviation(pairs.map(|(theirs, ours)| {
+            let [theirs, ours] = [theirs, ours].map(|cost| cost.max(self.least()));
+            if ours == theirs { 0.0 } else { (ours - theirs) / (ours + theirs) }
+        }))
     }
 
     /// Whether it is worse with the baseline's own seed.
@@ -98,26 +111,24 @@ impl Trial<'_> {
 
     /// Whether it is worse on average.
     fn is_suspect(&self) -> bool {
-        let [theirs, ours] = [0, 1].map(|side| mean_and_deviation(self.costs(side)).0);
-        ours > self.allowed(theirs)
+        self.excess().0 > self.tolerance / (2.0 + self.tolerance)
     }
 
     fn is_sure(&self, needed: f64) -> bool {
-        let differences = self.costs(1).zip(self.costs(0)).map(|(ours, theirs)| ours - theirs);
-        let (mean, deviation) = mean_and_deviation(differences);
+        let (mean, deviation) = self.excess();
         let stands_out = mean * (self.pairs.len() as f64).sqrt() > needed * deviation;
-        self.is_suspect() && (stands_out || self.is_new_harm()) || self.has_drifted()
+        self.is_suspect() && stands_out || self.is_new_harm() || self.has_drifted()
     }
 
     /// A rare harm has too wide a spread to stand out, but the baseline never has it at all.
     fn is_new_harm(&self) -> bool {
         let least = match self.column {
-            Column::Lost | Column::OrderViolations => 1,
-            Column::Duplicates | Column::Shed => 4,
+            Column::Lost | Column::OrderViolations if self.looks_worse() => 1,
+            Column::Lost | Column::OrderViolations | Column::Duplicates | Column::Shed => 5,
             _ => return false,
         };
         self.costs(0).all(|cost| cost == 0.0)
-            && self.pairs.len() >= ROUNDS[1].0
+            && self.pairs.len() == ROUNDS[ROUNDS.len() - 1].0
             && self.costs(1).filter(|&cost| cost > 0.0).count() >= least
     }
 

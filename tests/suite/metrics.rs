@@ -68,9 +68,18 @@ fn between(times: &[Nanos], lag: Series, input: u64) -> LaneCounts {
                 + (times[at] - times[at - 1]) * before.abs_diff(low) / before.abs_diff(after)
         };
         match (before > low, after > low) {
-            (false, true) => counts.backlogs.push(crossing()..Nanos::MAX),
+            (false, true) => counts.backlogs.push(Behind {
+                start: crossing(),
+                end: Nanos::MAX,
+                peak: Peak::default(),
+            }),
             (true, false) => counts.backlogs.last_mut().unwrap().end = crossing(),
             _ => {}
+        }
+        if let Some(backlog) =
+            counts.backlogs.last_mut().filter(|it| it.end > times[at] && after > it.peak.lag)
+        {
+            backlog.peak = Peak { lag: after, at: times[at] };
         }
         counts.peak_lag.record(at, before.max(after));
         counts.peak_at.record(at, if after > before { times[at] } else { times[at - 1] });
@@ -184,6 +193,7 @@ fn a_backlog_has_drained_at_one_second_of_input() {
         words,
         "Lag on partition 0 peaks at 8,000 records after 20 seconds, and drains in 37.5 seconds.\n\
          From 0 s to 20 s, 500/s come in and 100/s are handled, so lag grows by 400/s.\n\
+         Arithmetic finds no overload, so it comes of chance, or of waits that only a run shows.\n\
          The other partition keeps up.\n\
          Nothing was reordered, repeated or lost."
     );

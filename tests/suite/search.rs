@@ -283,7 +283,17 @@ fn a_plan_equals_exhaustive_search() {
         let plan = plan(&scenario, grid, PlanOptions::default(), &|_| ()).unwrap();
 
         let best = plan.best.is_some().then(|| plan.trials.len() - 1);
-        assert_eq!(best, all.iter().position(|run| run.passed), "--vary {vary}\n{text}");
+        let has_only_goals = scenario
+            .checks
+            .iter()
+            .all(|it| matches!(it.bounds, skewsim::model::Bounds::Range { min: None, .. }));
+        let stays_behind =
+            |outcome| has_only_goals && outcome >= Some(skewsim::model::Outcome::FallingBehind);
+        assert_eq!(
+            best,
+            all.iter().position(|run| run.passed && !stays_behind(run.outcome)),
+            "--vary {vary}\n{text}"
+        );
         found += usize::from(best.is_some());
         for (trial, run) in plan.trials.iter().zip(&all) {
             let blamed = match &trial.outcome {

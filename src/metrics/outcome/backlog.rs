@@ -93,8 +93,9 @@ impl<'a> Selection<'a> {
         let drain = self.drain_of_one_group(false);
         let mut backlog = match highest(endings, severity) {
             None => {
-                let size =
-                    |it: &Episode| (it.peak.map(|peak| peak.lag), it.to.map(|to| to - it.from));
+                let size = |it: &Episode| {
+                    it.peak.or(it.highest.map(|(_, peak)| peak)).map(|peak| peak.lag)
+                };
                 let episode = highest(episodes, size)?;
                 let time = episode.to?.saturating_sub(episode.drains_from());
                 self.of_episode(&episode, Course::Drained(seconds(time)))
@@ -116,15 +117,13 @@ impl<'a> Selection<'a> {
     fn of_episode(&self, episode: &Episode, course: Course) -> Backlog {
         // A flood peaks before its records have waited for long enough to be a backlog.
         let wait = self.usual_queue(self.lane(episode.lanes[0]).group).wait;
-        let (from, to) = (episode.from.saturating_sub(wait), episode.to.unwrap_or(Nanos::MAX));
-        let own = schedule::own_times(&self.result.scenario);
-        let around = Window::whole(&own).around(from, to);
-        let around = self.among(Vec::new()).over(self.window.around(around.from(), around.to()));
-        let peaks = episode.lanes.iter().map(|&lane| match self.lane_peak(lane) {
-            exact if (from..=to).contains(&exact.at) => (lane, exact),
-            _ => (lane, around.lane_peak(lane)),
+        let during = episode.from.saturating_sub(wait)..=episode.to.unwrap_or(Nanos::MAX);
+        let peaks = episode.lanes.iter().flat_map(|&lane| {
+            let backlogs = self.view.lanes[lane].backlogs.iter().map(|backlog| backlog.peak);
+            let peaks = backlogs.chain([self.lane_peak(lane)]);
+            peaks.filter(|peak| during.contains(&peak.at)).map(move |peak| (lane, peak))
         });
-        let (lane, own) = highest(peaks, |(_, peak)| peak.lag).expect("an episode has a lane");
+        let (lane, own) = highest(peaks, |(_, peak)| peak.lag).expect("a backlog peaks within it");
         let is_summed = episode.peak.is_some() && episode.peak == self.summed_peak();
         let (lanes, lag) = match episode.peak {
             Some(sum)

@@ -12,9 +12,10 @@ use super::trend::Trend;
 use super::{Course, Stall};
 use crate::explain::{self, Expected};
 use crate::metrics::RunResult;
+use crate::metrics::drain::Episode;
 use crate::metrics::selection::{Selection, highest, owner};
 use crate::metrics::window::Window;
-use crate::model::{Dispatch, GroupId, NO_BACKLOG, TopicPartition};
+use crate::model::{Commit, Dispatch, GroupId, Metric, NO_BACKLOG, Service, TopicPartition};
 use crate::units::{Nanos, SECOND, seconds};
 
 /// Lanes that do not end clear, for one reason.
@@ -73,7 +74,8 @@ impl Endings {
     }
 }
 
-/// What arithmetic expects of each lane. A group that is at rest has the owners of the run.
+/// What arithmetic expects of each lane. A group that is at rest has the owners of the run, and one
+/// that may still be scaled has the best that could come: a new consumer for each partition.
 fn expected(so_far: &Selection, groups: &[Membership]) -> Vec<Option<Expected>> {
     let (observations, end) = (&so_far.result.observations, so_far.window.to());
     let place = |lane: usize| -> (GroupId, TopicPartition) {
@@ -81,9 +83,13 @@ fn expected(so_far: &Selection, groups: &[Membership]) -> Vec<Option<Expected>> 
     };
     let at_rest =
         groups.iter().filter(|it| it.scaling.is_some() || !it.is_unsettled && !it.churns());
-    let owners: BTreeMap<_, _> = (at_rest.flat_map(|group| &group.all.lanes))
+    let mut owners: BTreeMap<_, _> = (at_rest.flat_map(|group| &group.all.lanes))
         .filter_map(|&lane| Some((place(lane), owner(so_far.lane(lane), end)?)))
         .collect();
+    let scaled = groups.iter().filter(|group| group.scaling == Some(Scaling::MayAct));
+    owners.extend(
+        scaled.flat_map(|it| &it.all.lanes).map(|&lane| (place(lane), u32::MAX - lane as u32)),
+    );
     let owner = |group, at| owners.get(&(group, at)).copied();
     let expected = explain::expected_after(&so_far.result.scenario, end, owner).unwrap_or_default();
     so_far.lanes.iter().map(|&lane| expected.get(&place(lane)).copied()).collect()
@@ -158,7 +164,7 @@ impl<'a> Consumer<'a> {
     /// `None` if it ends clear. `closing` is the first closing sample.
     fn ending(self, closing: usize) -> Option<Ending> {
         let (overloaded, lanes) = (self.lanes_where(|it| it.excess > 0.0), &self.own.lanes);
-        let course = if self.group.scaling == Some(Scaling::MayAct) {
+        let course = if self.group.scaling == Some(Scaling::MayAct) && overloaded.is_empty() {
             self.under_autoscaler()?
         } else if !overloaded.is_empty() {
             self.overloaded(closing)
@@ -193,7 +199,7 @@ impl<'a> Consumer<'a> {
     /// More consumers may be on their way, so the closing rates are not the last word.
     fn under_autoscaler(&self) -> Option<Course> {
         self.behind.first()?;
-        let has_coped = self.has_cleared_one(&self.group.all, 0);
+        let has_coped = self.has_cleared_the_like(&self.group.all, 0);
         Some(if has_coped { Course::Draining(None) } else { self.undecided() })
     }
 
@@ -231,8 +237,11 @@ impl<'a> Consumer<'a> {
             return Course::FallingBehind(0.0);
         }
         let (end, trend) = (self.own.window.to(), self.trend.as_ref());
-        let comes_and_goes = self.has_cleared_one(&self.own, end / 2) && !self.group.is_unsettled;
-        if self.falls() || self.fits() && comes_and_goes || self.surely_fits() {
+        let comes_and_goes = self.has_cleared_the_like(&self.own, end / 2)
+            && !self.group.is_unsettled
+            && self.has_time_for_crashes();
+        let drains = self.falls() || self.fits() && comes_and_goes || self.surely_fits();
+        if drains && !self.awaits_overrun() {
             return Course::Draining(self.time_left());
         }
         match trend.filter(|trend| self.spans_all_that_recurs(trend) && trend.is_level(self.lag)) {
@@ -293,11 +302,37 @@ impl<'a> Consumer<'a> {
         cycles.map(|cycle| cycle.period).chain(pauses).max().unwrap_or(0)
     }
 
-    /// Whether a backlog of these lanes ended after `since`, under the closing settings and traffic.
-    fn has_cleared_one(&self, lanes: &Selection, since: Nanos) -> bool {
+    /// Whether these lanes have cleared a backlog after `since`, under the closing settings and
+    /// traffic, that lasted at least half as long as the present one has.
+    fn has_cleared_the_like(&self, lanes: &Selection, since: Nanos) -> bool {
         let since = since.max(self.last_event()).max(lanes.same_traffic_since());
-        let has_lost = lanes.total(|it| &it.lost) > 0;
-        lanes.last_cleared().is_some_and(|at| at > since && !has_lost)
+        let present = lanes.behind_since().map_or(0, |from| lanes.window.to() - from);
+        let is_alike =
+            |it: &Episode| it.to.is_some_and(|to| to > since && 2 * (to - it.from) >= present);
+        lanes.total(|it| &it.lost) == 0 && lanes.episodes().iter().any(is_alike)
+    }
+
+    /// Arithmetic leaves out what random crashes cost, so the run must show time to spare.
+    fn has_time_for_crashes(&self) -> bool {
+        let mut group = self.group.all.clone();
+        group.scope.group = Some(self.group.id);
+        self.group.random_crashes().is_none()
+            || group.measure(&Metric::Load.into()).get().is_some_and(|load| load < 0.9)
+    }
+
+    /// Whether the records that wait fill a poll that outlasts `max.poll.interval.ms`.
+    fn fills_too_long_a_poll(&self) -> bool {
+        let group = self.group.group;
+        let records = self.lag.min(group.fetch.max_poll_records.into()) as f64;
+        (group.pool.workers == 1 || group.commit == Commit::AfterBatch)
+            && records * group.handler.mean_ns / f64::from(group.pool.workers)
+                >= group.membership.max_poll_interval as f64
+    }
+
+    /// Whether the backlog is too young to have shown what such a poll does.
+    fn awaits_overrun(&self) -> bool {
+        let age = self.own.behind_since().map_or(0, |from| self.own.window.to() - from);
+        self.fills_too_long_a_poll() && age < 3 * self.group.group.membership.max_poll_interval
     }
 
     fn last_event(&self) -> Nanos {
@@ -323,13 +358,14 @@ impl<'a> Consumer<'a> {
     /// its consumers stay in the group.
     fn is_plain(&self) -> bool {
         let (group, pool) = (self.group.group, &self.group.group.pool);
-        let longest_poll = self.lag.min(group.fetch.max_poll_records.into()) as f64
-            * group.handler.mean_ns
-            / f64::from(pool.workers);
+        // Where handler times vary, a worker waits for a downstream's turn or for a batch's slowest.
+        let waits =
+            group.downstream.is_some() || pool.workers > 1 && group.commit == Commit::AfterBatch;
         (pool.workers == 1
             || pool.dispatch == Dispatch::Unordered && pool.max_uncommitted.is_none())
+            && !(waits && group.handler.service != Service::Fixed)
             && !self.group.churns()
-            && longest_poll < group.membership.max_poll_interval as f64
+            && !self.fills_too_long_a_poll()
     }
 
     fn lanes_where(&self, holds: impl Fn(&Expected) -> bool) -> Vec<usize> {

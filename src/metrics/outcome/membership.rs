@@ -3,7 +3,7 @@
 use super::Stall;
 use crate::kafka::Scaler;
 use crate::metrics::selection::{Selection, owner};
-use crate::model::{Action, Group, GroupId, Protocol, RandomCrashes, Step};
+use crate::model::{Action, Autoscaler, Group, GroupId, Protocol, RandomCrashes, Step};
 use crate::observed::{GroupHistory, IncidentKind};
 use crate::units::Nanos;
 
@@ -155,8 +155,13 @@ impl<'a> Membership<'a> {
     /// Whether nobody will come for records that have had no working owner since `began`.
     fn is_abandoned(&self, began: Nanos) -> bool {
         let Group { membership: rules, autoscaler, pauses, .. } = self.group;
-        if self.awaits_return || self.random_crashes().is_some() || autoscaler.is_some() {
+        if self.awaits_return || self.random_crashes().is_some() {
             return false;
+        }
+        if let Some(rules) = autoscaler {
+            // An autoscaler counts a crashed consumer as running, and replaces none.
+            let has_waited = self.end - began > reaction(rules) && !self.has_just_scaled(rules);
+            return self.members() == 0 && has_waited && self.asked_for() >= self.most(rules);
         }
         let is_reassigned =
             |step: &Step| matches!(step.action, Action::Reassign { group, .. } if group == self.id);
@@ -172,21 +177,39 @@ impl<'a> Membership<'a> {
         self.history.members.at(self.all.window.last)
     }
 
+    /// When the autoscaler asked for how many consumers.
+    fn requests(&self) -> impl DoubleEndedIterator<Item = (Nanos, u32)> {
+        self.history.incidents.iter().filter_map(|incident| match incident.kind {
+            IncidentKind::Scaled(count) if incident.at < self.end => Some((incident.at, count)),
+            _ => None,
+        })
+    }
+
+    fn asked_for(&self) -> u64 {
+        self.requests().next_back().map_or(self.group.consumers, |(_, count)| count).into()
+    }
+
+    fn has_just_scaled(&self, rules: &Autoscaler) -> bool {
+        self.requests().next_back().is_some_and(|(at, _)| self.end - at <= reaction(rules))
+    }
+
+    /// The most consumers that the autoscaler can put to work.
+    fn most(&self, rules: &Autoscaler) -> u64 {
+        u64::from(rules.max).min(self.all.lanes.len() as u64)
+    }
+
     fn find_scaling(&self) -> Option<Scaling> {
         let (rules, last) = (self.group.autoscaler.as_ref()?, self.all.window.last);
-        let reaction = rules.startup_time + 4 * Scaler::PERIOD;
-        let has_just_acted = self.history.incidents.iter().any(|incident| {
-            matches!(incident.kind, IncidentKind::Scaled(_))
-                && (self.end.saturating_sub(reaction)..self.end).contains(&incident.at)
-        });
         let lags = self.all.lanes.iter().map(|&lane| self.all.lane(lane).committed_lag.at(last));
-        let most = u64::from(rules.max).min(self.all.lanes.len() as u64);
-        let has_seen_enough = lags.sum::<u64>() > 2 * rules.lag_threshold.saturating_mul(most)
-            && self.all.behind_since().is_some_and(|since| self.end - since > reaction);
+        let most = self.most(rules);
+        let has_seen_enough = lags.sum::<u64>() > rules.lag_threshold.saturating_mul(2 * most)
+            && self.all.behind_since().is_some_and(|since| self.end - since > reaction(rules));
         Some(match self.members() {
             _ if self.is_unsettled => Scaling::MayAct,
             members if members >= most => Scaling::AtMost,
-            _ if has_seen_enough && !has_just_acted => Scaling::Held,
+            _ if self.has_just_scaled(rules) => Scaling::MayAct,
+            _ if self.asked_for() >= most => Scaling::AtMost,
+            _ if has_seen_enough => Scaling::Held,
             _ => Scaling::MayAct,
         })
     }
@@ -202,4 +225,9 @@ impl<'a> Membership<'a> {
         });
         changes.filter(|&at| at < self.end && !self.churns()).max().unwrap_or(0)
     }
+}
+
+/// How long an autoscaler may take to see lag and to have a new consumer at work.
+fn reaction(rules: &Autoscaler) -> Nanos {
+    rules.startup_time + 4 * Scaler::PERIOD
 }

@@ -1,9 +1,9 @@
 //! Why a backlog built up, and what ended it or would.
 
-use crate::explain::{self, LimitKind};
+use crate::explain::{self, Limit, LimitKind};
 use crate::metrics::outcome::Scaling;
 use crate::metrics::{Backlog, Course, RunResult, Stall};
-use crate::model::{Action, GroupId, OrderedBy, Step};
+use crate::model::{Action, Group, GroupId, OrderedBy, Producer, Step};
 use crate::observed::IncidentKind;
 use crate::units::{MILLISECOND, Nanos, SECOND, format};
 
@@ -15,9 +15,18 @@ impl RunResult {
             words.push(cure_for_stall(stall).into());
             return words;
         }
-        match self.autoscaler(backlog, group) {
-            Some(autoscaler) => words.push(autoscaler),
-            None => words.extend(self.limit(backlog, group)),
+        let limit = self.limit(backlog, group);
+        // More consumers are no cure for a hot key, a downstream or a broker.
+        let is_beyond_scaling =
+            limit.as_ref().is_some_and(|(it, _)| it.kind != LimitKind::Consumer)
+                && !backlog.course.outcome().is_clear();
+        match (self.autoscaler(backlog, group).filter(|_| !is_beyond_scaling), limit) {
+            (Some(autoscaler), _) => words.push(autoscaler),
+            (None, Some((limit, time))) => words.extend(self.limit_in_words(backlog, &limit, time)),
+            (None, None) if words.is_empty() => words.push(
+                "Arithmetic finds no overload, so it comes of chance, or of waits that only a run shows.".into(),
+            ),
+            (None, None) => {}
         }
         words.extend(self.recovery(backlog));
         words
@@ -37,7 +46,7 @@ impl RunResult {
         let began = stall.map_or(backlog.from, |&(from, _)| from.min(backlog.from));
         let lately = began.saturating_sub(lead)..=began;
         let is_recent = |step: &&Step| step.at > 0 && lately.contains(&step.at);
-        if let Some(step) = scenario.timeline.iter().rfind(is_recent) {
+        if let Some(step) = self.events_of(group).into_iter().rfind(is_recent) {
             return Some(format!("It begins with {}, {}.", event(step), when(step.at)));
         }
         let steps = scenario.setup.producers.iter().flat_map(|producer| {
@@ -64,24 +73,28 @@ impl RunResult {
     }
 
     /// What arithmetic finds to be too slow. The engine keeps no counts by key, tenant or broker.
-    fn limit(&self, backlog: &Backlog, group: GroupId) -> Vec<String> {
+    fn limit(&self, backlog: &Backlog, group: GroupId) -> Option<(Limit, Nanos)> {
         let at = self.observations.partitions[self.observations.lanes[backlog.lane].partition];
-        let time = match (backlog.course, backlog.climb) {
-            (Course::FallingBehind(_) | Course::Undecided(_), _) => self.end(),
-            (_, Some(climb)) => climb.from.midpoint(climb.to),
-            (_, None) => backlog.from.midpoint(backlog.peak.at),
+        let end = self.end();
+        let (from, to) = match (backlog.course, backlog.climb) {
+            (_, Some(climb)) => (climb.from, climb.to),
+            (Course::FallingBehind(_) | Course::Undecided(_), None) => (end - end / 100, end),
+            (_, None) => {
+                (backlog.from.min(backlog.peak.at), backlog.from.midpoint(backlog.peak.at))
+            }
         };
-        let limit = explain::limit_at(&self.scenario, (group, at), time);
-        let mut words = Vec::from_iter(limit.as_ref().map(|it| format!("The limit: {}.", it.text)));
-        let kind = limit.map(|limit| limit.kind);
-        if kind == Some(LimitKind::Key) && !backlog.course.outcome().is_clear() {
+        Some((explain::limit_during(&self.scenario, (group, at), from..to)?, from.midpoint(to)))
+    }
+
+    fn limit_in_words(&self, backlog: &Backlog, limit: &Limit, time: Nanos) -> Vec<String> {
+        let (group, kind) = (self.observations.lanes[backlog.lane].group, limit.kind);
+        let mut words = vec![format!("The limit: {}.", limit.text)];
+        if kind == LimitKind::Key && !backlog.course.outcome().is_clear() {
             let may_split = self.scenario.setup.groups[group].ordered_by != OrderedBy::Tenant;
             let finer_key = if may_split { "A finer key, a" } else { "A" };
             words.push(format!("{finer_key} quota on that tenant or a faster handler would help."));
         }
-        if matches!(kind, Some(LimitKind::Partition | LimitKind::Consumer))
-            && backlog.lanes.len() == 1
-        {
+        if matches!(kind, LimitKind::Partition | LimitKind::Consumer) && backlog.lanes.len() == 1 {
             words.extend(self.heavy_key(backlog, time));
         }
         words
@@ -134,6 +147,42 @@ impl RunResult {
         })
     }
 
+    /// The steps of the timeline that bear on a group's input, its consumers or what they wait for.
+    fn events_of(&self, id: GroupId) -> Vec<&Step> {
+        let mut before = &self.scenario.setup;
+        let (own, mut steps) = (&before.groups[id], Vec::new());
+        let feeds = |producer: &Producer| own.topics.contains(&producer.route.topic);
+        let shares = |other: &Group| own.downstream.is_some() && other.downstream == own.downstream;
+        for step in &self.scenario.timeline {
+            let bears = match &step.action {
+                Action::Set(after) => {
+                    let before = std::mem::replace(&mut before, after);
+                    let mut groups = before.groups.iter().zip(&after.groups).enumerate();
+                    let mut producers = before.producers.iter().zip(&after.producers);
+                    groups.any(|(index, (old, new))| old != new && (index == id || shares(old)))
+                        || producers.any(|(old, new)| old != new && (feeds(old) || feeds(new)))
+                        || own.topics.iter().any(|&it| before.topics[it] != after.topics[it])
+                        || own
+                            .downstream
+                            .is_some_and(|it| before.downstreams[it] != after.downstreams[it])
+                        || before.brokers != after.brokers
+                }
+                Action::Throttle(throttle) => feeds(&before.producers[throttle.producer]),
+                Action::Unthrottle => steps.iter().any(|begun: &&Step| begun.name == step.name),
+                Action::Migrate(migration) => {
+                    feeds(&before.producers[migration.producer])
+                        || own.topics.contains(&migration.to.topic)
+                }
+                Action::Crash { group, .. }
+                | Action::Pause { group, .. }
+                | Action::RollingRestart { group, .. }
+                | Action::Reassign { group, .. } => *group == id,
+            };
+            steps.extend(bears.then_some(step));
+        }
+        steps
+    }
+
     /// The events around the peak of a backlog that then falls.
     fn recovery(&self, backlog: &Backlog) -> Option<String> {
         let until = match backlog.course {
@@ -142,7 +191,8 @@ impl RunResult {
             _ => return None,
         };
         let from = backlog.from.midpoint(backlog.peak.at);
-        let steps = self.scenario.timeline.iter().filter(|step| (from..until).contains(&step.at));
+        let events = self.events_of(self.observations.lanes[backlog.lane].group);
+        let steps = events.into_iter().filter(|step| (from..until).contains(&step.at));
         let helps =
             |step: &&Step| !matches!(step.action, Action::Crash { .. } | Action::Pause { .. });
         let steps: Vec<_> = steps.filter(helps).collect();

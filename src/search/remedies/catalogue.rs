@@ -248,7 +248,9 @@ impl<'a> Patient<'a> {
     fn partitions(&self) -> Vec<Rung> {
         let rung = |count: u32| Rung {
             label: match self.group.autoscaler {
-                Some(_) => counted(count.into(), "partition"),
+                Some(_) => {
+                    format!("{} and up to as many consumers", counted(count.into(), "partition"))
+                }
                 None => format!("{} and consumers", counted(count.into(), "partition")),
             },
             settings: self.wider(count),

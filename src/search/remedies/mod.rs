@@ -7,12 +7,12 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 
 use self::catalogue::{Recipe, Rung, recipes};
-use super::attempt::first_line;
+use super::attempt::{first_line, is_goal};
 use super::plan::first_passing;
 use super::{Error, Setting, Watch, varied};
 use crate::explain::{Limit, explain};
 use crate::metrics::{Alternative, Column, RunResult};
-use crate::model::{Bounds, Check, Metric, Outcome, Scenario};
+use crate::model::{Metric, Outcome, Scenario};
 use crate::run_in_shares;
 
 /// How many sizes of one remedy are run in search of one that meets the goals.
@@ -146,11 +146,6 @@ pub fn remedies(scenario: &Scenario, watch: Watch) -> Result<Ranking, Error> {
             .collect(),
         untried,
     })
-}
-
-/// Other checks describe the incident, such as a lag near 27.6M, and a remedy should fail them.
-fn is_goal(check: &Check) -> bool {
-    matches!(check.bounds, Bounds::Range { min: None, .. })
 }
 
 /// Runs the smallest size that the arithmetic keeps within the target and that meets the goals. If

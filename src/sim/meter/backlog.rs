@@ -4,9 +4,10 @@
 //! records settled in the order of their arrival, has waited for longer than that.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
+use super::level::{Level, follow_records};
 use crate::model::UsualQueue;
+use crate::observed::{Behind, Peak};
 use crate::sim::store::Record;
 use crate::units::Nanos;
 
@@ -22,7 +23,9 @@ pub struct Backlogs {
     /// No backlog begins before this time. A queue that hovers at the mark would otherwise start a
     /// new one with every record.
     not_before: Nanos,
-    ended: Vec<Range<Nanos>>,
+    /// The highest lag of the present backlog, as far as it has been followed.
+    peak: Option<Peak>,
+    ended: Vec<Behind>,
 }
 
 impl Backlogs {
@@ -46,7 +49,7 @@ impl Backlogs {
 
     /// Follows one block's arrivals and settlements, both in time order.
     pub fn follow(&mut self, arrivals: &[Record], settled: &[Nanos]) {
-        let mut next = 0;
+        let (mut next, before) = (0, self.lag());
         while let [first, ..] = settled[next..] {
             if self.since.is_none() {
                 // Deadlines only rise, so nothing that is settled by this one can be late.
@@ -63,6 +66,7 @@ impl Backlogs {
             } else {
                 next += 1;
                 if self.deadline(next, arrivals) >= first {
+                    self.follow_peak(before, arrivals, settled, first);
                     self.end(first);
                 }
             }
@@ -71,6 +75,30 @@ impl Backlogs {
         let from_arrivals = self.remove(settled.len());
         self.recent.extend(arrivals[from_arrivals..].iter().map(|record| record.appended));
         self.move_to(last_arrival.max(settled.last().copied()).unwrap_or(0));
+        self.follow_peak(before, arrivals, settled, Nanos::MAX);
+    }
+
+    fn lag(&self) -> u64 {
+        (self.overdue + self.recent.len()) as u64
+    }
+
+    /// Follows the present backlog's peak through the part of a block that comes before `until`.
+    /// `before` is the lag at the start of the block.
+    fn follow_peak(&mut self, before: u64, arrivals: &[Record], settled: &[Nanos], until: Nanos) {
+        let Some(since) = self.since else { return };
+        let arrived = |time| arrivals.partition_point(|record| record.appended < time);
+        let (first, done) = (arrived(since + 1), settled.partition_point(|&at| at <= since));
+        let lag = before + first as u64 - done as u64;
+        let mut level = Level { lag, peak: self.peak.unwrap_or(Peak { lag, at: since }) };
+        let last = settled.partition_point(|&at| at < until);
+        follow_records(&mut level, &arrivals[first..arrived(until)], &settled[done..last]);
+        self.peak = Some(level.peak);
+    }
+
+    /// The present backlog, if there is one by `now`, as if it ended at `end`.
+    fn present(&self, now: Nanos, end: Nanos) -> Option<Behind> {
+        let start = self.begun_by(now)?;
+        Some(Behind { start, end, peak: self.peak.unwrap_or(Peak { lag: self.lag(), at: start }) })
     }
 
     /// Takes records from the front of the queue, and returns how many more were asked for.
@@ -95,13 +123,15 @@ impl Backlogs {
     }
 
     fn end(&mut self, now: Nanos) {
-        self.ended.extend(self.since.take().map(|since| since..now));
+        self.ended.extend(self.present(now, now));
+        (self.since, self.peak) = (None, None);
         self.not_before = now + self.usual.wait;
     }
 
     /// Applies a change between two blocks, which may end the backlog.
     fn change(&mut self, now: Nanos, change: impl FnOnce(&mut Self)) {
         self.move_to(now);
+        self.follow_peak(self.lag(), &[], &[], now);
         change(self);
         self.not_before = self.not_before.max(now);
         if self.since.is_some() && self.deadline(0, &[]) >= now {
@@ -118,9 +148,8 @@ impl Backlogs {
     }
 
     /// Every backlog so far. One that is still there ends at `Nanos::MAX`.
-    pub fn until(&self, now: Nanos) -> Vec<Range<Nanos>> {
-        let present = self.begun_by(now).map(|since| since..Nanos::MAX);
-        self.ended.iter().cloned().chain(present).collect()
+    pub fn until(&self, now: Nanos) -> Vec<Behind> {
+        self.ended.iter().copied().chain(self.present(now, Nanos::MAX)).collect()
     }
 }
 
@@ -133,11 +162,11 @@ mod tests {
     fn it_agrees_with_the_definition_at_every_tick() {
         let mut found = 0;
         for seed in 0..300 {
-            let usual = UsualQueue { wait: 5 + seed % 20, records: seed % 7 };
+            let usual = UsualQueue::new(5 + seed % 20, seed % 7);
             let (chance, mut backlogs) = (Chance::new(seed), Backlogs::new(usual, 0));
             let (mut arrived, mut settled) = (Vec::new(), Vec::new());
             let (mut expected, mut since, mut not_before) = (Vec::new(), None, 0);
-            let mut followed = (0, 0);
+            let (mut followed, mut lags) = ((0, 0), Vec::new());
             for now in 0..1000 {
                 // Whether lag is above both marks from just after `now` until the next tick.
                 let is_above = |arrived: &[Record], settled: usize| {
@@ -161,9 +190,15 @@ mod tests {
                     arrived.extend((chance.unit(!now) < 0.46).then(|| Record::new(now, 0, 0, 0)));
                     let begins = now >= not_before && is_above(&arrived, settled.len());
                     since = since.or(begins.then_some(now));
+                    lags.push(Peak { lag: (arrived.len() - settled.len()) as u64, at: now });
                 }
             }
             expected.extend(since.map(|since| since..Nanos::MAX));
+            let with_peak = |std::ops::Range { start, end }| {
+                let during = lags.iter().filter(|it| (start..end).contains(&it.at));
+                Behind { start, end, peak: *during.rev().max_by_key(|it| it.lag).unwrap() }
+            };
+            let expected: Vec<_> = expected.into_iter().map(with_peak).collect();
             assert_eq!(backlogs.until(999), expected, "seed {seed}");
             found += expected.len();
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::level::follow_records;
-use super::{Meter, latency};
+use super::{Meter, latency, usual_in};
 use crate::model::Setup;
 use crate::sim::store::{Cursor, Log};
 use crate::units::Nanos;
@@ -14,7 +14,7 @@ impl Meter<'_> {
         let usual: Vec<_> = (0..setup.groups.len()).map(|group| setup.usual_queue(group)).collect();
         for view in &mut self.views {
             for (lane, &(group, _)) in view.lanes.iter_mut().zip(&self.catalog.lanes) {
-                lane.backlogs.set_usual(usual[group], now);
+                lane.backlogs.set_usual(usual_in(view.tenant, usual[group]), now);
             }
         }
     }

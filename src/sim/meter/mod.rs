@@ -23,7 +23,7 @@ use super::catalog::{Catalog, TenantId};
 use super::check::{Finding, Findings, Sample, Splits};
 use super::consume::Handling;
 use super::store::{Cursor, Log, Record};
-use crate::model::{Scenario, Scope, Which};
+use crate::model::{Scenario, Scope, UsualQueue, Which};
 use crate::observed::{Observations, schedule};
 use crate::units::Nanos;
 
@@ -62,6 +62,10 @@ fn lanes_in_scope(scope: &Scope, catalog: &Catalog) -> impl Iterator<Item = bool
     })
 }
 
+fn usual_in(tenant: Option<TenantId>, of_group: UsualQueue) -> UsualQueue {
+    if tenant.is_some() { of_group.of_one_tenant() } else { of_group }
+}
+
 fn tenant_in_scope(scope: &Scope, catalog: &Catalog) -> Option<TenantId> {
     scope.tenant.as_ref().map(|name| catalog.tenant_id(name).expect("the reader resolved it"))
 }
@@ -77,10 +81,11 @@ impl<'a> Meter<'a> {
         let groups = scenario.setup.groups.len();
         let usual: Vec<_> = (0..groups).map(|group| scenario.setup.usual_queue(group)).collect();
         for view in &mut views {
+            let tenant = view.tenant;
             for (lane, &(group, partition)) in view.lanes.iter_mut().zip(&catalog.lanes) {
                 let waiting = if view.tenant.is_none() { logs[partition].end() } else { 0 };
                 lane.level = Level::starting_at(waiting, 0);
-                lane.backlogs = Backlogs::new(usual[group], waiting);
+                lane.backlogs = Backlogs::new(usual_in(tenant, usual[group]), waiting);
             }
         }
         let mut sums = Vec::new();

@@ -106,3 +106,19 @@ fn a_baseline_tells_a_slower_handler_from_other_luck() {
     }
     assert!(looked_worse > 0, "no rename made a figure look worse, so nothing was put to the test");
 }
+
+#[test]
+fn plan_passes_no_value_that_never_drains() {
+    // 5 ms of work and 20 ms of back-off for each record are 39/s, at a load of only 20%.
+    let ran = with("backoff").run("plan it.toml --set duration=5m --vary groups.g.consumers=1..2");
+    ran.exits(1).prints("the checks pass, but the outcome is \"never drains\"");
+}
+
+#[test]
+fn one_seed_without_a_figure_hides_no_regression() {
+    let sandbox = with("baseline-crashes");
+    sandbox.write("saved.json", sandbox.run("run it.toml --json").stdout);
+    let line =
+        "compare --baseline saved.json it.toml --set groups.g.handler_time=11.5ms --markdown";
+    sandbox.run(line).exits(1).prints("drain");
+}

@@ -3,6 +3,7 @@
 mod advice;
 mod cases;
 mod fates;
+mod lasting;
 mod one_story;
 mod windows;
 
