@@ -96,7 +96,9 @@ impl Sections<'_> {
             blank &= line.trim().is_empty();
             binary |= line.contains('\0');
             shows_format = match format_of(line, self.options) {
-                Some(Format::Settings) => properties::names_a_setting(line),
+                Some(Format::Settings) => {
+                    properties::names_a_setting(line) || yaml::shows_a_kind(line)
+                }
                 format => format.is_some(),
             };
         }

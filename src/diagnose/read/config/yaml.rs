@@ -28,6 +28,10 @@ pub fn is_key(line: &str) -> bool {
     KEY.is_match(line)
 }
 
+pub fn shows_a_kind(line: &str) -> bool {
+    KNOWN.is_match(line)
+}
+
 fn indent(line: &str) -> usize {
     line.len() - line.trim_start_matches(' ').len()
 }
@@ -50,7 +54,7 @@ pub fn block(lines: &mut Lines) -> Result<Vec<Line>, Error> {
 
 pub fn is_known(block: &[Line]) -> bool {
     let margin = block.first().map_or(0, |line| indent(&line.text));
-    block.iter().any(|line| line.text.get(margin..).is_some_and(|text| KNOWN.is_match(text)))
+    block.iter().any(|line| line.text.get(margin..).is_some_and(shows_a_kind))
 }
 
 /// Where Spring's settings start further in, as they do in a ConfigMap.

@@ -97,7 +97,7 @@ impl Layout {
     }
 }
 
-/// Whether `line` may start a list, although it is indented as a line of YAML would be.
+/// Whether `line` may start a list among other sections.
 pub fn may_start(line: &str) -> bool {
     is_uniq_row(line) || Layout::under_header(line).is_some()
 }
@@ -136,7 +136,8 @@ fn is_filler(line: &str) -> bool {
         || matches!(words[..], [_, "row" | "rows", "in", _])
 }
 
-/// A list that is `alone` in its file goes on to the end, and any other to the end of its rows.
+/// A list that is `alone` in its file goes on to the end or to another list. Any other ends with
+/// its rows.
 pub fn read(lines: &mut Lines, layout: Layout, alone: bool, list: &mut Dump) -> Result<(), Error> {
     let expected = match layout {
         Layout::Uniq => "expected a count, a space and a key, as uniq -c prints",
@@ -149,7 +150,11 @@ pub fn read(lines: &mut Lines, layout: Layout, alone: bool, list: &mut Dump) -> 
         let is_row = || {
             layout.row(&line).is_some() && clock::time_line(&line).is_none() && !is_log_line(&line)
         };
-        if !alone && (line.trim().is_empty() || !(is_filler(&line) || is_row())) {
+        let ends = match alone {
+            true => layout.row(&line).is_none() && may_start(&line),
+            false => line.trim().is_empty() || !(is_filler(&line) || is_row()),
+        };
+        if ends {
             lines.give_back(line);
             break;
         }
