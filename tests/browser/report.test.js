@@ -192,7 +192,7 @@ test("a comparison overlays its alternatives", async () => {
   skewsim("compare", "slow.toml", "fast.toml");
   const { page, problems } = await open(address("compare", "comparison.html"));
   assert.deepEqual(await page.locator("#verdict td:first-child").allInnerTexts(), ["slow", "fast"]);
-  assert.equal(await page.locator("figure").first().getAttribute("aria-label"), "fast keeps up; slow never drains");
+  assert.equal(await page.locator("figure").first().getAttribute("aria-label"), "fast keeps up; slow catches up");
   assert.match(await valuesAt(page, "lag", "1 min", "10k"), /slow 18,00\d fast \d$/);
   assert.equal(await page.locator(".command").innerText(), "skewsim compare slow.toml fast.toml");
   assert.deepEqual(await misplacedText(page), []);
