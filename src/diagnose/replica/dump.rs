@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{File, Replica, figure, name_or, quoted};
+use super::{File, Replica, SLOW_PRODUCER, figure, holds_input_back, name_or, quoted};
 use crate::diagnose::Error;
 use crate::diagnose::keys::KeyReading;
 use crate::diagnose::reading::Diagnosis;
@@ -97,7 +97,9 @@ impl Replayable<'_> {
             "twice an even share; put in your own",
         );
         file.assumed("ordered_by", "\"tenant_id\"", "the records of one key must stay in order");
-        file.accepted(&self.files)?;
+        if holds_input_back(&file.accepted(&self.files)?.0)? {
+            file.put_on_paper(SLOW_PRODUCER);
+        }
         let group = String::new();
         Ok(Replica { group, text: file.0, replay: None, refused_settings: 0, replays_dump: true })
     }

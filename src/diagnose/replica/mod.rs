@@ -25,6 +25,8 @@ use crate::units::{format, seconds};
 const QUICK_RECORDS: f64 = 200e6;
 /// Long enough for the turns that a consumer takes among its partitions to even out.
 const REPLAY_SECONDS: f64 = 600.0;
+const SLOW_PRODUCER: &str =
+    "one producer with default settings might not send all that was seen to arrive";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Replica {
@@ -77,7 +79,6 @@ impl Diagnosis {
 
         let mut file = File::begin(&format!("{}, as observed", name_or(&group.name, "The group")));
         file.assumed("duration", format!("\"{minutes}m\""), "how far to look ahead");
-        let top_level_end = file.0.len();
         traffic::brokers(&mut file, self, &rows);
         let topics: Vec<&[&PartitionReading]> = rows.chunk_by(|a, b| a.topic == b.topic).collect();
         let dump = dump.filter(|it| topics.iter().any(|rows| rows[0].topic == it.keys.topic));
@@ -105,14 +106,10 @@ impl Diagnosis {
         let on_paper = if producers.iter().any(|producer| waits(producer) > 0.005) {
             Some("the capacity includes waits for commits and fetches")
         } else {
-            let why =
-                "one producer with default settings might not send all that was seen to arrive";
-            explain::has_slow_producer(&scenario).then_some(why)
+            holds_input_back(&scenario)?.then_some(SLOW_PRODUCER)
         };
         if let Some(why) = on_paper {
-            let tables = file.0.split_off(top_level_end);
-            file.assumed("network", false, why);
-            file.0 += &tables;
+            file.put_on_paper(why);
             scenario = file.accepted(traces)?.0;
         }
         // The slopes of a moment say little about a whole dump.
@@ -125,6 +122,23 @@ impl Diagnosis {
 
 fn refused(why: impl Display) -> Error {
     Error::new(format!("the figures make no scenario that can run: {why}"))
+}
+
+/// Whether the scenario's producers would delay or refuse records that did in fact arrive.
+fn holds_input_back(scenario: &Scenario) -> Result<bool, Error> {
+    let Setup { producers, network, .. } = &*scenario.setup;
+    let length = producers.iter().find_map(|it| Some(it.trace()?.length()));
+    let Some((length, network)) = length.zip(*network) else {
+        return Ok(explain::has_slow_producer(scenario));
+    };
+    // Mean rates hide a dump's bursts and its moving hot key, so only a run can tell.
+    let quick = QUICK_RECORDS / producers.iter().map(|it| it.rate).sum::<f64>();
+    let duration = (2 * length).min((quick * 1e9) as u64);
+    let mut trial = Scenario { duration, ..scenario.clone() };
+    Arc::make_mut(&mut trial.setup).topics.iter_mut().for_each(|topic| topic.backlog.clear());
+    let run = sim::simulate(&trial).map_err(refused)?;
+    let usual = trial.setup.longest_linger() + network.round_trip + network.replication;
+    Ok(run.longest_send.max(run.unsent_age) > 2 * usual || run.all.send_failures.last() > 0)
 }
 
 /// Runs the scenario for as long as the observed slopes can hold: until a partition drains.
@@ -212,6 +226,13 @@ impl File {
             self.0.insert_str(start, "# Left out, since a run would refuse it:\n# ");
             left_out += 1;
         }
+    }
+
+    /// Turns the network off, in a line above the first table.
+    fn put_on_paper(&mut self, why: &str) {
+        let tables = self.0.split_off(self.0.find("\n[").expect("it has a topic"));
+        self.assumed("network", false, why);
+        self.0 += &tables;
     }
 
     fn line(&mut self, line: impl AsRef<str>) {

@@ -103,3 +103,27 @@ fn explain_works_out_tenants_that_take_turns() {
     let backlog = explained.prints("alone sends 600/s").json()["backlog"].take();
     assert!((backlog["peak_lag"].as_f64().unwrap() - 2000.0).abs() < 1.0, "{backlog}");
 }
+
+#[test]
+fn a_replayed_dump_delivers_a_burst_that_one_default_producer_could_not() {
+    // A key sends 1,000/s for 10 s, and then so many more within 100 ms.
+    let replay = |burst: u64| {
+        let times = (0..10_000).map(|row| row * 1000);
+        let times = times.chain((0..burst).map(|row| 10_000_000 + row * 100_000 / burst));
+        let mut rows = rows();
+        rows.extend(
+            times
+                .map(|micros| Row { micros, account: "acct-0".into(), ..rows[0].clone() })
+                .collect::<Vec<_>>(),
+        );
+        rows.sort_by_key(|row| row.micros);
+        let sandbox = dump(&rows);
+        sandbox.run("diagnose dump.txt --scenario today.toml").exits(0);
+        sandbox
+    };
+    assert!(!replay(100).read("today.toml").contains("network"));
+    // 400,000/s of 200 bytes are 80 MB/s. A consumer of 1M/s has no queue, so no record should wait.
+    let line = "run today.toml --json --set groups.group.capacity=1M --set duration=20s";
+    let p99 = replay(40_000).run(line).exits(0).json()["summary"]["latency_p99"].as_f64();
+    assert!(p99.unwrap() < 0.005, "{p99:?}");
+}
