@@ -68,6 +68,13 @@ impl FreeMemory {
         ];
         caps.into_iter().flatten().min_by_key(|free| free.left)
     }
+
+    /// The most that a run can take before a [`MemoryWatch`] stops it. Other programs may give back
+    /// memory meanwhile, but they hold none of this process's address space.
+    pub fn most_for_a_run(self) -> u64 {
+        let below_reserve = self.limit.saturating_sub(RESERVE).max(self.limit / 3);
+        if self.cap == Cap::AddressSpace { below_reserve.min(self.left) } else { below_reserve }
+    }
 }
 
 #[cfg(target_os = "linux")]

@@ -38,7 +38,7 @@ fn memory_follows_the_backlog_and_not_the_length() {
     assert!(bytes_per_record < 6.0, "{bytes_per_record} bytes for each queued record");
 
     // The shorter run is too near the limit to be refused before it starts.
-    for (duration, most) in [("duration=17m", 1.1 * 64.0 * 1024.0 * 1024.0), ("duration=10h", 1e6)]
+    for (duration, most) in [("duration=11m", 1.1 * 64.0 * 1024.0 * 1024.0), ("duration=10h", 1e6)]
     {
         let (result, peak) = run(&[duration, calm, overloaded, "memory_limit=64MiB"]);
         assert!(matches!(result, Err(Error::OutOfMemory(Shortage { cap: Cap::Scenario, .. }))));

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use super::closing::up_to;
 use super::fluid::{Fluid, GroupPartitionFlow, Stage};
 use super::omissions;
 use crate::model::*;
@@ -39,6 +40,41 @@ pub fn certain_miss(scenario: &Scenario) -> Option<Miss> {
         let at_least = Window::new(scenario, &fluid, &check.query)?.floor(check, most)?;
         (at_least > most).then_some(Miss { check: index, at_least })
     })
+}
+
+/// Records of the producers that are sure to wait for one consumer.
+pub struct Waiting {
+    pub group: GroupId,
+    pub records: f64,
+    /// The highest input that any of its partitions has had, in records a second.
+    pub top_input: f64,
+}
+
+/// The time up to `end` at which a backlog is highest, and what then waits for each consumer.
+pub fn certain_peak(scenario: &Scenario, end: Nanos) -> Option<(Nanos, Vec<Waiting>)> {
+    (!scenario.has_trace()).then_some(())?;
+    let scenario = &up_to(scenario, end);
+    let mut fluid = Fluid::new(scenario, &[]).ok()?;
+    omissions::is_exact(scenario, &fluid).then_some(())?;
+    let courses = fluid.run().iter().flat_map(|it| &it.group_partitions).map(|it| &it.course);
+    let highest = courses.max_by(|a, b| a.peak.total_cmp(&b.peak)).filter(|it| it.peak > 0.0)?;
+    let at = ((highest.peak_at * 1e9).round() as Nanos).clamp(1, end);
+    if at < end {
+        fluid = Fluid::new(scenario, &[at]).ok()?;
+    }
+    let query = Query { to: Some(at), ..Metric::Lag.into() };
+    let window = Window::new(scenario, &fluid, &query)?;
+    let waiting = |own: &Vec<usize>| {
+        let at_first = window.sum(own, 0, |it| it.course.lag_before);
+        let flows =
+            window.stages.iter().flat_map(|it| own.iter().map(|&i| &it.group_partitions[i]));
+        Waiting {
+            group: fluid.group_partitions[own[0]].group,
+            records: (window.lag(own, window.stages.len() - 1) - at_first).max(0.0),
+            top_input: flows.map(|it| it.peak_input).fold(0.0, f64::max),
+        }
+    };
+    Some((at, window.consumers.iter().map(waiting).collect()))
 }
 
 /// When a backlog must have drained to pass.

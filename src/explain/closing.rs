@@ -92,7 +92,7 @@ pub fn expected_after(
 }
 
 /// The scenario as if it ended at `end`.
-fn up_to(scenario: &Scenario, end: Nanos) -> Scenario {
+pub(super) fn up_to(scenario: &Scenario, end: Nanos) -> Scenario {
     let mut shortened = Scenario { duration: end, ..scenario.clone() };
     shortened.timeline.retain(|step| step.at < end);
     shortened

@@ -44,7 +44,7 @@ mod working;
 use serde::Serialize;
 
 pub use backlog::Backlog;
-pub(crate) use bound::certain_miss;
+pub(crate) use bound::{certain_miss, certain_peak};
 pub(crate) use chain::{limit_in_words, limiting_stages, stage_loads};
 pub(crate) use closing::{Expected, expected_after, limit_during};
 pub(crate) use cost::{commit_share, costly_batches, factor as tenant_cost, request_share};

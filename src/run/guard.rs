@@ -51,16 +51,18 @@ pub fn simulate(scenario: &Scenario, watch: Watch) -> Result<Observations, Error
 /// Simulates a run that may start with one of so many `shares` of the free memory.
 fn within(scenario: &Scenario, shares: u64, watch: Watch) -> Result<Observations, Error> {
     let (free, own_limit) = (FreeMemory::now(), scenario.memory_limit);
-    // A backlog is held to the whole limit, since other runs may free their memory before it has grown.
-    let lower = free.filter(|free| free.limit < own_limit);
-    let (cap, limit) = lower.map_or((Cap::Scenario, own_limit), |free| (free.cap, free.limit));
+    // A backlog is held to more than a share, since other runs may end before it has grown.
+    let lower =
+        free.map(|it| (it.cap, it.limit, it.most_for_a_run())).filter(|it| it.2 < own_limit);
+    let (cap, limit, room) = lower.unwrap_or((Cap::Scenario, own_limit, own_limit));
     // This is told once the engine is built, because a start that does not fit is the earlier fault.
-    let outgrowing = overload::outgrowing(scenario, limit);
+    let outgrowing = overload::outgrowing(scenario, room);
     let shortage = |cap, limit, Size { at, backlog, bytes, open_orders }, is_foreseen: bool| {
         let open = scenario.setup.nouns.order.with("open");
         let open_orders = open_orders.map(|count| open.counted(count));
         let foreseen = is_foreseen.then_some(bytes);
-        Error::OutOfMemory(Shortage { cap, limit, at, backlog, open_orders, foreseen })
+        let room = Some(room).filter(|&room| is_foreseen && at > 0 && room < limit);
+        Error::OutOfMemory(Shortage { cap, limit, at, backlog, open_orders, foreseen, room })
     };
     let (mut memory, mut stopped) = (free.map(MemoryWatch::new), None);
     let mut running_out = || memory.as_mut()?.shortage(FreeMemory::now);

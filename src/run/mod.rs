@@ -1,5 +1,6 @@
 //! A scenario in, a result out.
 
+mod footprint;
 mod guard;
 mod overload;
 mod progress;

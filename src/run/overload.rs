@@ -3,9 +3,13 @@
 //! Every figure here errs towards less memory, so that a run which fits is never refused. One that
 //! this misses is stopped when it reaches the limit.
 
+use std::cmp::Reverse;
+
+use super::footprint::Footprint;
+use crate::explain;
 use crate::model::{Commit, Group, GroupId, Key, KeyPart, Producer, Scenario, Service};
 use crate::scenario::limits::{spans, traffic};
-use crate::sim::{Size, least_record_bytes};
+use crate::sim::Size;
 use crate::units::{Nanos, seconds};
 
 /// The run is looked at this many times, evenly spread.
@@ -15,30 +19,66 @@ const LOOKS: u64 = 64;
 const FEWEST_ARRIVALS: f64 = 0.99;
 const MOST_HANDLINGS: f64 = 1.1;
 
-/// The first look that finds more than `limit` bytes waiting.
+/// No record takes more than this by the reckoning here.
+const MOST_RECORD_BYTES: f64 = 16.0;
+
+/// An early time at which more than `limit` bytes are waiting.
 pub fn outgrowing(scenario: &Scenario, limit: u64) -> Option<Size> {
-    let (mut records, mut peak_rate) = (0.0, 0.0_f64);
-    for (setup, from, to) in spans(scenario) {
-        let each = setup.producers.iter().map(|producer| traffic(producer, from, to));
-        let sums = each.fold((0.0, 0.0), |sums, one| (sums.0 + one.0, sums.1 + one.1));
-        (records, peak_rate) = (records + sums.0, peak_rate.max(sums.1));
-    }
-    let events = scenario.setup.producers.iter().map(|it| it.orders.max_events).max()?;
-    let record_bytes = least_record_bytes(peak_rate, events);
-    if records * record_bytes <= limit as f64 {
+    let sent = spans(scenario).flat_map(|(setup, from, to)| {
+        setup.producers.iter().map(move |producer| traffic(producer, from, to).0)
+    });
+    if sent.sum::<f64>() * MOST_RECORD_BYTES <= limit as f64 {
         return None;
     }
-    let found = (0..scenario.setup.groups.len()).filter_map(|group| {
+    let groups = 0..scenario.setup.groups.len();
+    let end = groups.clone().map(|group| horizon(scenario, group)).min()?;
+    let by = |end| worked_out(scenario, end).filter(|backlog| backlog.bytes > limit);
+    if let Some(mut found) = by(end) {
+        let mut fits_until = 0;
+        while found.at - fits_until > found.at / LOOKS + 1 {
+            let middle = fits_until.midpoint(found.at);
+            match by(middle) {
+                Some(earlier) if earlier.at > fits_until => found = earlier,
+                _ => fits_until = middle,
+            }
+        }
+        return Some(found);
+    }
+    let found = groups.filter_map(|group| {
         let horizon = horizon(scenario, group);
         let mut backlogs = (1..=LOOKS).map(|look| {
             let at = horizon - horizon / LOOKS * (LOOKS - look);
             let records = least_waiting(scenario, group, at);
-            let (backlog, bytes) = (records as u64, (records * record_bytes) as u64);
-            Size { at, backlog, bytes, open_orders: None }
+            let bytes = records * Footprint::new(scenario, group, at).record_bytes(f64::INFINITY);
+            Size { at, backlog: records as u64, bytes: bytes as u64, open_orders: None }
         });
         backlogs.find(|backlog| backlog.bytes > limit)
     });
     found.min_by_key(|backlog| backlog.at)
+}
+
+/// The highest backlog up to `end`, where the arithmetic follows every partition exactly.
+fn worked_out(scenario: &Scenario, end: Nanos) -> Option<Size> {
+    let (at, waiting) = explain::certain_peak(scenario, end.max(1))?;
+    let of_group = |(id, group)| {
+        let footprint = Footprint::new(scenario, id, at);
+        let own = waiting.iter().filter(|it| it.group == id && it.records > 0.0);
+        let bytes = own.clone().map(|it| it.records * footprint.record_bytes(it.top_input));
+        (group, own.map(|it| it.records).sum::<f64>() as u64, bytes.sum::<f64>() as u64)
+    };
+    let mut groups: Vec<(&Group, _, _)> =
+        scenario.setup.groups.iter().enumerate().map(of_group).collect();
+    groups.sort_by_key(|&(.., bytes)| Reverse(bytes));
+    let (mut size, mut counted) =
+        (Size { at, backlog: 0, bytes: 0, open_orders: None }, Vec::new());
+    for (Group { topics, .. }, records, bytes) in groups {
+        // Groups that read the same topic share its records.
+        if !topics.iter().any(|topic| counted.contains(topic)) {
+            counted.extend_from_slice(topics);
+            (size.backlog, size.bytes) = (size.backlog + records, size.bytes + bytes);
+        }
+    }
+    Some(size)
 }
 
 /// Until then the group's records go where they went at first, and leave only by being handled.

@@ -21,6 +21,8 @@ pub struct Shortage {
     pub(crate) open_orders: Option<String>,
     /// For a run that was not started: the least bytes that it would hold at `at`.
     pub(crate) foreseen: Option<u64>,
+    /// What is left of the limit for those bytes, if that is not all of it.
+    pub(crate) room: Option<u64>,
 }
 
 impl fmt::Display for Shortage {
@@ -32,8 +34,10 @@ impl fmt::Display for Shortage {
             None => (String::new(), "shorten `duration`"),
         };
         let size = |bytes: u64| format::bytes(bytes as f64);
+        let room = self.room.map(|it| format!(" where {} is free for them", size(it)));
+        let room = room.unwrap_or_default();
         let (outgrew, need) = match self.foreseen {
-            Some(bytes) => ("would outgrow", format!(", which take {} or more", size(bytes))),
+            Some(bytes) => ("would outgrow", format!(", which take {} or more{room}", size(bytes))),
             None => ("outgrew", String::new()),
         };
         let time = format::duration(seconds(self.at));

@@ -50,7 +50,7 @@ use self::chance::Chance;
 use self::engine::Engine;
 pub(crate) use self::follow::follow;
 use self::produce::OpenOrderSize;
-pub(crate) use self::store::least_record_bytes;
+pub(crate) use self::store::{CHUNK, least_record_bytes};
 use crate::model::Scenario;
 use crate::observed::Observations;
 use crate::units::Nanos;

@@ -4,8 +4,7 @@ use crate::sandbox::Sandbox;
 
 const LIMIT: &str = "ulimit -v 300000; export RAYON_NUM_THREADS=2";
 
-/// A million records a second, of which next to none are consumed. It is too near the limit to be
-/// refused before it starts.
+/// A million records a second, of which next to none are consumed.
 const FLOOD: &str = "
     duration = '100s'
     network = false
@@ -14,6 +13,9 @@ const FLOOD: &str = "
     groups.g = { consumers = 2, capacity = 1000 }
     checks.kept = { metric = 'lost', max = 0 }";
 
+/// It sheds nothing, but the forecast looks no further than a throttle.
+const UNFORESEEN: &str = "events.e={at='1s',until='2s',throttle={limit='10M',excess='drop'}}";
+
 fn flood() -> Sandbox {
     Sandbox::with(&[("flood.toml", FLOOD)])
 }
@@ -21,7 +23,9 @@ fn flood() -> Sandbox {
 #[test]
 fn a_run_stops_before_the_system_refuses_it_memory() {
     for (set, when, advice) in [
-        ("seed=1", "after", "shorten `duration`"),
+        (UNFORESEEN, "after", "shorten `duration`"),
+        // 70 million records of 3.5 bytes would fit, but not beside what the process keeps free.
+        ("duration=70s", "within", "is free for them"),
         ("duration=1h", "within", "shorten `duration`"),
         ("topics.t.backlog=['40000M',0]", "from the start", "lower the topics' `backlog`"),
         ("topics.t.backlog=['215M',0]", "from the start", "lower the topics' `backlog`"),
@@ -49,6 +53,7 @@ fn a_run_that_fits_is_not_failed_by_one_beside_it() {
     let sandbox = flood();
     let calm = FLOOD.replace("100s", "20s").replace("1000", "'1M/s'");
     sandbox.write("calm.toml", calm);
+    sandbox.write("flood.toml", format!("{FLOOD}\n{UNFORESEEN}"));
     let ran = sandbox.run_after(LIMIT, "test flood.toml calm.toml").exits(2);
     let told = format!("{}{}", ran.stdout, ran.stderr);
     assert_eq!(told.matches("address-space limit").count(), 1, "{told}");
@@ -95,4 +100,40 @@ fn a_wide_fan_out_stops_before_the_system_refuses_it_memory() {
         groups.h = { topics = 'u', consumers = 4, capacity = '500M/s' }";
     let ran = Sandbox::with(&[("fan.toml", text)]).run_after(LIMIT, "run fan.toml --json");
     ran.exits(2).tells("outgrew the process's address-space limit");
+}
+
+/// 100,000/s come in and 16,000/s are handled.
+const OVERLOAD: &str = "
+    memory_limit = '40MB'
+    network = false
+    topics.t.partitions = 8
+    producers.p = { rate = '100k', key = 'order_id', orders.lifetime = '1s' }
+    groups.g = { consumers = 8, capacity = 2000 }";
+
+#[test]
+fn a_backlog_somewhat_over_the_limit_is_refused_and_none_that_fits() {
+    let sandbox = Sandbox::with(&[("it.toml", OVERLOAD)]);
+    for (set, growth) in [
+        ("seed=1", 84_000),
+        ("network=true", 84_000),
+        ("producers.p.arrivals=steady producers.p.orders.events=1", 84_000),
+        // On one partition such records pack most tightly, and closest to the forecast.
+        ("producers.p.arrivals=steady producers.p.orders.events=1 topics.t.partitions=1", 98_000),
+        ("producers.p.orders.events=32 groups.g.ordered_by=none", 84_000),
+        // The group has capacity to spare, but one partition takes 65,000/s.
+        ("producers.p={rate='100k',weights=[13,1,1,1,1,1,1,1]} groups.g.capacity=15k", 50_000),
+    ] {
+        let set = set.replace(' ', " --set ");
+        let run = |more: &str| sandbox.run(&format!("run it.toml --json --set {set} --set {more}"));
+        let is_refused =
+            |seconds: &u64| run(&format!("duration={seconds}s")).stderr.contains("would outgrow");
+        // Records of 3 bytes would fill the limit by then, and none of these is smaller.
+        let longest = 40_000_000 / 3 / growth * 102 / 100;
+        assert!(is_refused(&longest), "{set}");
+        // The shortest run that is refused, to 2%, must really outgrow the limit.
+        let shorter = std::iter::successors(Some(longest), |seconds| Some(seconds * 98 / 100));
+        let shortest = shorter.take_while(is_refused).last().unwrap();
+        let hidden = format!("duration={shortest}s --set {UNFORESEEN}");
+        run(&hidden).exits(2).tells("outgrew its memory limit");
+    }
 }
