@@ -116,7 +116,7 @@ impl RunResult {
 
     /// The earlier stage that was furthest behind while this backlog built up, and whether it was
     /// catching up then.
-    pub(super) fn held_up_by(&self, backlog: &Backlog) -> Option<(GroupId, bool)> {
+    pub(crate) fn held_up_by(&self, backlog: &Backlog) -> Option<(GroupId, bool)> {
         let group = self.observations.group_partitions[backlog.group_partition].group;
         let (first, last) = self.stretch_around(backlog.from.min(backlog.peak.at), backlog.peak.at);
         // A stage that falls behind on its own input has only itself to blame.

@@ -50,6 +50,12 @@ pub fn document(title: &str, ranking: &Ranking, replay: Replay) -> Document {
         document.push(Block::List(vec![note.into()]));
     }
 
+    let largest = Vec::from_iter(ranking.remedies.iter().filter_map(|it| it.fails_up_to.clone()));
+    if !largest.is_empty() {
+        let heading = Block::Heading("The largest sizes tried, which do not work either".into());
+        document.blocks.extend([heading, Block::List(largest)]);
+    }
+
     let breakages = ranking.remedies.iter().filter_map(|remedy| remedy.breakage.as_ref());
     let breakages: Vec<_> = breakages.map(|it| it.words.clone()).collect();
     if !breakages.is_empty() {
@@ -113,6 +119,7 @@ pub fn json(ranking: &Ranking) -> Value {
             "name": remedy.figures.label,
             "set": settings(&remedy.settings),
             "works": remedy.works(),
+            "fails_up_to": remedy.fails_up_to,
             "outcome": remedy.outcome,
             "keeps_up": remedy.copes(),
             "failed_checks": comparison::failed_checks(&remedy.figures),
@@ -141,9 +148,11 @@ fn outcome(remedy: &Remedy) -> String {
     if remedy.gives_up_order && remedy.copes() && remedy.figures.worst_harm().is_none() {
         words += ", but can reorder";
     }
-    if failed.is_empty() || !remedy.copes() {
-        words
-    } else {
-        format!("{words}; fails {}", failed.join(", "))
+    if !failed.is_empty() && remedy.copes() {
+        words += &format!("; fails {}", failed.join(", "));
     }
+    if remedy.fails_up_to.is_some() {
+        words += "; no size tried works";
+    }
+    words
 }

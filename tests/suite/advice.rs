@@ -210,3 +210,36 @@ fn readers_do_not_wait_for_a_dead_consumers_own_records() {
     // 45 s, which began up to 3 s before the crash.
     assert!((8.0..=14.0).contains(&wait.parse::<f64>().unwrap()), "{wait}");
 }
+
+#[test]
+fn plan_says_when_no_size_of_a_remedy_works() {
+    let scenario = r#"
+        duration = "20s"
+        topics.orders.partitions = 4
+        producers.shop = { rate = 1000, key = "tenant_id", tenants.shares.acme = "60%" }
+        groups.billing = { consumers = 2, capacity = 200 }"#;
+    let sandbox = Sandbox::with(&[("it.toml", scenario)]);
+    sandbox.run("plan it.toml").prints("never drains; no size tried works").prints("- 512 salts");
+    let plan = sandbox.run("plan it.toml --json").json();
+    let mut remedies = plan["remedies"].as_array().unwrap().iter();
+    assert!(remedies.clone().all(|it| it["works"] == false || it["fails_up_to"].is_null()));
+    // No partitions split acme's 600/s, but with 5 its consumer has 680/s, and with 32 about 610/s.
+    let wider = remedies.find(|it| it["fails_up_to"] == "32 partitions and consumers").unwrap();
+    assert_ne!(wider["name"], "5 partitions and consumers");
+}
+
+#[test]
+fn among_equal_partitions_plan_names_one_throughout() {
+    let scenario = r#"
+        duration = "30s"
+        topics.orders.partitions = 4
+        producers.shop = { rate = 1000, weights = [1, 1, 1, 1] }
+        groups.billing = { consumers = 4, capacity = 200 }"#;
+    for seed in 1..=4 {
+        let plan =
+            Sandbox::with(&[("it.toml", scenario)]).run(&format!("plan it.toml --set seed={seed}"));
+        let (_, verdict) = plan.stdout.split_once("As it is: Lag on partition ").unwrap();
+        let limit = format!("The limit: partition {} takes 250/s", &verdict[..1]);
+        plan.prints(&limit);
+    }
+}

@@ -2,7 +2,7 @@
 
 use crate::explain::{self, Limit, LimitKind};
 use crate::metrics::{Backlog, Course, RunResult, Stall};
-use crate::model::{Action, Group, GroupId, OrderedBy, Producer, RetryVia, Step};
+use crate::model::{Action, Group, GroupId, OrderedBy, Producer, RetryVia, Scenario, Step};
 use crate::observed::IncidentKind;
 use crate::units::{MILLISECOND, Nanos, SECOND, format};
 
@@ -22,7 +22,7 @@ impl RunResult {
             words.extend(self.end_of_trace(backlog));
             return words;
         }
-        let limit = self.limit(backlog, group);
+        let limit = self.limit(backlog, &self.scenario);
         let held_back = self.held_back(backlog, limit.as_ref().map(|it| it.0.kind));
         // More consumers are no cure for a hot key, a downstream or a broker.
         let is_beyond_scaling =
@@ -119,13 +119,14 @@ impl RunResult {
     }
 
     /// What arithmetic finds to be too slow. The engine keeps no counts by key, tenant or broker.
-    fn limit(&self, backlog: &Backlog, group: GroupId) -> Option<(Limit, Nanos)> {
+    pub(crate) fn limit(&self, backlog: &Backlog, scenario: &Scenario) -> Option<(Limit, Nanos)> {
+        let group = self.observations.group_partitions[backlog.group_partition].group;
         // A backlog that moves may have grown elsewhere than where it was highest.
         let places = [&backlog.group_partition].into_iter().chain(&backlog.group_partitions);
         let places = places.map(|&it| self.place_of(it));
         let span = self.growing(backlog);
         let middle = span.start.midpoint(span.end);
-        Some((explain::limit_during(&self.scenario, group, places, span)?, middle))
+        Some((explain::limit_during(scenario, group, places, span)?, middle))
     }
 
     /// A time in which the backlog grew.

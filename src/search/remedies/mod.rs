@@ -18,7 +18,7 @@ use rayon::prelude::*;
 use self::catalogue::{Recipe, Rung, recipes};
 use self::columns::Breakage;
 use self::trouble::Trouble;
-use super::attempt::{first_line, is_goal};
+use super::attempt::{first_line, is_goal, limit_in};
 use super::plan::first_passing;
 use super::{Error, Setting, Watch, varied};
 use crate::explain::{Limit, explain, limiting_stages};
@@ -61,6 +61,10 @@ pub struct Remedy {
     pub outcome: Outcome,
     /// The verdict on its run, for the scenario as it is.
     pub headline: String,
+    /// What holds back the backlog that the headline names.
+    limit: Option<Limit>,
+    /// The largest size that was tried, if there were several and none works.
+    pub fails_up_to: Option<String>,
     /// Labelled with the remedy. Its checks are the goals.
     pub figures: Alternative,
     /// The `load` of the busiest consumer.
@@ -98,6 +102,19 @@ impl Remedy {
     fn faults(&self) -> impl Ord + use<> {
         let splits = self.gives_up_order.then_some(Harm::Reorders);
         (!self.copes(), self.goals_missed(), self.figures.worst_harm().max(splits))
+    }
+
+    /// Notes that, if it does not work, neither does any other of these rising sizes.
+    fn among(self, tried: &[&Rung]) -> Self {
+        let largest = tried.last().filter(|_| tried.len() > 1 && !self.works());
+        Self { fails_up_to: largest.map(|rung| rung.label.clone()), ..self }
+    }
+
+    /// Whether it leaves clearly less waiting, where neither copes.
+    fn comes_nearer_than(&self, other: &Self) -> bool {
+        !self.copes()
+            && !other.copes()
+            && self.figure(Column::PeakLag) < 0.9 * other.figure(Column::PeakLag)
     }
 
     fn figure(&self, column: Column) -> f64 {
@@ -180,7 +197,7 @@ pub fn remedies(scenario: &Scenario, watch: Watch) -> Result<Ranking, Error> {
         target_utilisation: scenario.target_utilisation,
         is_about_pods: scenario.is_about_pods(),
         stages: limiting_stages(scenario),
-        limit,
+        limit: limit.map(|own| as_it_is.and_then(|it| it.limit).unwrap_or(own)),
         goals: scenario
             .checks
             .iter()
@@ -192,10 +209,11 @@ pub fn remedies(scenario: &Scenario, watch: Watch) -> Result<Ranking, Error> {
 }
 
 /// Runs the smallest size that the arithmetic keeps within the target and that meets the goals. If
-/// none is within the target, it runs the size that comes nearest, or the smallest.
+/// none is within the target, it runs the smallest of those that come nearest.
 fn try_recipe(base: &Scenario, recipe: &Recipe, watch: Watch) -> Result<Remedy, String> {
     let (mut enough, mut refusal) = (Vec::new(), String::new());
     let mut fallback: Option<(&Rung, Scenario, f64, bool)> = None;
+    let (mut tried, mut all_fall_behind) = (Vec::new(), true);
     for rung in &recipe.rungs {
         let mut scenario = match varied(base, &rung.settings) {
             Ok(scenario) => scenario,
@@ -206,6 +224,8 @@ fn try_recipe(base: &Scenario, recipe: &Recipe, watch: Watch) -> Result<Remedy, 
         };
         scenario.checks.retain(is_goal);
         let explanation = explain(&scenario).map_err(|error| error.0)?;
+        tried.push(rung);
+        all_fall_behind &= explanation.outcome >= Outcome::FallingBehind;
         let is_sound = explanation.outcome < Outcome::FallingBehind
             && explanation.backlog.is_none_or(|backlog| backlog.drained_at_s.is_some());
         let shared_load = if recipe.is_of_shared_limit { explanation.shared_load } else { 0.0 };
@@ -213,7 +233,7 @@ fn try_recipe(base: &Scenario, recipe: &Recipe, watch: Watch) -> Result<Remedy, 
         if is_sound && peak_load <= scenario.target_utilisation * (1.0 + 1e-6) {
             enough.push((rung, scenario));
         } else if fallback.as_ref().is_none_or(|&(_, _, load, was_sound)| {
-            is_sound && (!was_sound || peak_load < 0.9 * load)
+            if is_sound == was_sound { peak_load < 0.9 * load } else { is_sound }
         }) {
             fallback = Some((rung, scenario, peak_load, is_sound));
         }
@@ -229,11 +249,15 @@ fn try_recipe(base: &Scenario, recipe: &Recipe, watch: Watch) -> Result<Remedy, 
         watch(0.5);
         return Ok(remedy(recipe, enough[outcomes.len() - 1].0, &result));
     }
+    // Of sizes that cope but are above the target, only one is run, so nothing is known of the rest.
+    if !all_fall_behind {
+        tried = enough.iter().map(|it| it.0).collect();
+    }
     let fallback = fallback.map(|(rung, scenario, ..)| (rung, scenario));
     let (rung, scenario) = enough.into_iter().next().or(fallback).ok_or(refusal)?;
     let result =
         run_in_shares(scenario, |share| watch(share / 2.0)).map_err(|error| first_line(&error))?;
-    Ok(remedy(recipe, rung, &result))
+    Ok(remedy(recipe, rung, &result).among(&tried))
 }
 
 /// Arithmetic cannot size a remedy for a trace or an autoscaler, so runs search for the smallest size
@@ -254,10 +278,13 @@ fn try_by_runs(
     };
     let is_enough = |it: &Remedy| it.works() && (misses_a_goal || it.outcome == Outcome::KeepsUp);
     let (mut best, mut too_small, mut index) = (run(0), 0, 0);
+    let mut tried = Vec::from_iter(best.is_ok().then(|| &recipe.rungs[0]));
     while !best.as_ref().is_ok_and(is_enough) && index + 1 < recipe.rungs.len() {
         (too_small, index) = (index, (2 * index + 1).min(recipe.rungs.len() - 1));
         let Ok(larger) = run(index) else { break };
-        if is_enough(&larger) || best.as_ref().map_or(true, |best| larger.improves_on(best)) {
+        tried.push(&recipe.rungs[index]);
+        let is_nearer = |best| larger.improves_on(best) || larger.comes_nearer_than(best);
+        if is_enough(&larger) || best.as_ref().map_or(true, is_nearer) {
             best = Ok(larger);
         }
     }
@@ -269,7 +296,7 @@ fn try_by_runs(
         }
     }
     watch(1.0);
-    best
+    Ok(best?.among(&tried))
 }
 
 fn remedy(recipe: &Recipe, rung: &Rung, result: &RunResult) -> Remedy {
@@ -284,6 +311,8 @@ fn remedy(recipe: &Recipe, rung: &Rung, result: &RunResult) -> Remedy {
         breakage: recipe.breakage.clone(),
         outcome: result.outcome(),
         headline: if rung.settings.is_empty() { result.verdict().headline } else { String::new() },
+        limit: rung.settings.is_empty().then(|| limit_in(result)).flatten(),
+        fails_up_to: None,
         is_better: false,
         figures: Alternative::new(rung.label.clone(), result),
         load: result.overall(Metric::Load).get(),
