@@ -150,3 +150,18 @@ fn png_files_come_on_request_and_go_with_the_next_run() {
     assert!(has("lag.svg") && !has("lag.png") && !has("heat-map.svg"));
     sandbox.run("run hot.toml --json --png").exits(2).tells("add --out");
 }
+
+#[test]
+fn the_end_of_a_backlog_that_stays_is_labelled_as_the_title_tells_it() {
+    let labels = |set: &[&str]| {
+        let chart = charts(set).into_iter().find(|chart| chart.name == "lag").unwrap();
+        let Plot::Lines(lines) = chart.plot else { panic!("it is a line chart") };
+        Vec::from_iter(lines.notes.into_iter().map(|note| note.text))
+    };
+    // The peak is one more, since the last record comes just before a handling ends.
+    assert_eq!(labels(&[]), ["18,000 at 60 s"]);
+    // Half a minute at 900/s takes 12,000 off, and another at 400/s adds 3,000.
+    let slower = r#"events.slower={ at = "90s", set.groups.billing.capacity = "400/s" }"#;
+    let labels = labels(&[FASTER[0], &FASTER[1].replace("1100", "900"), slower]);
+    assert!(labels[0].starts_with("9,00") && labels[1].starts_with("peak of 18,00"), "{labels:?}");
+}

@@ -34,8 +34,19 @@ pub fn per_partition(run: &Run) -> Option<Chart> {
     }
     let (peak_at, peak, colour) =
         (seconds(backlog.peak.at), backlog.peak.lag as f64, Colour::series(told));
-    let text = format!("{} at {}", amount(peak), format::duration(peak_at));
-    lines.notes.push(Note { at: (peak_at, peak), text, colour });
+    let note = |what: &str, at: f64, lag: f64| Note {
+        at: (at, lag),
+        text: format!("{what}{} at {}", amount(lag), format::duration(at)),
+        colour,
+    };
+    if run.finished() && !matches!(backlog.course, Course::Drained(_) | Course::Draining(_)) {
+        // The title gives the lag at the end, so a peak that is barely higher would seem to contradict it.
+        lines.notes.push(note("", seconds(result.end()), backlog.left as f64));
+        let stands_out = backlog.left * 10 < backlog.peak.lag * 9;
+        lines.notes.extend(stands_out.then(|| note("peak of ", peak_at, peak)));
+    } else {
+        lines.notes.push(note("", peak_at, peak));
+    }
     if let Some(drained_at) = run.drained_at().map(seconds) {
         let later = lines.lines[told].points.iter().find(|point| point.0 >= drained_at);
         let verb = if result.has_lost_records(backlog) { "gone" } else { "drained" };
