@@ -47,6 +47,8 @@ pub struct Observations {
     pub retirements: Vec<(String, Option<Nanos>)>,
     /// In time order.
     pub leaderless: Vec<Leaderless>,
+    /// In time order.
+    pub too_few_replicas: Vec<TooFewReplicas>,
     /// The longest that a record took from its producer to its log.
     pub longest_send: Nanos,
     /// The longest that a producer has held one of the records that it holds at the end.
@@ -62,6 +64,16 @@ pub struct Leaderless {
     /// It may be after the end of the run.
     pub to: Nanos,
     pub partitions: u32,
+}
+
+/// A time in which partitions had a leader, but fewer replicas in sync than `min.insync.replicas`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TooFewReplicas {
+    pub from: Nanos,
+    /// It may be after the end of the run.
+    pub to: Nanos,
+    /// Indices into [`Observations::partitions`].
+    pub partitions: Vec<usize>,
 }
 
 /// One group's reading of one partition.

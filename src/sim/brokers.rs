@@ -149,6 +149,12 @@ impl Brokers {
         })
     }
 
+    /// The first time from `time` on at which `min.insync.replicas` is not what holds the log up.
+    pub fn enough_replicas_from(&self, log: usize, time: Nanos) -> Nanos {
+        let too_few = 1..self.logs[log].1.min_in_sync as usize;
+        self.first_time(time, |time| !too_few.contains(&self.in_sync(log, time).count()))
+    }
+
     fn first_time(&self, mut time: Nanos, holds: impl Fn(Nanos) -> bool) -> Nanos {
         while !holds(time) {
             time = self.next_change(time).expect("every outage ends");

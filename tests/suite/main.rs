@@ -3,6 +3,7 @@
 mod acceptance;
 mod advice;
 mod alerts;
+mod causes;
 mod charts;
 mod cheapest;
 mod commands;

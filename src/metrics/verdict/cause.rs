@@ -24,6 +24,7 @@ impl RunResult {
         }
         let limit = self.limit(backlog, &self.scenario);
         let held_back = self.held_back(backlog, limit.as_ref().map(|it| it.0.kind));
+        let held_back = held_back.or_else(|| self.unfilled_fetches(backlog));
         // More consumers are no cure for a hot key, a downstream or a broker.
         let is_beyond_scaling =
             limit.as_ref().is_some_and(|(it, _)| it.kind != LimitKind::Consumer)

@@ -4,6 +4,7 @@ mod alerts;
 mod cause;
 mod chain;
 mod delivery;
+mod fetches;
 mod lag;
 mod pods;
 mod producers;
@@ -71,6 +72,7 @@ impl RunResult {
         self.add_unread_topics(&mut verdict);
         self.add_shed_load(&mut verdict);
         self.add_producers(&mut verdict);
+        self.add_fetch_waits(&mut verdict.details);
         self.add_group_life(&mut verdict.details);
         self.add_expired_locks(&mut verdict.details);
         self.add_migrations(&mut verdict.details);

@@ -4,6 +4,7 @@ use super::{Tone, Verdict, moment};
 use crate::metrics::RunResult;
 use crate::metrics::shed::records_were;
 use crate::model::{Action, Metric, Step};
+use crate::observed::TooFewReplicas;
 use crate::units::format::{counted, long_duration};
 use crate::units::{Nanos, SECOND, seconds};
 
@@ -33,10 +34,7 @@ impl RunResult {
             gaps.truncate(1);
         }
         for gap in &gaps {
-            let span = match gap.to > self.end() {
-                true => "for the rest of the run".into(),
-                false => format!("for {}", long_duration(seconds(gap.to - gap.from))),
-            };
+            let span = self.lasting(gap.from, gap.to);
             let (partitions, from) =
                 (counted(gap.partitions.into(), "partition"), moment(gap.from));
             verdict.details.push(format!(
@@ -47,6 +45,7 @@ impl RunResult {
             let count = observations.leaderless.len();
             verdict.details.push(format!("That was the longest of {count} such spells."));
         }
+        verdict.details.extend(self.too_few_replicas());
         let restarts = |step: &Step| matches!(step.action, Action::BrokerRestart(_));
         let is_slow = observations.longest_send.max(observations.unsent_age) > usual;
         if is_slow && !self.scenario.timeline.iter().any(restarts) {
@@ -54,6 +53,38 @@ impl RunResult {
                 "A producer could not send as fast as records came; raise its batch.size, or give it more instances."
                     .into(),
             );
+        }
+    }
+
+    /// The longest spell below `min.insync.replicas` in which writes failed or waited it out.
+    fn too_few_replicas(&self) -> Option<String> {
+        let seen = &self.observations;
+        let length = |spell: &TooFewReplicas| spell.to.min(self.end()) - spell.from;
+        let longest_wait = seen.longest_send.max(seen.unsent_age);
+        let harmful = seen.too_few_replicas.iter().filter_map(|spell| {
+            let written = spell.partitions.iter().filter(|&&it| seen.all.produced[it].last() > 0);
+            let stretch = self.stretch_around(spell.from, spell.to.min(self.end()));
+            let has_failures = self.rate_in(&seen.all.send_failures, stretch) > 0.0;
+            let has_waits = longest_wait > self.usual_send_wait().max(length(spell) / 2);
+            let is_long = length(spell) > self.usual_send_wait();
+            let first =
+                *written.clone().next().filter(|_| is_long && (has_failures || has_waits))?;
+            Some((spell, written.count(), seen.partitions[first].topic))
+        });
+        let (spell, partitions, topic) = harmful.max_by_key(|it| length(it.0))?;
+        Some(format!(
+            "{} fell below min.insync.replicas ({}) {}, which held up every write there {}.",
+            counted(partitions as u64, "partition"),
+            self.scenario.setup.topics[topic].replicas.min_in_sync,
+            moment(spell.from),
+            self.lasting(spell.from, spell.to),
+        ))
+    }
+
+    fn lasting(&self, from: Nanos, to: Nanos) -> String {
+        match to > self.end() {
+            true => "for the rest of the run".into(),
+            false => format!("for {}", long_duration(seconds(to - from))),
         }
     }
 

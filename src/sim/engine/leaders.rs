@@ -1,7 +1,7 @@
 //! Tells consumers of partitions that have lost their leader, or have a new one.
 
 use super::Engine;
-use crate::observed::Leaderless;
+use crate::observed::{Leaderless, TooFewReplicas};
 use crate::sim::consume::Cluster;
 
 impl Engine<'_> {
@@ -22,6 +22,7 @@ impl Engine<'_> {
             Some(spell) if spell.to == gap.to => spell.partitions += gap.partitions,
             _ => self.leaderless.extend((gap.partitions > 0).then_some(gap)),
         }
+        self.note_too_few_replicas();
         self.limits.move_leaders(|log| self.brokers.leader(log, now));
         for group in &mut self.groups {
             let consumers = &mut group.consumers;
@@ -29,5 +30,20 @@ impl Engine<'_> {
                 process.consumer.follow_elections(now, &consumers.rules, cluster!(self));
             }
         }
+    }
+
+    fn note_too_few_replicas(&mut self) {
+        let now = self.now;
+        let mut spell = TooFewReplicas { from: now, to: now, partitions: Vec::new() };
+        let known = self.too_few_replicas.iter().filter(|it| it.to > now);
+        let known = Vec::from_iter(known.map(|it| &it.partitions));
+        for log in 0..self.logs.len() {
+            let until = self.brokers.enough_replicas_from(log, now);
+            if until > now && known.iter().all(|logs| logs.binary_search(&log).is_err()) {
+                spell.to = spell.to.max(until);
+                spell.partitions.push(log);
+            }
+        }
+        self.too_few_replicas.extend((spell.to > now).then_some(spell));
     }
 }

@@ -16,7 +16,7 @@ use super::produce::{self, Emitter, Output, Producer, Shedding};
 use super::risks::Risks;
 use super::store::{Log, Pages, RetentionCheck};
 use crate::model::{Action, Scenario, Setup, Step, Strategy, TopicId};
-use crate::observed::{Leaderless, Observations};
+use crate::observed::{Leaderless, Observations, TooFewReplicas};
 use crate::units::Nanos;
 
 pub struct Engine<'a> {
@@ -36,6 +36,7 @@ pub struct Engine<'a> {
     tenant_counts: Vec<u64>,
     brokers: Brokers,
     leaderless: Vec<Leaderless>,
+    too_few_replicas: Vec<TooFewReplicas>,
     order_counts: Pages<u32>,
     logs: Vec<Log>,
     retention: Vec<RetentionCheck>,
@@ -172,6 +173,7 @@ impl Engine<'_> {
         Observations {
             traces,
             leaderless: self.leaderless.clone(),
+            too_few_replicas: self.too_few_replicas.clone(),
             ..self.accounting.meter.snapshot(state!(self), &self.groups)
         }
     }
@@ -190,6 +192,7 @@ impl Engine<'_> {
         Observations {
             retirements,
             leaderless: self.leaderless,
+            too_few_replicas: self.too_few_replicas,
             traces,
             ..self.accounting.meter.finish(state!(self), &self.groups)
         }

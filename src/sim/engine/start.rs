@@ -72,6 +72,7 @@ impl<'a> Engine<'a> {
             },
             brokers,
             leaderless: Vec::new(),
+            too_few_replicas: Vec::new(),
             tenant_counts: vec![0; if counts_tenants { catalog.tenant_count() } else { 0 }],
             order_counts: Default::default(),
             logs,

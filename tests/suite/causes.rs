@@ -1,0 +1,85 @@
+//! The verdict names a cause where it is at work, and nowhere else.
+
+use crate::sandbox::Sandbox;
+
+/// Whether the verdict has these words, with each set of changes.
+#[track_caller]
+fn assert_told(scenario: &str, words: &str, cases: &[(&str, bool)]) {
+    let sandbox = Sandbox::with(&[("it.toml", scenario)]);
+    for &(set, is_told) in cases {
+        let line = format!("run it.toml --json --set {}", set.replace(' ', " --set "));
+        let verdict = sandbox.run(&line).exits(0).json()["verdict"].to_string();
+        assert_eq!(verdict.contains(words), is_told, "with {set}: {verdict}");
+    }
+}
+
+#[test]
+fn a_hot_key_holds_up_other_keys_only_where_there_are_some() {
+    let scenario = r#"
+        duration = "1m"
+        topics.t.partitions = 1
+        producers.p = { rate = 1000, key = "tenant_id", tenants = { count = 1, shares.acme = 0.8 } }
+        groups.g = { consumers = 4, capacity = 400, delivery = "key_shared" }"#;
+    let alone = "producers.p.tenants.shares.acme=1";
+    // Among 16 partitions, the two keys have one each.
+    let cases = [("seed=1", true), (alone, false), ("topics.t.partitions=16", false)];
+    assert_told(scenario, "other keys there waited", &cases);
+    assert_told(&scenario.replace("key_shared", "message_groups"), "whole queue", &cases[..2]);
+}
+
+const FETCHES: &str = r#"
+    duration = "1m"
+    topics.t.partitions = 1
+    producers.p = { rate = 100, record_size = "1000B" }
+    groups.g = { consumers = 1, capacity = 10_000, config."fetch.min.bytes" = 2_000_000 }"#;
+
+#[test]
+fn latency_is_put_down_to_fetch_min_bytes_where_that_makes_it() {
+    let words = "at the broker: each fetch waits for fetch.min.bytes";
+    let cases = [
+        // A record waits for half of 500 ms, or for half of the 200 ms in which 20 kB come.
+        ("seed=1", true),
+        ("groups.g.config.fetch.min.bytes=20000", true),
+        // One record is enough, or one of the producer's batches.
+        ("groups.g.config.fetch.min.bytes=500", false),
+        ("groups.g.config.fetch.min.bytes=10000 producers.p.config.linger.ms=150", false),
+        // A poll takes four times the longest wait.
+        ("groups.g.batch_time=2s", false),
+    ];
+    assert_told(FETCHES, words, &cases);
+}
+
+#[test]
+fn a_backlog_is_put_down_to_fetch_min_bytes_where_no_fetch_can_fill() {
+    // 1 MiB every 500 ms is 2,097 records a second.
+    let cases = [
+        ("seed=1", true),
+        ("groups.g.client=librdkafka", true),
+        // The consumer is too slow, and its backlog fills each fetch at once.
+        ("groups.g.capacity=3000 groups.g.config.fetch.min.bytes=1000000", false),
+        // It takes 10 s over each fetch, beside which the wait is nothing.
+        ("groups.g.capacity=100", false),
+    ];
+    assert_told(&FETCHES.replace("rate = 100", "rate = 5000"), "fetch.min.bytes", &cases);
+}
+
+#[test]
+fn writes_are_put_down_to_min_insync_replicas_where_too_few_are_left() {
+    let scenario = r#"
+        duration = "30s"
+        brokers = { b1 = {}, b2 = {}, b3 = {} }
+        topics.t = { partitions = 1, config = { "replication.factor" = 2, "min.insync.replicas" = 2 } }
+        producers.p = { rate = 100, config = { "delivery.timeout.ms" = 5000, "request.timeout.ms" = 2000 } }
+        groups.g = { consumers = 1, capacity = 1000 }
+        events.down = { at = "5s", broker_restart = { broker = "b1", downtime = "15s", clean = true } }"#;
+    let words = "1 partition fell below min.insync.replicas (2) after 5 seconds, which held up every write there for 15 seconds";
+    assert_told(scenario, words, &[("seed=1", true)]);
+    let cases = [
+        // Writes fail here too, but for want of a leader.
+        ("topics.t.config.replication.factor=3 events.down.broker_restart.clean=false", false),
+        ("topics.t.config.replication.factor=1 topics.t.config.min.insync.replicas=1", false),
+        // The partition is on the other two.
+        ("events.down.broker_restart.broker=b3", false),
+    ];
+    assert_told(scenario, "min.insync.replicas", &cases);
+}
