@@ -15,14 +15,10 @@ onPage("a lesson is predicted, turned and explained, and leaves the scenario alo
   await shows(page, "#lessons .idle", "6 more are idle");
   assert.deepEqual(await overflowing(page), []);
 
-  // On a phone the picture moves the choices down when it comes, so a tap before that can miss.
-  const pictureComes = () => shows(page, "#lesson-run:not(.stale) .clock", /./);
   await press(page, "Next lesson");
-  await pictureComes();
   await press(page, "only a little more slowly");
   await page.reload();
   await shows(page, "#lesson-title", "2. More partitions");
-  await pictureComes();
   await press(page, "24", "#values label");
   await shows(page, "#mark", "You were right.");
 
@@ -77,4 +73,16 @@ onPage("a design is graded, and can be tried again", async (page) => {
   await type(page, "fieldset:enabled [name=partitions]", "20");
   await press(page, "Simulate the design");
   await shows(page, "#steps .verdict", "Your design meets every requirement.");
+}, PHONE);
+
+onPage("on a phone, no lesson's picture moves the choices when it comes", async (page) => {
+  await press(page, "Start with the lessons.");
+  const height = () => page.$eval("#lesson-run", (part) => part.clientHeight);
+  const reserved = await height();
+  for (let number = 1; number <= 8; number++) {
+    await press(page, String(number), "#path button");
+    await shows(page, "#lesson-title", `${number}. `);
+    await shows(page, "#lesson-run:not(.stale) .clock", /./);
+    assert.equal(await height(), reserved, `lesson ${number}`);
+  }
 }, PHONE);
