@@ -15,6 +15,6 @@ pub use key::{salt_bucket, write_key, write_row_key};
 pub use mix::{advance_split_mix, split_mix};
 pub use other_systems::{HashRing, sticky_hash};
 pub use placement::{Placement, partition_for};
-pub use poll_order::{java_map_hash, sort_as_java_map};
+pub use poll_order::{java_map_bucket, java_map_hash, sort_as_java_map};
 pub use scaler::{Scaler, Sight};
 pub use share_assignor::share_out;

@@ -11,10 +11,17 @@ pub fn java_map_hash(topic: &str, partition: u32) -> u32 {
     hash ^ hash >> 16
 }
 
+/// The bucket of a hash in a `HashMap` of so many entries.
+#[inline(always)]
+pub fn java_map_bucket(hash: u32, entries: usize) -> usize {
+    let buckets = if entries <= 12 { 16 } else { (entries * 4).div_ceil(3).next_power_of_two() };
+    hash as usize & (buckets - 1)
+}
+
 /// Puts `entries`, given in the order of insertion, in the order that a `HashMap` visits them.
 pub fn sort_as_java_map<T>(entries: &mut [T], hash: impl Fn(&T) -> u32) {
-    let buckets = (entries.len() * 4).div_ceil(3).next_power_of_two().max(16);
-    entries.sort_by_key(|entry| hash(entry) as usize & (buckets - 1));
+    let count = entries.len();
+    entries.sort_by_key(|entry| java_map_bucket(hash(entry), count));
 }
 
 #[cfg(test)]

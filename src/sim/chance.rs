@@ -3,7 +3,7 @@
 //! With no generator state, a draw is the same whenever and however often it is made. That is why
 //! block size cannot change a result, and why two remedies meet the same traffic.
 
-use std::f32::consts::{FRAC_1_SQRT_2, LN_2};
+use std::f32::consts::{FRAC_1_SQRT_2, LN_2, PI};
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -56,7 +56,7 @@ impl Chance {
         ((u128::from(self.bits(index)) * u128::from(count)) >> 64) as u64
     }
 
-    /// An ordinary generator, for the control plane and for `rand_distr`.
+    /// An ordinary generator, for the control plane.
     pub fn generator(self) -> Xoshiro256PlusPlus {
         Xoshiro256PlusPlus::seed_from_u64(self.0)
     }
@@ -130,6 +130,22 @@ vectorised! {
 #[inline(always)]
 pub fn exponential_means(bits: u64) -> f64 {
     minus_ln(top_bits(bits)).into()
+}
+
+/// Normal draws by the method of Box and Muller, none more than 6.7 from their mean of 0.
+#[inline(always)]
+pub fn standard_normal<const N: usize>(bits: [u64; N]) -> [f32; N] {
+    let (mut radii, mut angles) = ([0.0; N], [0.0; N]);
+    for ((bits, radius), angle) in bits.into_iter().zip(&mut radii).zip(&mut angles) {
+        // The sines of half a turn are spread as those of a whole one.
+        (*radius, *angle) = (top_bits(bits), bits as i32 as f32 * (PI / (1u64 << 32) as f32));
+    }
+    let series = [1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0, 1.0];
+    for (radius, angle) in radii.iter_mut().zip(angles) {
+        let sine = series.into_iter().fold(-1.0 / 39_916_800.0, |sum, it| sum * (angle * angle) + it);
+        *radius = (2.0 * minus_ln(*radius)).sqrt() * angle * sine;
+    }
+    radii
 }
 
 /// The top bits of a draw, as a number between 0 and 2^31.

@@ -29,12 +29,12 @@ impl Player for u64 {
     }
 }
 
-/// A time above 0, and a number that breaks ties.
+/// A time, and a number that breaks ties.
 impl Player for (Nanos, u64) {
     #[inline(always)]
     fn lower(self, other: Self) -> Self {
         // A comparison of both numbers at once would become a branch.
-        let is_other = other.0 - u64::from(other.1 < self.1) < self.0;
+        let is_other = other.0.borrowing_sub(self.0, other.1 < self.1).1;
         (
             select_unpredictable(is_other, other.0, self.0),
             select_unpredictable(is_other, other.1, self.1),
@@ -59,17 +59,31 @@ impl<T: Player> Tournament<T> {
 
     /// Returns the lowest value.
     #[inline(always)]
-    pub fn set(&mut self, player: usize, mut winner: T) -> T {
-        let places = &mut self.places[..];
-        let mut place = places.len() / 2 + player;
-        while place > 1 {
-            let rival = places[place ^ 1];
-            places[place] = winner;
-            (winner, place) = (winner.lower(rival), place / 2);
+    pub fn set(&mut self, player: usize, value: T) -> T {
+        // With a length that is known in advance, the rounds need neither a loop nor checks.
+        macro_rules! play_with_lengths {
+            ($($length:literal)*) => {
+                match self.places.len().trailing_zeros() {
+                    $($length => play(&mut self.places[..1 << $length], player, value),)*
+                    _ => play(&mut self.places, player, value),
+                }
+            };
         }
-        places[1] = winner;
-        winner
+        play_with_lengths!(1 2 3 4 5 6 7 8 9)
     }
+}
+
+#[inline(always)]
+fn play<T: Player>(places: &mut [T], player: usize, mut winner: T) -> T {
+    let count = places.len() / 2;
+    let place = count + (player & (count - 1));
+    for round in 0..count.trailing_zeros() {
+        let rival = places[place >> round ^ 1];
+        places[place >> round] = winner;
+        winner = winner.lower(rival);
+    }
+    places[1] = winner;
+    winner
 }
 
 #[derive(Default)]

@@ -17,6 +17,13 @@ pub struct BrokerState {
     transfer: Option<Box<Transfer>>,
 }
 
+impl BrokerState {
+    #[inline(always)]
+    pub fn is_limited(&self) -> bool {
+        self.transfer.is_some()
+    }
+}
+
 /// One partition's progress with a limited broker.
 struct Transfer {
     queue: BrokerQueue,
@@ -44,7 +51,7 @@ impl Fetcher {
     /// When a partition next asks its broker, or is answered.
     #[inline]
     pub fn next_transfer(&self) -> Nanos {
-        self.transfers.first().0
+        self.transfers.next_time()
     }
 
     /// The group calls this when leaders or their limits may have changed.
@@ -150,7 +157,7 @@ impl Fetcher {
     fn ask_after(&mut self, step: Step, index: usize, partition: &mut GroupPartition, now: Nanos) {
         if let Some(transfer) = partition.broker.transfer.as_mut().filter(|it| it.step == step) {
             transfer.step = Step::Asking;
-            self.transfers.add(now, index);
+            self.transfers.add(now, index as u64);
         }
     }
 
@@ -158,10 +165,10 @@ impl Fetcher {
     pub fn transfer(&mut self, rules: &Rules, cluster: &mut Cluster) {
         let now = self.next_transfer();
         while self.next_transfer() == now {
-            let index = self.transfers.first().1;
+            let index = self.transfers.first();
             match take_turn(index, now, rules, cluster) {
                 Some(due) => self.transfers.put_off_first(due),
-                None => self.transfers.remove_first(),
+                None => _ = self.transfers.remove_first(),
             }
             self.await_next(index, rules, cluster);
         }

@@ -1,75 +1,100 @@
-//! A consumer's partitions that wait for something, such as their next record, by when it is due.
+//! Things that wait, such as a consumer's partitions for their next record, by when they are due.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
+use crate::sim::turns::{Player, Tournament};
 use crate::units::Nanos;
 
-const NONE: (Nanos, usize) = (Nanos::MAX, usize::MAX);
+const SEAT_BITS: u32 = 24;
+const NONE: (Nanos, u64) = (Nanos::MAX, u64::MAX);
 
+/// Each thing is a number below 2^40, and the lower goes first in a tie.
 pub struct Due {
-    /// The first is kept out of the heap, which a consumer of one partition never touches.
-    first: (Nanos, usize),
-    others: BinaryHeap<Reverse<(Nanos, usize)>>,
+    /// Each is a time, and a number above its seat in the tournament.
+    first: (Nanos, u64),
+    all: Tournament<(Nanos, u64)>,
+    vacant: Vec<u32>,
 }
 
 impl Default for Due {
     fn default() -> Self {
-        Self { first: NONE, others: BinaryHeap::new() }
+        Self { first: NONE, all: Tournament::default(), vacant: Vec::new() }
     }
+}
+
+#[inline(always)]
+fn seat_of((_, tag): (Nanos, u64)) -> usize {
+    (tag % (1 << SEAT_BITS)) as usize
 }
 
 impl Due {
     /// `Nanos::MAX` if there is none.
-    #[inline]
-    pub fn first(&self) -> (Nanos, usize) {
-        self.first
+    #[inline(always)]
+    pub fn next_time(&self) -> Nanos {
+        self.first.0
     }
 
-    #[inline]
-    pub fn second_time(&self) -> Nanos {
-        self.others.peek().map_or(Nanos::MAX, |second| second.0.0)
+    #[inline(always)]
+    pub fn first(&self) -> usize {
+        (self.first.1 >> SEAT_BITS) as usize
     }
 
-    #[inline]
-    pub fn only_partition(&self) -> Option<usize> {
-        (self.first != NONE && self.others.is_empty()).then_some(self.first.1)
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.all.players().len() - self.vacant.len()
     }
 
-    /// In no particular order.
-    pub fn iter(&self) -> impl Iterator<Item = (Nanos, usize)> {
-        let first = Some(self.first).filter(|&first| first != NONE);
-        first.into_iter().chain(self.others.iter().map(|other| other.0))
+    /// Each time with its number and its seat, in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = (Nanos, usize, usize)> {
+        let taken = self.all.players().iter().filter(|&&it| it != NONE);
+        taken.map(|&it| (it.0, (it.1 >> SEAT_BITS) as usize, seat_of(it)))
     }
 
-    #[inline]
-    pub fn add(&mut self, time: Nanos, partition: usize) {
-        if self.first.0 == Nanos::MAX {
-            self.first = (time, partition);
-        } else {
-            self.others.push(Reverse(self.first.max((time, partition))));
-            self.first = self.first.min((time, partition));
-        }
+    /// Returns its seat, which is a small number that nothing else has meanwhile.
+    #[inline(always)]
+    pub fn add(&mut self, time: Nanos, number: u64) -> usize {
+        let seat = self.vacant.pop().unwrap_or_else(|| self.grow());
+        let new = (time, number << SEAT_BITS | u64::from(seat));
+        // The caller's next step then need not wait for the rounds to be played.
+        self.first = self.first.lower(new);
+        self.all.set(seat as usize, new);
+        seat as usize
     }
 
-    /// Gives the first partition a new time.
     #[inline(always)]
     pub fn put_off_first(&mut self, time: Nanos) {
-        self.first.0 = time;
-        if let Some(mut second) = self.others.peek_mut().filter(|second| second.0 < self.first) {
-            std::mem::swap(&mut second.0, &mut self.first);
-        }
+        self.first = self.all.set(seat_of(self.first), (time, self.first.1));
     }
 
-    #[inline]
-    pub fn remove_first(&mut self) {
-        self.first = self.others.pop().map_or(NONE, |next| next.0);
+    /// Returns the seat that it had.
+    #[inline(always)]
+    pub fn remove_first(&mut self) -> usize {
+        let seat = seat_of(self.first);
+        self.vacate(seat);
+        seat
     }
 
     pub fn retain(&mut self, keep: impl Fn(usize) -> bool) {
-        self.others.retain(|other| keep(other.0.1));
-        if self.first != NONE && !keep(self.first.1) {
-            self.remove_first();
+        for seat in 0..self.all.players().len() {
+            let it = self.all.players()[seat];
+            if it != NONE && !keep((it.1 >> SEAT_BITS) as usize) {
+                self.vacate(seat);
+            }
         }
+    }
+
+    #[inline(always)]
+    fn vacate(&mut self, seat: usize) {
+        self.vacant.push(seat as u32);
+        self.first = self.all.set(seat, NONE);
+    }
+
+    /// Doubles the number of seats, and returns one of the new ones.
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        let count = self.all.players().len();
+        let mut all = Tournament::new(2 * count, NONE);
+        self.all.players().iter().enumerate().for_each(|(seat, &it)| _ = all.set(seat, it));
+        self.vacant.extend(count as u32 + 1..all.players().len() as u32);
+        self.all = all;
+        count as u32
     }
 }

@@ -10,10 +10,9 @@ use super::answer::{chunk, ready_at};
 use super::client::Client;
 use super::due::Due;
 use super::link::{Link, Links};
-use super::{Cluster, GroupPartition, RecordId, Rules, Span};
+use super::unbuffered::Unbuffered;
+use super::{Cluster, GroupPartition, Rules, Span};
 use crate::kafka::sort_as_java_map;
-use crate::model::Prefetch;
-use crate::sim::fast_path::FastPath;
 use crate::sim::pace::next_tick;
 use crate::sim::store::Cursor;
 use crate::units::Nanos;
@@ -59,7 +58,8 @@ pub struct Fetcher {
     queued_bytes: u64,
     turns: u64,
     answering: Vec<usize>,
-    polled: Vec<Span>,
+    pub(super) polled: Vec<Span>,
+    pub(super) unbuffered: Unbuffered,
 }
 
 impl Fetcher {
@@ -121,7 +121,7 @@ impl Fetcher {
             && let Some(ready) =
                 ready_at(partition.fetch.offset, partition, &cluster.logs[partition.log], rules)
         {
-            self.links.get(partition.fetch.link).awaited.add(ready, index);
+            self.links.get(partition.fetch.link).awaited.add(ready, index as u64);
             partition.fetch.is_awaited = true;
         }
     }
@@ -134,7 +134,8 @@ impl Fetcher {
         self.await_afresh(index, rules, cluster);
     }
 
-    fn move_to_back(&mut self, partition: &mut GroupPartition) {
+    #[inline(always)]
+    pub(super) fn move_to_back(&mut self, partition: &mut GroupPartition) {
         self.turns += 1;
         partition.fetch.turn = self.turns;
     }
@@ -166,93 +167,13 @@ impl Fetcher {
         limit: PollLimit,
         rules: &Rules,
         cluster: &mut Cluster,
-    ) -> impl Iterator<Item = Span> + use<'_> {
-        let is_plain = self.links.is_single() && !rules.fetch().waits_for_bytes();
-        let alone = if is_plain && limit.window.is_none() && FastPath::UnbufferedPoll.is_on() {
-            self.poll_unbuffered(now, limit.records, rules, cluster)
-        } else {
-            None
-        };
+    ) -> &[Span] {
         self.polled.clear();
-        if alone.is_none() {
+        let is_plain = self.buffer.is_empty() && !rules.fetch().waits_for_bytes();
+        if !(is_plain && self.poll_unbuffered(now, limit, rules, cluster)) {
             self.drain_buffer(now, limit, rules, cluster);
         }
-        alone.into_iter().chain(self.polled.iter().copied())
-    }
-
-    /// The commonest poll needs no buffer: one partition answers, and there is room for all that it
-    /// has.
-    #[inline(always)]
-    fn poll_unbuffered(
-        &mut self,
-        now: Nanos,
-        room: u64,
-        rules: &Rules,
-        cluster: &mut Cluster,
-    ) -> Option<Span> {
-        let link = &mut self.links.first;
-        let (time, index) = (link.answered_at(), link.awaited.first().1);
-        // librdkafka would fetch again as more arrive, so what it has by now must all go.
-        let last_fetch = if rules.client.queue().is_some() { now } else { time };
-        if !self.buffer.is_empty() || time > now || link.awaited.second_time() <= last_fetch {
-            return None;
-        }
-        let limit = rules.fetch().total_bytes.min(rules.fetch().partition_bytes);
-        let (span, bytes) = chunk(index, time - rules.delay, limit, cluster);
-        let partition = &mut cluster.partitions[index];
-        let next = ready_at(span.end, partition, &cluster.logs[partition.log], rules);
-        let count = span.end - span.start;
-        let goes_on = |full: Prefetch| {
-            next.is_some_and(|it| it <= now) || count >= full.records || bytes >= full.bytes
-        };
-        if count > room
-            || cluster.logs[partition.log].has_holes_from(span.start)
-            || rules.client.queue().is_some_and(goes_on)
-        {
-            return None;
-        }
-        FastPath::UnbufferedPoll.note_taken();
-        link.ask(if rules.client.queue().is_some() { time } else { now }, rules);
-        self.pass_on(partition, span.end, next, rules);
-        self.note_fetched(index, partition, bytes, now);
-        Some(span)
-    }
-
-    /// A poll at the next answer of the only broker, with nothing in the buffer, unless it would
-    /// return more than one record.
-    #[inline(always)]
-    pub fn take_lone_arrival(&mut self, rules: &Rules, cluster: &mut Cluster) -> Option<RecordId> {
-        let link = &mut self.links.first;
-        let (time, index) = (link.answered_at(), link.awaited.first().1);
-        let partition = &mut cluster.partitions[index];
-        let (log, offset) = (&cluster.logs[partition.log], partition.fetch.offset);
-        let next = ready_at(offset + 1, partition, log, rules);
-        if link.awaited.second_time().min(next.unwrap_or(Nanos::MAX)) <= time {
-            return None;
-        }
-        link.ask(time, rules);
-        self.pass_on(partition, offset + 1, next, rules);
-        Some(RecordId { partition: index, offset })
-    }
-
-    /// The first partition has been fetched and polled up to `end`, and has more at `next`.
-    #[inline(always)]
-    fn pass_on(
-        &mut self,
-        partition: &mut GroupPartition,
-        end: u64,
-        next: Option<Nanos>,
-        rules: &Rules,
-    ) {
-        (partition.fetch.offset, partition.fetch.position, partition.fetch.is_awaited) =
-            (end, end, next.is_some());
-        match next {
-            Some(next) => self.links.first.awaited.put_off_first(next),
-            None => self.links.first.awaited.remove_first(),
-        }
-        if rules.client.queue().is_none() {
-            self.move_to_back(partition);
-        }
+        &self.polled
     }
 
     /// Leaves a poll's records in `polled`.
@@ -350,8 +271,8 @@ impl Fetcher {
     ) {
         self.answering.clear();
         let awaited = &mut self.links.get(link).awaited;
-        while awaited.first().0 <= time {
-            self.answering.push(awaited.first().1);
+        while awaited.next_time() <= time {
+            self.answering.push(awaited.first());
             awaited.remove_first();
         }
         if self.answering.len() > 1 {
@@ -431,7 +352,7 @@ impl Fetcher {
     }
 }
 
-fn bytes_of(span: Span, cluster: &mut Cluster) -> u64 {
+pub(super) fn bytes_of(span: Span, cluster: &mut Cluster) -> u64 {
     let partition = &mut cluster.partitions[span.partition];
     cluster.catalog.bytes_in(
         &cluster.logs[partition.log],

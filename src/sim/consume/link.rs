@@ -7,6 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::hint::select_unpredictable;
 
 use super::answer::ready_at;
 use super::due::Due;
@@ -28,7 +29,7 @@ pub struct Link {
 impl Link {
     #[inline(always)]
     pub fn answered_at(&self) -> Nanos {
-        self.awaited.first().0.max(self.not_before)
+        self.awaited.next_time().max(self.not_before)
     }
 
     /// Sends the next fetch. [`Link::wait_for_bytes`] must follow, unless it asks for any byte.
@@ -41,7 +42,7 @@ impl Link {
     /// must follow any change to the records that the fetch can find.
     #[inline(always)]
     pub fn wait_for_bytes(&mut self, rules: &Rules, cluster: &mut Cluster) {
-        if rules.fetch().waits_for_bytes() && self.awaited.first().0 != Nanos::MAX {
+        if rules.fetch().waits_for_bytes() && self.awaited.next_time() != Nanos::MAX {
             self.not_before = self.filled_at(rules, cluster).max(self.asked_at + rules.round_trip);
         }
     }
@@ -49,10 +50,10 @@ impl Link {
     #[inline(never)]
     fn filled_at(&self, rules: &Rules, cluster: &mut Cluster) -> Nanos {
         // A fetch that runs out of time with nothing is sent again at once.
-        let (fetch, first) = (rules.fetch(), self.awaited.first().0);
+        let (fetch, first) = (rules.fetch(), self.awaited.next_time());
         let cycle = fetch.max_wait + rules.round_trip;
         let deadline = next_tick(self.asked_at + cycle, cycle, first.saturating_sub(1));
-        let start = |(time, index): (Nanos, usize)| {
+        let start = |(time, index, _): (Nanos, usize, usize)| {
             Reverse((time, index, cluster.partitions[index].fetch.offset, 0))
         };
         let mut next: BinaryHeap<_> = self.awaited.iter().map(start).collect();
@@ -109,6 +110,18 @@ impl Links {
     #[inline(always)]
     pub fn answered_at(&self) -> Nanos {
         self.others.iter().map(Link::answered_at).fold(self.first.answered_at(), Nanos::min)
+    }
+
+    /// The time and link of the answer that has come by `now`, if there is just one.
+    #[inline(always)]
+    pub fn only_answer_by(&self, now: Nanos) -> Option<(Nanos, usize)> {
+        let mut first = (self.first.answered_at(), 0);
+        let mut count = usize::from(first.0 <= now);
+        for answer in self.others.iter().map(Link::answered_at).zip(1..) {
+            first = select_unpredictable(answer.0 < first.0, answer, first);
+            count += usize::from(answer.0 <= now);
+        }
+        (count == 1).then_some(first)
     }
 
     /// The number of the link to `broker`, which is opened if there is none.

@@ -22,6 +22,7 @@ mod rejoin;
 mod rules;
 mod skip_polls;
 mod spread;
+mod unbuffered;
 mod wind_down;
 
 pub use consumer::Consumer;

@@ -1,13 +1,11 @@
 //! How handler times vary around their mean. A draw is a multiple of the mean.
 
-use std::f64::consts::{LN_2, LOG2_E};
+use std::f32::consts::{LN_2, LOG2_E};
 use std::hint::select_unpredictable;
-
-use rand_distr::{Distribution, StandardNormal};
 
 use super::GroupPartition;
 use crate::model::Service;
-use crate::sim::chance::{Chance, exponential_means};
+use crate::sim::chance::{Chance, exponential_means, standard_normal};
 use crate::sim::fast_path::FastPath;
 
 /// So many draws are made at a time.
@@ -17,7 +15,7 @@ pub const AHEAD: usize = 16;
 pub enum Spread {
     None,
     Exponential,
-    Lognormal { sigma: f64, median: f64 },
+    Lognormal { sigma: f32 },
     Percentiles(Vec<Segment>),
 }
 
@@ -42,9 +40,7 @@ impl Spread {
         match service {
             Service::Fixed => Self::None,
             Service::Exponential => Self::Exponential,
-            &Service::Lognormal { sigma } => {
-                Self::Lognormal { sigma, median: libm::exp(-sigma * sigma / 2.0) }
-            }
+            &Service::Lognormal { sigma } => Self::Lognormal { sigma: sigma as f32 },
             Service::Percentiles(points) => {
                 let segment = |&[(quantile, value), (to, high)]: &[(f64, f64); 2]| Segment {
                     quantile,
@@ -90,11 +86,12 @@ impl Spread {
                     *draw = exponential_means(chance.bits(offset(place)));
                 }
             }
-            &Self::Lognormal { sigma, median } => {
-                for (place, draw) in draws.iter_mut().enumerate() {
-                    *draw = StandardNormal.sample(&mut chance.numbered(offset(place)).generator());
+            &Self::Lognormal { sigma } => {
+                let mut bits = chance.bits_from(first);
+                let normals: [f32; N] = standard_normal(std::array::from_fn(|_| bits()));
+                for (draw, normal) in draws.iter_mut().zip(normals) {
+                    *draw = exp(sigma * (normal - sigma / 2.0)).into();
                 }
-                *draws = exp(draws.map(|normal| sigma * normal)).map(|it| median * it);
             }
             Self::Percentiles(segments) => {
                 let mut quantiles = [0.0; N];
@@ -120,49 +117,41 @@ vectorised! {
     }
 }
 
-/// `e^x` to fifteen digits. Unlike the one in `libm` it has no branch, and so becomes vector code.
+/// `e^x` to six digits, for `x` within ±80. Unlike the one in `libm` it has no branch, and so becomes
+/// vector code.
 #[inline(always)]
-fn exp<const N: usize>(all: [f64; N]) -> [f64; N] {
+fn exp(x: f32) -> f32 {
     // Adding this leaves a rounded whole number in the float's low bits.
-    const WHOLE: f64 = (3u64 << 51) as f64;
-    // ln 2 in two parts, of which the first times any such number is exact.
-    const HIGH: f64 = f64::from_bits(LN_2.to_bits() >> 32 << 32);
-    const LOW: f64 = LN_2 - HIGH + 2.319e-17;
-    let (mut rests, mut powers) = ([0.0; N], [0.0; N]);
-    for ((x, rest), power) in all.into_iter().zip(&mut rests).zip(&mut powers) {
-        let x = x.clamp(-700.0, 700.0);
-        let doublings = x * LOG2_E + WHOLE;
-        *rest = x - (doublings - WHOLE) * HIGH - (doublings - WHOLE) * LOW;
-        *power = f64::from_bits(doublings.to_bits().wrapping_add(1023) << 52);
-    }
-    let mut sums = [0.0; N];
-    for coefficient in TAYLOR.iter().rev() {
-        for (sum, rest) in sums.iter_mut().zip(&rests) {
-            *sum = *sum * rest + coefficient;
-        }
-    }
-    sums.iter_mut().zip(powers).for_each(|(sum, power)| *sum *= power);
-    sums
+    const WHOLE: f32 = (3 << 22) as f32;
+    let doublings = x * LOG2_E + WHOLE;
+    let rest = x - (doublings - WHOLE) * LN_2;
+    let power = f32::from_bits(doublings.to_bits().wrapping_add(127) << 23);
+    let series = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
+    power * series.into_iter().fold(1.0 / 720.0, |sum, coefficient| sum * rest + coefficient)
 }
-
-/// One over each factorial.
-const TAYLOR: [f64; 14] = {
-    let (mut coefficients, mut term) = ([1.0; 14], 1);
-    while term < coefficients.len() {
-        coefficients[term] = coefficients[term - 1] / term as f64;
-        term += 1;
-    }
-    coefficients
-};
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn the_exponential_function_is_right_to_fifteen_digits() {
-        for x in (-60_000..60_000).map(|step| f64::from(step) / 997.0) {
-            assert!((exp([x])[0] / libm::exp(x) - 1.0).abs() < 1e-15, "{x}");
+    fn the_exponential_function_is_right_to_six_digits() {
+        for x in (-25_000..25_000).map(|step| step as f32 / 997.0) {
+            assert!((f64::from(exp(x)) / libm::exp(x.into()) - 1.0).abs() < 2e-6, "{x}");
+        }
+    }
+
+    /// The logarithm is normal around `-sigma² / 2`, so these shares are those of the normal curve.
+    #[test]
+    fn lognormal_draws_have_their_shape_and_a_mean_of_one() {
+        const COUNT: u64 = 400_000;
+        let spread = Spread::of(&Service::Lognormal { sigma: 0.8 });
+        let draws: Vec<f64> = (0..COUNT).map(|offset| spread.draw(Chance::new(1), offset)).collect();
+        assert!((draws.iter().sum::<f64>() / COUNT as f64 - 1.0).abs() < 0.005);
+        for (sigmas, share) in [(-2.0, 0.977_25), (0.0, 0.5), (1.0, 0.158_66), (3.0, 0.001_35_f64)] {
+            let above = draws.iter().filter(|draw| draw.ln() > 0.8 * sigmas - 0.32).count();
+            let error = (share * (1.0 - share) / COUNT as f64).sqrt();
+            assert!((above as f64 / COUNT as f64 - share).abs() < 4.0 * error, "{sigmas}: {above}");
         }
     }
 }

@@ -24,6 +24,11 @@ impl Ticket {
     }
 
     #[inline]
+    pub fn number(self) -> u64 {
+        self.0 >> 24
+    }
+
+    #[inline]
     pub fn slot(self) -> usize {
         (self.0 & 0xff_ffff) as usize
     }
@@ -140,7 +145,7 @@ impl Dispatcher {
             Exclusion::Lock(value) => {
                 let waiting = self.locks.get_mut(&value).expect("the job held the lock");
                 if !waiting.is_empty() {
-                    let winner = chance.numbered(1).below(job.0 >> 24, waiting.len() as u64);
+                    let winner = chance.numbered(1).below(job.number(), waiting.len() as u64);
                     return Some(waiting.swap_remove(winner as usize));
                 }
                 self.locks.remove(&value);

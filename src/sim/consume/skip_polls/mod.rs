@@ -94,13 +94,9 @@ impl Consumer {
 
     #[inline(never)]
     fn skip_polls(&mut self, block_end: Nanos, rules: &Rules, cluster: &mut Cluster) -> bool {
-        let only = self
-            .fetcher
-            .links
-            .first
-            .awaited
-            .only_partition()
-            .filter(|_| FastPath::SinglePartition.is_on());
+        let awaited = &self.fetcher.links.first.awaited;
+        let is_alone = awaited.count() == 1 && FastPath::SinglePartition.is_on();
+        let only = is_alone.then(|| awaited.first());
         let (path, partitions) = match &only {
             Some(partition) => (FastPath::SinglePartition, std::slice::from_ref(partition)),
             None => (FastPath::FewPartitions, &self.fetcher.partitions[..]),

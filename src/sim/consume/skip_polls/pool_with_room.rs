@@ -2,7 +2,8 @@
 //!
 //! Each poll would return just the new record, and that can start at once if it can start at all.
 
-use crate::sim::consume::{Cluster, Consumer, Rules};
+use crate::sim::consume::fetch::PollLimit;
+use crate::sim::consume::{Cluster, Consumer, RecordId, Rules};
 use crate::sim::fast_path::FastPath;
 use crate::units::Nanos;
 
@@ -39,11 +40,20 @@ impl Consumer {
             if self.pool.in_flight() >= room || self.pool.next_retry() <= arrival {
                 break;
             }
-            let Some(id) = self.fetcher.take_lone_arrival(rules, cluster) else { break };
-            self.committer.watch(id.partition, &mut cluster.partitions[id.partition]);
-            busy += self.pool.accept_one(id, arrival, rules, &self.handler, cluster);
+            let records = (room - self.pool.in_flight()).min(rules.poll_records);
+            let limit = PollLimit { records, window: None };
+            for span in self.fetcher.poll(arrival, limit, rules, cluster) {
+                self.committer.watch(span.partition, &mut cluster.partitions[span.partition]);
+                for offset in span.start..span.end {
+                    let id = RecordId { partition: span.partition, offset };
+                    busy += self.pool.accept_one(id, arrival, rules, &self.handler, cluster);
+                }
+            }
             (self.clock, self.last_poll) = (arrival, arrival);
             self.peak_in_flight = self.peak_in_flight.max(self.pool.in_flight());
+            if !self.fetcher.awaits_one_answer() {
+                break;
+            }
         }
         self.busy += busy;
     }

@@ -244,9 +244,8 @@ impl Leases {
     fn first_in_line(&self, own: usize) -> Option<u32> {
         let place = |&consumer: &u32| {
             let Member { state, waits_since, .. } = self.members[consumer as usize];
-            // A wait can begin at time 0, which `lower` does not take.
             let since =
-                select_unpredictable(matches!(state, State::Waits), waits_since + 1, Nanos::MAX);
+                select_unpredictable(matches!(state, State::Waits), waits_since, Nanos::MAX);
             (since, u64::from(consumer))
         };
         match self.share {
