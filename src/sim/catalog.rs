@@ -305,21 +305,10 @@ impl Catalog {
     #[inline(always)]
     pub fn find_tenants(
         &self,
-        records: impl Iterator<Item = Record> + Clone,
+        records: impl Iterator<Item = Record>,
         tenants: &mut Vec<TenantId>,
         table: impl Fn(TenantId) -> u64,
     ) {
-        let spot = |record: Record| match &self.streams[record.stream()].tenants {
-            StreamTenants::Weighted { table, chance, .. } if table.is_large() => {
-                Some(table.column(chance.bits(record.order())))
-            }
-            _ => None,
-        };
-        let (mut columns, mut each) = ([&(0, 0); 128], records.clone().filter_map(spot).peekable());
-        while each.peek().is_some() {
-            let count = columns.iter_mut().zip(&mut each).map(|(column, it)| *column = it).count();
-            std::hint::black_box(columns[..count].iter().fold(0, |all, it| all ^ it.0));
-        }
         tenants.clear();
         tenants.extend(records.map(|it| self.tenant_of(it).expect("a producer has made it")));
         std::hint::black_box(tenants.iter().fold(0, |all, &id| all ^ table(id)));

@@ -142,7 +142,8 @@ pub fn standard_normal<const N: usize>(bits: [u64; N]) -> [f32; N] {
     }
     let series = [1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0, 1.0];
     for (radius, angle) in radii.iter_mut().zip(angles) {
-        let sine = series.into_iter().fold(-1.0 / 39_916_800.0, |sum, it| sum * (angle * angle) + it);
+        let sine =
+            series.into_iter().fold(-1.0 / 39_916_800.0, |sum, it| sum * (angle * angle) + it);
         *radius = (2.0 * minus_ln(*radius)).sqrt() * angle * sine;
     }
     radii
@@ -196,18 +197,6 @@ impl Weighted {
 
     pub fn choices(&self) -> u32 {
         self.columns.len() as u32
-    }
-
-    /// Whether it is too large for the processor's cache.
-    #[inline(always)]
-    pub fn is_large(&self) -> bool {
-        self.columns.len() > 50_000
-    }
-
-    /// The column that [`Weighted::pick`] would read.
-    #[inline(always)]
-    pub fn column(&self, bits: u64) -> &(u32, u32) {
-        &self.columns[((u128::from(bits) * self.columns.len() as u128) >> 64) as usize]
     }
 
     #[inline(always)]

@@ -46,7 +46,7 @@ fast_paths! {
     RejoinWithinBlock,
     /// A group whose orders never leave their partition has no work sorted by time.
     NoSorting,
-    /// In other groups only the deliveries are sorted, and only those of orders that cross.
+    /// In other groups only each partition is sorted, or only the deliveries of orders that cross.
     PartialSorting,
     /// A record that is next in its order goes straight through a merger.
     MergerBypass,

@@ -24,10 +24,18 @@ impl Risks {
             mechanisms.consequences().filter_map(|it| sorting(it.reordering, group.ordered_by));
         let disorder = disorder.max();
         let replay = mechanisms.may_replay() || may_overrun(scenario, id);
-        let sorting = disorder.unwrap_or(Sorting::Nothing);
+        // The lesser kinds of sorting across partitions take each to have one consumer.
+        let sorting = match disorder.unwrap_or(Sorting::Nothing) {
+            Sorting::CrossingOrders | Sorting::Deliveries if !group.delivery.has_owners() => {
+                Sorting::Everything
+            }
+            sorting => sorting,
+        };
         let path = match sorting {
             Sorting::Nothing => Some(FastPath::NoSorting),
-            Sorting::CrossingOrders | Sorting::Deliveries => Some(FastPath::PartialSorting),
+            Sorting::EachPartition | Sorting::CrossingOrders | Sorting::Deliveries => {
+                Some(FastPath::PartialSorting)
+            }
             Sorting::Everything => None,
         };
         Self {
@@ -45,7 +53,8 @@ impl Risks {
 fn sorting(reordering: Reordering, by: OrderedBy) -> Option<Sorting> {
     use Reordering::*;
     match (reordering, by) {
-        (SharedEffects | HandedOut, _) | (Merged, OrderedBy::Tenant | OrderedBy::None) => {
+        (HandedOut, _) => Some(Sorting::EachPartition),
+        (SharedEffects, _) | (Merged, OrderedBy::Tenant | OrderedBy::None) => {
             Some(Sorting::Everything)
         }
         (Kept, _) | (_, OrderedBy::None) | (SplitsTenants, OrderedBy::Order) => None,

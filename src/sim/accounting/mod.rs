@@ -45,6 +45,7 @@ pub struct Accounting<'a> {
     pub meter: Meter<'a>,
     /// Handlings that must wait until every consumer has finished the block.
     pending: TimeOrder,
+    handed_out: TimeOrder<()>,
     crossings: Crossings,
     as_created: Vec<Record>,
     by_partition: Vec<Handling>,
@@ -76,6 +77,7 @@ impl<'a> Accounting<'a> {
             checker: Checker::new(setup, catalog, risks),
             meter: Meter::new(scenario, catalog, logs),
             pending: TimeOrder::default(),
+            handed_out: TimeOrder::default(),
             crossings: Crossings::default(),
             as_created: Vec::new(),
             by_partition: Vec::new(),

@@ -5,6 +5,7 @@ use crate::sim::consume::GroupPartition;
 use crate::sim::fast_path::FastPath;
 use crate::sim::handling::{Handling, Outcome};
 use crate::sim::store::Log;
+use crate::units::Nanos;
 
 /// Fewer handlings are quicker to enter one by one.
 const BULK: usize = 16;
@@ -19,8 +20,10 @@ impl Accounting<'_> {
         logs: &[Log],
         sorting: Sorting,
     ) {
-        if sorting != Sorting::Nothing {
-            return self.pending.add(Step::Enter, handlings.drain(..));
+        match sorting {
+            Sorting::Nothing => {}
+            Sorting::EachPartition => return self.handed_out.add((), handlings.drain(..)),
+            _ => return self.pending.add(Step::Enter, handlings.drain(..)),
         }
         if FastPath::EnterPooled.is_on() {
             sort_by_partition(handlings, &mut self.by_partition);
@@ -28,10 +31,8 @@ impl Accounting<'_> {
         let mut rest = &handlings[..];
         while let Some(first) = rest.first() {
             let partition = first.partition as usize;
-            let alike = |it: &&Handling| {
-                (it.partition, it.consumer, it.outcome)
-                    == (first.partition, first.consumer, Outcome::Handled)
-            };
+            let alike =
+                |it: &&Handling| (it.partition, it.outcome) == (first.partition, Outcome::Handled);
             // One worker leaves only its failures to its pool, among the runs of its poll loop.
             self.enter_runs_until(first.at, partition, &mut partitions[partition], logs, sorting);
             let in_bulk =
@@ -56,12 +57,23 @@ impl Accounting<'_> {
         handlings.clear();
     }
 
-    /// Enters one consumer's handlings on one partition up to any replay, and returns their number.
+    /// Enters what the consumers of queues have finished in the block.
+    pub fn enter_handed_out(&mut self, partitions: &mut [GroupPartition], logs: &[Log]) {
+        let (mut all, mut part) = (std::mem::take(&mut self.handed_out), Vec::new());
+        for sorted in all.take_before(Nanos::MAX).chunks(4096) {
+            part.extend(sorted.iter().map(|it| it.handling));
+            self.enter_pooled(&mut part, partitions, logs, Sorting::Nothing);
+        }
+        self.handed_out = all;
+    }
+
+    /// Enters handlings on one partition up to any replay, and returns their number.
     fn enter_firsts(&mut self, handlings: &[Handling]) -> usize {
-        let (partition, consumer) = (handlings[0].partition as usize, handlings[0].consumer.into());
+        let partition = handlings[0].partition as usize;
         let settled = &mut self.settled[partition];
-        let firsts = handlings.iter().take_while(|it| settled.insert(it.offset));
-        let firsts = &handlings[..firsts.inspect(|it| self.checker.see_first(it)).count()];
+        let firsts = &handlings[..settled.insert_while_new(handlings.iter().map(|it| it.offset))];
+        self.checker.see_firsts(partition, firsts, settled.end());
+        self.meter.processed_by(partition, firsts.iter().map(|it| (it.consumer.into(), 1)));
         let (mut records, mut times) = std::mem::take(&mut self.gathered);
         times.extend(firsts.iter().map(|handling| handling.at));
         if self.meter.stage_latencies.is_some() {
@@ -70,7 +82,7 @@ impl Accounting<'_> {
             records.clear();
         }
         records.extend(firsts.iter().map(|handling| handling.entry.as_created()));
-        self.meter.processed_and_delivered(partition, consumer, &records, &times);
+        self.meter.processed_and_delivered(partition, &records, &times);
         self.deliver_all(partition, &records, |index| firsts[index]);
         records.clear();
         times.clear();

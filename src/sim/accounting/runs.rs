@@ -193,12 +193,8 @@ impl Accounting<'_> {
         if run.times.len() >= BULK && !self.meter.needs_each_record() {
             self.meter.delivered_since_append(run.partition, run.slice.records, run.times);
             let records = run.slice.as_created(&mut self.as_created);
-            return self.meter.processed_and_delivered(
-                run.partition,
-                run.consumer,
-                records,
-                run.times,
-            );
+            self.meter.processed_by(run.partition, [(run.consumer, records.len() as u64)]);
+            return self.meter.processed_and_delivered(run.partition, records, run.times);
         }
         for handling in run.handlings() {
             self.meter.note(Finding::Processed, &handling);

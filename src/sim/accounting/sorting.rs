@@ -7,6 +7,8 @@ use crate::units::Nanos;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sorting {
     Nothing,
+    /// Several consumers share each partition, but no order is on two.
+    EachPartition,
     /// The deliveries of the orders that are handled on several partitions in the block.
     CrossingOrders,
     Deliveries,

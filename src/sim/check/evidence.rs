@@ -1,6 +1,7 @@
 //! The first ordering violation, duplicate and loss, kept so that a person can follow them.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use crate::observed::{Cause, CauseKind, Trace, TraceKind, TracedRecord};
 use crate::sim::catalog::Catalog;
@@ -29,6 +30,13 @@ struct FirstHandling {
     at: Nanos,
 }
 
+impl FirstHandling {
+    #[inline(always)]
+    fn of(&Handling { offset, consumer, at, .. }: &Handling) -> Self {
+        Self { offset, consumer: consumer.into(), at }
+    }
+}
+
 impl<'a> Evidence<'a> {
     pub fn new(catalog: &'a Catalog, risks: &[Risks]) -> Self {
         let handled =
@@ -41,21 +49,35 @@ impl<'a> Evidence<'a> {
     }
 
     #[inline]
-    pub(super) fn remember(
-        &mut self,
-        &Handling { partition, offset, consumer, at, .. }: &Handling,
-        watermark: u64,
-    ) {
-        let Some(handled) = &mut self.handled[partition as usize] else { return };
-        let wanted = self.duplicate.as_ref().is_none_or(|(first, _)| at <= first.0);
-        if wanted && offset < watermark + REMEMBERED_SPAN {
-            handled.push_back(FirstHandling { offset, consumer: consumer.into(), at });
+    pub(super) fn remember(&mut self, handling: &Handling, watermark: u64) {
+        let Some(handled) = &mut self.handled[handling.partition as usize] else { return };
+        let wanted = self.duplicate.as_ref().is_none_or(|(first, _)| handling.at <= first.0);
+        if wanted && handling.offset < watermark + REMEMBERED_SPAN {
+            handled.push_back(FirstHandling::of(handling));
         }
+    }
+
+    /// Remembers handlings within `unfinished`, unless that depends on the watermark at each.
+    #[inline]
+    pub(super) fn remember_all(
+        &mut self,
+        partition: usize,
+        handlings: &[Handling],
+        unfinished: Range<u64>,
+    ) -> bool {
+        let Some(handled) = &mut self.handled[partition] else { return true };
+        let until = self.duplicate.as_ref().map_or(Nanos::MAX, |(first, _)| first.0);
+        let wanted = &handlings[..handlings.partition_point(|it| it.at <= until)];
+        let is_sure = wanted.is_empty() || unfinished.end <= unfinished.start + REMEMBERED_SPAN;
+        if is_sure {
+            handled.extend(wanted.iter().map(FirstHandling::of));
+        }
+        is_sure
     }
 
     pub fn forget_before(&mut self, partition: usize, offset: u64) {
         let Some(handled) = &mut self.handled[partition] else { return };
-        while handled.pop_front_if(|handled| handled.offset < offset).is_some() {}
+        handled.drain(..handled.iter().position(|it| it.offset >= offset).unwrap_or(handled.len()));
     }
 
     pub(super) fn could_be_first_violation(&self, at: Nanos) -> bool {

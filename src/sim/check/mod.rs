@@ -98,10 +98,16 @@ impl<'a> Checker<'a> {
         is_first
     }
 
-    /// Sees a handling that the engine holds to be a first one. Its delivery is shown apart.
-    #[inline(always)]
-    pub fn see_first(&mut self, handling: &Handling) {
-        assert!(self.note_handled(handling), "a replay passed for new");
+    /// Sees handlings on one partition that the engine holds to be first ones. None has an offset
+    /// from `end` on. Their deliveries are shown apart.
+    #[inline]
+    pub fn see_firsts(&mut self, partition: usize, handlings: &[Handling], end: u64) {
+        let seen = &mut self.seen[partition];
+        let new = match self.evidence.remember_all(partition, handlings, seen.watermark()..end) {
+            true => seen.insert_while_new(handlings.iter().map(|it| it.offset)),
+            false => handlings.iter().take_while(|it| self.note_handled(it)).count(),
+        };
+        assert!(new == handlings.len(), "a replay passed for new");
     }
 
     /// Sees first handlings of consecutive offsets. A replay would begin within `replay_starts`.

@@ -146,9 +146,11 @@ mod tests {
     fn lognormal_draws_have_their_shape_and_a_mean_of_one() {
         const COUNT: u64 = 400_000;
         let spread = Spread::of(&Service::Lognormal { sigma: 0.8 });
-        let draws: Vec<f64> = (0..COUNT).map(|offset| spread.draw(Chance::new(1), offset)).collect();
+        let draws: Vec<f64> =
+            (0..COUNT).map(|offset| spread.draw(Chance::new(1), offset)).collect();
         assert!((draws.iter().sum::<f64>() / COUNT as f64 - 1.0).abs() < 0.005);
-        for (sigmas, share) in [(-2.0, 0.977_25), (0.0, 0.5), (1.0, 0.158_66), (3.0, 0.001_35_f64)] {
+        for (sigmas, share) in [(-2.0, 0.977_25), (0.0, 0.5), (1.0, 0.158_66), (3.0, 0.001_35_f64)]
+        {
             let above = draws.iter().filter(|draw| draw.ln() > 0.8 * sigmas - 0.32).count();
             let error = (share * (1.0 - share) / COUNT as f64).sqrt();
             assert!((above as f64 / COUNT as f64 - share).abs() < 4.0 * error, "{sigmas}: {above}");

@@ -102,6 +102,7 @@ impl Engine<'_> {
         for (partitions, sorting) in entered_last {
             self.accounting.enter_runs(partitions, &mut self.partitions, &self.logs, sorting);
         }
+        self.accounting.enter_handed_out(&mut self.partitions, &self.logs);
         self.accounting.end_block(&self.partitions, until);
     }
 

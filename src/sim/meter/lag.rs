@@ -53,9 +53,11 @@ impl Meter<'_> {
             {
                 let entry = slice.entry(index);
                 if entry.extra.wait > 0 && view.includes(entry.record, self.catalog) {
-                    view.partitions[partition]
-                        .oldest
-                        .note_held_back(from + index as u64, entry.created());
+                    view.partitions[partition].oldest.note_held_back(
+                        from + index as u64,
+                        entry.created(),
+                        entry.extra.wait,
+                    );
                 }
             }
             let meter = &mut view.partitions[partition];

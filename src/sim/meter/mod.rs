@@ -185,7 +185,6 @@ impl<'a> Meter<'a> {
     pub fn processed_and_delivered(
         &mut self,
         partition: usize,
-        consumer: u32,
         records: &[Record],
         finishes: &[Nanos],
     ) {
@@ -197,10 +196,18 @@ impl<'a> Meter<'a> {
         meter.settled.extend_from_slice(finishes);
         let total = self.latencies.record_all(partition, records, finishes);
         meter.peak_age = meter.peak_age.max(total.max);
-        self.consumer_counts(group, consumer)[0] += records.len() as u64;
         latency::add_by_stream(records, finishes, total.sum, &mut self.by_stream[group]);
         if !self.splits.watched.is_empty() {
             records.iter().zip(finishes).for_each(|(&record, &at)| self.splits.settled(record, at));
+        }
+    }
+
+    /// This too goes with [`Meter::processed_and_delivered`], and has each consumer with its number.
+    #[inline]
+    pub fn processed_by(&mut self, partition: usize, counts: impl IntoIterator<Item = (u32, u64)>) {
+        let group = self.catalog.group_partitions[partition].group;
+        for (consumer, count) in counts {
+            self.consumer_counts(group, consumer)[0] += count;
         }
     }
 

@@ -16,10 +16,13 @@ pub struct Oldest {
     pub first: u64,
     /// For each page with records that were held back: its number, and their earliest creation.
     held_back: VecDeque<(u64, Nanos)>,
+    /// No record was held back for longer.
+    longest_wait: Nanos,
 }
 
 impl Oldest {
-    pub fn note_held_back(&mut self, offset: u64, created: Nanos) {
+    pub fn note_held_back(&mut self, offset: u64, created: Nanos, wait: Nanos) {
+        self.longest_wait = self.longest_wait.max(wait);
         match self.held_back.back_mut() {
             Some((page, earliest)) if *page == offset / PAGE => *earliest = created.min(*earliest),
             _ => self.held_back.push_back((offset / PAGE, created)),
@@ -30,7 +33,8 @@ impl Oldest {
     pub fn note_all(&mut self, mut offset: u64, mut slice: Slice) {
         while !slice.records.is_empty() && !slice.extras.is_empty() {
             let count = slice.records.len().min((PAGE - offset % PAGE) as usize);
-            self.note_held_back(offset, first_created(&slice.records[..count], slice.extras));
+            let (created, wait) = first_created(&slice.records[..count], slice.extras);
+            self.note_held_back(offset, created, wait);
             (offset, slice) = (offset + count as u64, slice.part(count..slice.records.len()));
         }
     }
@@ -50,10 +54,10 @@ impl Oldest {
         let mut cursor = Cursor::default();
         let mut waiting = |offset: u64| {
             let entry = (!settled.contains(offset)).then(|| log.entry(offset, &mut cursor));
-            entry.filter(&counts).map(|entry| entry.created())
+            entry.filter(&counts)
         };
         let mut offsets = self.first.max(settled.watermark())..log.end();
-        let (first, mut oldest) = offsets.find_map(|offset| Some((offset, waiting(offset)?)))?;
+        let (first, mut oldest) = offsets.find_map(|it| Some((it, waiting(it)?.created())))?;
         self.first = first;
         while self.held_back.pop_front_if(|(page, _)| *page < first / PAGE).is_some() {}
         for &(page, earliest) in &self.held_back {
@@ -61,7 +65,10 @@ impl Oldest {
             if page * PAGE >= settled.end() {
                 oldest = oldest.min(earliest);
             } else if earliest < oldest {
-                oldest = offsets.filter_map(&mut waiting).fold(oldest, Nanos::min);
+                let last_append = oldest + self.longest_wait;
+                let entries = offsets.filter_map(&mut waiting);
+                let early = entries.take_while(|entry| entry.record.appended < last_append);
+                oldest = early.map(|entry| entry.created()).fold(oldest, Nanos::min);
             }
         }
         Some(oldest)
@@ -69,7 +76,9 @@ impl Oldest {
 }
 
 vectorised! {
-    fn first_created(records: &[Record], extras: &[Extra]) -> Nanos {
-        records.iter().zip(extras).map(|(it, extra)| it.appended - extra.wait).fold(Nanos::MAX, Nanos::min)
+    /// Also returns a time that is no shorter than any wait.
+    fn first_created(records: &[Record], extras: &[Extra]) -> (Nanos, Nanos) {
+        let each = records.iter().zip(extras).map(|(it, extra)| (it.appended - extra.wait, extra.wait));
+        each.fold((Nanos::MAX, 0), |all, own| (all.0.min(own.0), all.1 | own.1))
     }
 }

@@ -41,7 +41,9 @@ pub struct Producer {
     has_fixed_orders: bool,
     /// The tenant of each new record, if their records are counted.
     tenants: Vec<TenantId>,
-    /// For each stream: whether its records can go straight to the sender.
+    /// A buffer for the new records, once they are numbered.
+    entries: Vec<Entry>,
+    /// For each stream: whether its records can pass the gates by.
     direct: Vec<bool>,
     all_direct: bool,
 }
@@ -76,8 +78,9 @@ impl Producer {
             has_long_orders: has_long_orders(setup),
             tenants: Vec::new(),
             has_fixed_orders: config.orders.fixed.is_some(),
-            direct: vec![!needs_extras; streams.len()],
-            all_direct: !needs_extras,
+            direct: vec![true; streams.len()],
+            all_direct: true,
+            entries: Vec::new(),
             streams,
         }
     }
@@ -127,12 +130,14 @@ impl Producer {
             }
             let watched_below = out.splits.watched.end;
             let is_watched = watched_below > 0 && self.new.oldest_order() < watched_below;
-            let is_whole = self.new.is_placed && times[count - 1] < until;
-            if self.all_direct && is_whole && !is_watched && FastPath::DirectSend.take() {
+            let is_free = self.all_direct && times[count - 1] < until && !is_watched;
+            if !(is_free && FastPath::DirectSend.take()) {
+                self.send_one_by_one(until, out);
+            } else if self.new.is_placed && !self.needs_extras {
                 self.sender.send_all_direct(&self.new, self.sent, out);
                 self.sent = count;
             } else {
-                self.send_one_by_one(until, out);
+                self.send_all_numbered(out);
             }
             if self.sent == count {
                 self.create_records(out.catalog);
@@ -152,6 +157,7 @@ impl Producer {
                 break;
             }
             let is_direct = self.direct[record.stream() - self.streams.start]
+                && !self.needs_extras
                 && record.order() >= watched_below;
             match partition.filter(|_| is_direct && FastPath::DirectSend.take()) {
                 Some(partition) => self.sender.send_direct(record, partition, out),
@@ -163,6 +169,23 @@ impl Producer {
             self.sent += 1;
         }
         self.new = new;
+    }
+
+    /// Sends the remaining new records, which no gate can stop.
+    #[inline(never)]
+    fn send_all_numbered(&mut self, out: &mut Output) {
+        let (new, mut entries) = (std::mem::take(&mut self.new), std::mem::take(&mut self.entries));
+        if !self.is_warm {
+            self.warm_up(&new, out);
+        }
+        entries.clear();
+        entries.extend(new.records(self.sent).zip(self.sent..).map(|((record, _), index)| {
+            let entry = self.number(record, index, new.seq(index), out);
+            self.count(record, index, out);
+            entry
+        }));
+        self.sender.send_all(&entries, &new, self.sent, out);
+        (self.sent, self.entries, self.new) = (new.times.len(), entries, new);
     }
 
     /// Reads the counts that will number these records, in loops so short that the cache misses overlap.
@@ -178,6 +201,32 @@ impl Producer {
         }
     }
 
+    /// The new record at `index`, with its places in its order and among its tenant's.
+    #[inline(always)]
+    fn number(&self, made: Record, index: usize, seq: u32, out: &Output) -> Entry {
+        let seq = if self.has_fixed_orders { out.order_counts.get(made.order()) } else { seq };
+        let record = Record::new(made.appended, made.order(), made.stream(), seq as u8);
+        let tenant = self.tenants.get(index).copied();
+        let tenant_seq = tenant.map_or(0, |tenant| out.tenant_counts[tenant as usize]);
+        let extra = match tenant.filter(|_| !self.has_long_orders && FastPath::CarriedTenant.take())
+        {
+            Some(tenant) => Extra::of_tenant(tenant, tenant_seq),
+            None => Extra::new(seq, tenant_seq),
+        };
+        Entry { record, extra }
+    }
+
+    /// The new record at `index` has taken those places.
+    #[inline(always)]
+    fn count(&self, made: Record, index: usize, out: &mut Output) {
+        if self.has_fixed_orders {
+            *out.order_counts.at(made.order()) += 1;
+        }
+        if let Some(&tenant) = self.tenants.get(index) {
+            out.tenant_counts[tenant as usize] += 1;
+        }
+    }
+
     #[inline(always)]
     fn send_through_gates(
         &mut self,
@@ -187,19 +236,7 @@ impl Producer {
         out: &mut Output,
     ) {
         let order = made.order();
-        let seq = match self.has_fixed_orders {
-            true => out.order_counts.get(order),
-            false => seq - self.shed.get(order),
-        };
-        let record = Record::new(made.appended, order, made.stream(), seq as u8);
-        let tenant = self.tenants.get(self.sent).copied();
-        let tenant_seq = tenant.map_or(0, |tenant| out.tenant_counts[tenant as usize]);
-        let extra = match tenant.filter(|_| !self.has_long_orders && FastPath::CarriedTenant.take())
-        {
-            Some(tenant) => Extra::of_tenant(tenant, tenant_seq),
-            None => Extra::new(seq, tenant_seq),
-        };
-        let entry = Entry { record, extra };
+        let entry = self.number(made, self.sent, seq.wrapping_sub(self.shed.get(order)), out);
         match self.gates.pass(&entry, out) {
             Fate::Shed => return *self.shed.at(order) += 1,
             Fate::Held => {
@@ -212,12 +249,7 @@ impl Producer {
                 self.sender.send(entry, detour.map_or(own, Destination::Detour), out);
             }
         }
-        if self.has_fixed_orders {
-            *out.order_counts.at(order) += 1;
-        }
-        if let Some(tenant) = tenant {
-            out.tenant_counts[tenant as usize] += 1;
-        }
+        self.count(made, self.sent, out);
     }
 
     /// Readies the sender for a record that a gate has held.
@@ -315,7 +347,7 @@ impl Producer {
             let shed = out.shedding.by_stream[stream];
             let renumbered = shed.dropped + shed.coalesced > 0;
             let gated = self.gates.may_stop(&out.catalog.streams[stream].tenants);
-            *direct = !(self.needs_extras || renumbered || gated);
+            *direct = !(renumbered || gated);
         }
         self.all_direct = !self.direct.contains(&false);
     }

@@ -72,6 +72,29 @@ impl Offsets {
         before & bits(offset, 1) == 0
     }
 
+    /// Inserts offsets up to the first that is not new, and returns how many that were.
+    #[inline]
+    pub fn insert_while_new(&mut self, offsets: impl Iterator<Item = u64>) -> usize {
+        let (first_word, mut end, mut count) = (self.watermark / 64, self.end, 0);
+        self.later.push_front(self.word);
+        let mut words = self.later.make_contiguous();
+        for offset in offsets {
+            let Some(index) = (offset / 64).checked_sub(first_word) else { break };
+            if words.len() <= index as usize {
+                self.later.resize(index as usize + 1, 0);
+                words = self.later.make_contiguous();
+            }
+            let word = &mut words[index as usize];
+            if *word & bits(offset, 1) != 0 {
+                break;
+            }
+            (*word, end, count) = (*word | bits(offset, 1), end.max(offset + 1), count + 1);
+        }
+        (self.word, self.end) = (self.later.pop_front().expect("it was put there"), end);
+        self.raise_watermark();
+        count
+    }
+
     #[inline]
     pub fn insert_all(&mut self, offsets: Range<u64>) {
         if offsets.start <= self.watermark && offsets.end >= self.end {
@@ -138,7 +161,11 @@ mod tests {
         for step in 0..3000 {
             let start = (offsets.watermark() + chance.below(step, 150)).saturating_sub(20);
             let range = start..start + 1 + chance.below(!step, 90) * u64::from(step % 9 == 0);
-            if range.end == start + 1 {
+            if step % 5 == 0 {
+                let new = range.clone().take_while(|it| !plain.contains(it)).count();
+                assert_eq!(offsets.insert_while_new(range.clone()), new);
+                range.clone().skip(new).for_each(|it| _ = offsets.insert(it));
+            } else if range.end == start + 1 {
                 assert_eq!(offsets.insert(start), !plain.contains(&start));
             } else {
                 offsets.insert_all(range.clone());

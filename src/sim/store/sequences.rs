@@ -16,6 +16,9 @@ pub struct Place {
     pub seq: u64,
 }
 
+/// This stands for the place of a record that is in no sequence.
+const NOWHERE: Place = Place { value: u64::MAX, seq: 0 };
+
 pub struct Sequences {
     pub by: OrderedBy,
     /// For each value, one past the highest place seen.
@@ -33,8 +36,8 @@ enum Next {
 pub struct OutOfTurn {
     pub ahead: Vec<Turn>,
     pub behind: Vec<Turn>,
-    /// A buffer for the records' indices and places.
-    places: Vec<(usize, Place)>,
+    /// A buffer for the records' places.
+    places: Vec<Place>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -120,18 +123,26 @@ impl Sequences {
                 (Turn { index, next }, Turn { index, next });
             counts = [counts[0] + usize::from(seq > next), counts[1] + usize::from(seq < next)];
         };
-        if let Next::Short(pages) = &mut self.next {
-            // A loop this short has many cache misses on their way at once.
-            black_box(records[first..].iter().fold(0, |all, it| all ^ pages.get(it.order())));
-            for (record, index) in records[first..].iter().zip(first..) {
-                let (next, seq) = (pages.at(record.order()), record.low_seq());
-                list(index, seq.into(), std::mem::replace(next, (*next).max(seq + 1)).into());
+        match &mut self.next {
+            Next::Short(pages) => {
+                // A loop this short has many cache misses on their way at once.
+                black_box(records[first..].iter().fold(0, |all, it| all ^ pages.get(it.order())));
+                for (record, index) in records[first..].iter().zip(first..) {
+                    let (next, seq) = (pages.at(record.order()), record.low_seq());
+                    list(index, seq.into(), std::mem::replace(next, (*next).max(seq + 1)).into());
+                }
             }
-        } else {
-            places.clear();
-            places.extend((first..records.len()).filter_map(|it| Some((it, place(it)?))));
-            black_box(places.iter().fold(0, |all, it| all ^ self.next(it.1.value)));
-            places.iter().for_each(|&(index, place)| list(index, place.seq, self.advance(place)));
+            Next::Long(pages) => {
+                places.clear();
+                places.extend((first..records.len()).map(|it| place(it).unwrap_or(NOWHERE)));
+                black_box(places.iter().fold(0, |all, it| all ^ pages.get(it.value)));
+                for (&Place { value, seq }, index) in places.iter().zip(first..) {
+                    if value != NOWHERE.value {
+                        let next = pages.at(value);
+                        list(index, seq, std::mem::replace(next, (*next).max(seq + 1)));
+                    }
+                }
+            }
         }
         ahead.truncate(counts[0]);
         behind.truncate(counts[1]);

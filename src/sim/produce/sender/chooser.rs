@@ -2,7 +2,7 @@
 
 use super::Emitted;
 use crate::kafka::{Placement, salt_bucket, sticky_hash, write_key, write_row_key};
-use crate::model::{Arrivals, Key, KeyPart, ProducerClient, Route, SaltBy, System};
+use crate::model::{Arrivals, Key, KeyPart, ProducerClient, Route, SaltBy, System, TopicId};
 use crate::sim::catalog::{Catalog, TenantId};
 use crate::sim::chance::{Chance, Weighted};
 use crate::sim::fast_path::FastPath;
@@ -94,6 +94,11 @@ impl PartitionChooser {
             name: String::new(),
             failure: None,
         }
+    }
+
+    #[inline(always)]
+    pub fn topic(&self) -> TopicId {
+        self.route.topic
     }
 
     /// A random partition for a keyless record.

@@ -102,13 +102,24 @@ impl Sender {
             Destination::Detour(to) => self.routing.place(&entry, Some(to), clients, out.catalog),
         };
         out.splits.appended(entry.record, route, out.catalog.readers_of_log[partition].len());
+        let instance = keyless_from.unwrap_or_else(|| self.carrier_of(&entry, out));
         match &mut self.clients {
             None => self.append(entry, route, partition, out),
-            Some(clients) => {
-                let carrier = || carrier(&entry, clients.count(), self.carriers, out);
-                clients.add(keyless_from.unwrap_or_else(carrier), entry, partition, out);
-            }
+            Some(clients) => clients.add(instance, entry, partition, out),
         }
+    }
+
+    /// The instance whose buffer a keyed record goes through. Instances linger independently, so an
+    /// application that needs order must give all records of an order, or a tenant, to one of them.
+    #[inline(always)]
+    fn carrier_of(&self, entry: &Entry, out: &Output) -> usize {
+        let instances = self.clients.as_ref().map_or(1, Clients::count);
+        if instances == 1 {
+            return 0;
+        }
+        let by = if out.tenant_counts.is_empty() { OrderedBy::Order } else { OrderedBy::Tenant };
+        let place = out.catalog.sequence_of(entry, by);
+        self.carriers.below(place.map_or(entry.record.order(), |it| it.value), instances) as usize
     }
 
     #[inline(always)]
@@ -142,14 +153,9 @@ impl Sender {
     /// Sends a record that has a partition, needs no [`Entry`] and is not watched for splits.
     #[inline(always)]
     pub fn send_direct(&mut self, record: Record, partition: usize, out: &mut Output) {
-        let Some(clients) = &mut self.clients else {
-            let (entry, route) =
-                (Entry { record, ..Entry::default() }, self.routing.route_of(record.order()));
-            return self.append(entry, route, partition, out);
-        };
-        clients.advance(record.appended + 1, out);
         let entry = Entry { record, ..Entry::default() };
-        clients.add(carrier(&entry, clients.count(), self.carriers, out), entry, partition, out);
+        self.advance(record.appended + 1, out);
+        self.send_by(self.carrier_of(&entry, out), entry, partition, out);
     }
 
     /// Sends all new records from `first` on, each of which could go by [`Sender::send_direct`].
@@ -173,6 +179,40 @@ impl Sender {
                 first += 1;
             }
         }
+    }
+
+    /// Sends `entries`, which are the new records from `first` on, and are not watched for splits.
+    pub fn send_all(
+        &mut self,
+        entries: &[Entry],
+        new: &NewRecords,
+        first: usize,
+        out: &mut Output,
+    ) {
+        let records = entries.iter().zip(&new.events[first..]).zip(&new.picks[first..]);
+        let keyless = self.routing.keyless_chooser(out.catalog);
+        for ((entry, event), &pick) in records {
+            self.advance(entry.record.appended + 1, out);
+            let (instance, log) = match (event.partition(), keyless) {
+                (Some(log), _) => (self.carrier_of(entry, out), log),
+                (None, Some(chooser)) => {
+                    let (instance, clients) =
+                        (self.routing.sender_of(entry), self.clients.as_mut());
+                    (instance, self.routing.stick(instance, chooser, entry, clients, out.catalog))
+                }
+                (None, None) => {
+                    self.routing.row_key = pick as u32;
+                    self.send_unplaced(*entry, out);
+                    continue;
+                }
+            };
+            self.send_by(instance, *entry, log, out);
+        }
+    }
+
+    #[inline(never)]
+    fn send_unplaced(&mut self, entry: Entry, out: &mut Output) {
+        self.send(entry, Destination::OwnRoute, out);
     }
 
     /// Takes up the leaders that a `set` has given.
@@ -220,18 +260,6 @@ impl Sender {
     pub fn bytes(&self) -> usize {
         self.clients.as_ref().map_or(0, Clients::bytes)
     }
-}
-
-/// The instance whose buffer a keyed record goes through. Instances linger independently, so an
-/// application that needs order must give all records of an order, or a tenant, to one of them.
-#[inline(always)]
-fn carrier(entry: &Entry, instances: u64, chance: Chance, out: &Output) -> usize {
-    if instances == 1 {
-        return 0;
-    }
-    let by = if out.tenant_counts.is_empty() { OrderedBy::Order } else { OrderedBy::Tenant };
-    let place = out.catalog.sequence_of(entry, by);
-    chance.below(place.map_or(entry.record.order(), |it| it.value), instances) as usize
 }
 
 // On its own, the loop keeps all that it needs in registers.

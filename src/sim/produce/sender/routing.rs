@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::Emitted;
 use super::chooser::PartitionChooser;
 use super::clients::Clients;
-use super::sticky::{Keyless, StickyChoice};
-use crate::model::{self, Arrivals, Producer, ProducerClient, Route, Setup, TopicId};
+use super::sticky::StickyChoice;
+use crate::model::{self, Arrivals, Key, Producer, ProducerClient, Route, Setup, TopicId};
 use crate::sim::catalog::Catalog;
 use crate::sim::chance::Chance;
 use crate::sim::fast_path::FastPath;
@@ -188,7 +188,8 @@ impl Routing {
 
     /// Gives partitions to the keyed records, unless it matters which instance sends them.
     pub fn place_orders(&mut self, source: &mut Source, new: &mut NewRecords, catalog: &Catalog) {
-        if !(self.instances_agree && FastPath::RememberedPartition.take()) {
+        let has_keys = self.keyless_chooser(catalog).is_none();
+        if !(has_keys && self.instances_agree && FastPath::RememberedPartition.take()) {
             return;
         }
         let (usual_route, pinned_below) =
@@ -224,12 +225,17 @@ impl Routing {
         clients: Option<&mut Clients>,
         catalog: &Catalog,
     ) -> Target {
-        let (order, seq) = (entry.record.order(), entry.order_seq());
-        let instance = match self.instances.len() as u64 {
+        self.place_by(self.sender_of(entry), entry, detour, clients, catalog)
+    }
+
+    /// The instance that picks a record's partition.
+    #[inline(always)]
+    pub fn sender_of(&self, entry: &Entry) -> usize {
+        let draws = self.instance_chance.numbered(entry.record.order());
+        match self.instances.len() as u64 {
             1 => 0,
-            count => self.instance_chance.numbered(order).below(seq, count) as usize,
-        };
-        self.place_by(instance, entry, detour, clients, catalog)
+            count => draws.below(entry.order_seq(), count) as usize,
+        }
     }
 
     /// Places a record that this instance sends.
@@ -242,7 +248,7 @@ impl Routing {
         clients: Option<&mut Clients>,
         catalog: &Catalog,
     ) -> Target {
-        let (order, seq) = (entry.record.order(), entry.order_seq());
+        let order = entry.record.order();
         let route = detour.or(self.pinned_route(order)).unwrap_or(self.instances[instance].route);
         let index = self.chooser_for(route, instance, catalog);
         let chooser = &mut self.choosers[index].1;
@@ -253,14 +259,35 @@ impl Routing {
         if let Some(partition) = chosen {
             return Target { partition, route, keyless_from: None };
         }
-        let record = Keyless {
-            topic: self.routes[route].topic,
-            now: entry.record.appended,
-            bytes: catalog.bytes_of(entry.record),
-            chance: (self.chance.numbered(order), seq),
-        };
-        let partition = self.instances[instance].sticky.choose(record, chooser, clients);
+        let partition = self.stick(instance, index, entry, clients, catalog);
         Target { partition, route, keyless_from: Some(instance) }
+    }
+
+    /// The chooser of every record, if they all have the same and none has a key.
+    pub fn keyless_chooser(&mut self, catalog: &Catalog) -> Option<usize> {
+        let id = self.instances[0].route;
+        let is_keyless = self.routes[id].key == Key::None && self.routes[id].reserve.is_empty();
+        let is_alike = self.instances_agree && self.pinned.is_empty();
+        (is_keyless && is_alike).then(|| self.chooser_for(id, 0, catalog))
+    }
+
+    /// The log of a record without a key.
+    #[inline(always)]
+    pub fn stick(
+        &mut self,
+        instance: usize,
+        chooser: usize,
+        entry: &Entry,
+        clients: Option<&mut Clients>,
+        catalog: &Catalog,
+    ) -> usize {
+        self.instances[instance].sticky.choose(
+            entry,
+            &self.choosers[chooser].1,
+            self.chance,
+            clients,
+            catalog,
+        )
     }
 
     /// The hash of a record's key under Key_Shared.

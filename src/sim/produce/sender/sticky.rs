@@ -3,7 +3,9 @@
 use super::chooser::PartitionChooser;
 use super::clients::Clients;
 use crate::model::{Sticky, TopicId};
+use crate::sim::catalog::Catalog;
 use crate::sim::chance::Chance;
+use crate::sim::store::Entry;
 use crate::units::Nanos;
 
 pub struct StickyChoice {
@@ -21,28 +23,22 @@ struct Stuck {
     bytes: u64,
 }
 
-/// A record that needs a partition.
-pub struct Keyless {
-    pub topic: TopicId,
-    pub now: Nanos,
-    pub bytes: u64,
-    /// The source of its draws, and the index of the first.
-    pub chance: (Chance, u64),
-}
-
 impl StickyChoice {
     pub fn new(rule: Sticky, instance: usize) -> Self {
         Self { rule, instance, stuck: None, dealt: 0 }
     }
 
     /// The last record's partition, until the client would move on.
-    #[inline]
+    #[inline(always)]
     pub fn choose(
         &mut self,
-        Keyless { topic, now, bytes, chance: (mut chance, index) }: Keyless,
+        entry: &Entry,
         chooser: &PartitionChooser,
+        chance: Chance,
         mut clients: Option<&mut Clients>,
+        catalog: &Catalog,
     ) -> usize {
+        let (topic, now) = (chooser.topic(), entry.record.appended);
         let (rule, instance) = (self.rule, self.instance);
         let mut is_filling =
             |log| clients.as_mut().is_some_and(|it| it.has_open_batch(instance, log));
@@ -59,28 +55,38 @@ impl StickyChoice {
                     Sticky::Never | Sticky::RoundRobin => true,
                 }
         });
-        let mut draw = || {
-            if rule == Sticky::RoundRobin {
-                self.dealt += 1;
-                return chooser.in_turn(self.dealt - 1);
-            }
-            let mut adapts =
-                clients.as_mut().filter(|_| matches!(rule, Sticky::Bytes { adapts: true, .. }));
-            loop {
-                let log = chooser.any(chance, index);
-                chance = chance.numbered(index);
-                if adapts.as_mut().is_none_or(|it| chance.unit(!index) < it.favour(instance, log)) {
-                    return log;
-                }
+        let stuck = match self.stuck {
+            Some(ref mut stuck) => stuck,
+            None => {
+                let partition = self.draw(entry, chooser, chance, clients);
+                self.stuck.insert(Stuck { topic, partition, since: now, bytes: 0 })
             }
         };
-        let stuck = self.stuck.get_or_insert_with(|| Stuck {
-            topic,
-            partition: draw(),
-            since: now,
-            bytes: 0,
-        });
-        stuck.bytes += bytes;
+        stuck.bytes += catalog.bytes_of(entry.record);
         stuck.partition
+    }
+
+    fn draw(
+        &mut self,
+        entry: &Entry,
+        chooser: &PartitionChooser,
+        chance: Chance,
+        clients: Option<&mut Clients>,
+    ) -> usize {
+        if self.rule == Sticky::RoundRobin {
+            self.dealt += 1;
+            return chooser.in_turn(self.dealt - 1);
+        }
+        let (mut chance, index) = (chance.numbered(entry.record.order()), entry.order_seq());
+        let mut adapts =
+            clients.filter(|_| matches!(self.rule, Sticky::Bytes { adapts: true, .. }));
+        loop {
+            let log = chooser.any(chance, index);
+            chance = chance.numbered(index);
+            if adapts.as_mut().is_none_or(|it| chance.unit(!index) < it.favour(self.instance, log))
+            {
+                return log;
+            }
+        }
     }
 }

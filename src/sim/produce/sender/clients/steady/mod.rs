@@ -39,7 +39,7 @@ pub struct Steady {
     /// These buffers put the requests of several instances in time order.
     due: Vec<(Nanos, usize)>,
     places: Vec<u32>,
-    order: Vec<u32>,
+    sorted: Vec<(Entry, u32)>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -54,6 +54,8 @@ struct Request {
     connection: usize,
     /// The request that follows on its connection.
     next: u64,
+    /// When its first record was sent.
+    opened: Nanos,
     /// When a batch calls for it.
     ready: Nanos,
     /// Both are `Nanos::MAX` until it is sent.
@@ -137,7 +139,16 @@ impl Steady {
         }
         let (appended, answered) = (Nanos::MAX, Nanos::MAX);
         let (next, records, bytes) = (NONE, 0, 0);
-        self.requests.push(Request { connection, next, ready, appended, answered, records, bytes });
+        self.requests.push(Request {
+            connection,
+            next,
+            opened: now,
+            ready,
+            appended,
+            answered,
+            records,
+            bytes,
+        });
         number
     }
 
@@ -174,9 +185,8 @@ impl Steady {
         }
     }
 
-    /// Lists the places in `held` of the records that are appended before `until`, in the order of
-    /// their appends.
-    fn sort_due(&mut self, until: Nanos) {
+    /// Gives each request that is appended before `until` its first place in `sorted`.
+    fn make_places(&mut self, held: &[Held], until: Nanos) {
         self.due.clear();
         self.due
             .extend(self.requests.iter().map(|it| it.appended).zip(0..).filter(|it| it.0 < until));
@@ -184,17 +194,10 @@ impl Steady {
         let mut places = std::mem::take(&mut self.places);
         places.clear();
         places.resize(self.requests.len(), 0);
-        self.held.iter().for_each(|it| places[self.index_of(it)] += 1);
+        held.iter().for_each(|it| places[self.index_of(it)] += 1);
         let take_places =
             |first, &(_, index): &(_, usize)| first + replace(&mut places[index], first);
-        self.order.resize(self.due.iter().fold(0, take_places) as usize, 0);
-        for (held, at) in self.held.iter().zip(0..) {
-            let index = self.index_of(held);
-            if self.requests[index].appended < until {
-                self.order[places[index] as usize] = at;
-                places[index] += 1;
-            }
-        }
+        self.sorted.resize(self.due.iter().fold(0, take_places) as usize, Default::default());
         self.places = places;
     }
 

@@ -138,21 +138,19 @@ impl Clients {
                 self.send_due(connection, until);
             }
         }
-        let (steady, is_alone) = (&mut self.steady, self.instances.len() == 1);
+        let steady = &mut self.steady;
+        let (mut held, mut kept) = (std::mem::take(&mut steady.held), 0);
+        let is_alone = self.instances.len() == 1;
         if !is_alone {
-            steady.sort_due(until);
-            for held in steady.order.iter().map(|&at| &steady.held[at as usize]) {
-                let appended = steady.requests[steady.index_of(held)].appended;
-                out.logs[held.log as usize].push_entry(held.entry.released_at(appended));
-            }
+            steady.make_places(&held, until);
         }
-        let (mut held, mut longest, mut kept) =
-            (std::mem::take(&mut steady.held), self.longest_wait, 0);
         let (logs, first) = (&mut *out.logs, (steady.forgotten + 1) as u32);
-        let (records, requests) = (&mut held[..], &mut steady.requests[..]);
+        let Steady { requests, places, sorted, .. } = steady;
+        let (records, requests) = (&mut held[..], &mut requests[..]);
         for at in 0..records.len() {
             let Held { entry, log, request } = records[at];
-            let request = &mut requests[request.wrapping_sub(first) as usize];
+            let index = request.wrapping_sub(first) as usize;
+            let request = &mut requests[index];
             if request.appended >= until {
                 (records[kept], kept) = (records[at], kept + 1);
                 continue;
@@ -161,17 +159,22 @@ impl Clients {
                 request.records += 1;
                 request.bytes += out.catalog.bytes_of(entry.record);
             }
-            longest = longest.max(request.appended - entry.record.appended);
             if is_alone {
                 logs[log as usize].push_entry(entry.released_at(request.appended));
+            } else {
+                sorted[places[index] as usize] = (entry.released_at(request.appended), log);
+                places[index] += 1;
             }
         }
+        sorted.iter().for_each(|&(entry, log)| logs[log as usize].push_entry(entry));
         held.truncate(kept);
+        let waits =
+            requests.iter().filter(|it| it.appended < until).map(|it| it.appended - it.opened);
+        self.longest_wait = waits.fold(self.longest_wait, Nanos::max);
         let is_over = |it: &&Request| it.appended.max(it.answered) < until;
         let over = steady.requests.iter().take_while(is_over).count();
         steady.requests.drain(..over);
         (steady.held, steady.forgotten) = (held, steady.forgotten + over as u64);
-        self.longest_wait = longest;
     }
 
     /// How many full batches a queue has, and whether one is open after them.
