@@ -305,12 +305,26 @@ impl Catalog {
     #[inline(always)]
     pub fn find_tenants(
         &self,
-        records: impl Iterator<Item = Record>,
+        records: &[Record],
         tenants: &mut Vec<TenantId>,
         table: impl Fn(TenantId) -> u64,
     ) {
         tenants.clear();
-        tenants.extend(records.map(|it| self.tenant_of(it).expect("a producer has made it")));
+        let Some(first) = records.first() else { return };
+        // Named tenants come first, so the last stream is the one that may have a large table.
+        let last = records.iter().fold(first.stream(), |last, it| last.max(it.stream()));
+        if let StreamTenants::Weighted { table, chance, .. } = &self.streams[last].tenants {
+            for records in records.chunks(128) {
+                let mut draws = [0; 128];
+                draws
+                    .iter_mut()
+                    .zip(records)
+                    .for_each(|(draw, it)| *draw = chance.bits(it.order()));
+                table.warm_up(&draws[..records.len()]);
+            }
+        }
+        tenants
+            .extend(records.iter().map(|&it| self.tenant_of(it).expect("a producer has made it")));
         std::hint::black_box(tenants.iter().fold(0, |all, &id| all ^ table(id)));
     }
 

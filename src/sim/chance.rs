@@ -135,18 +135,19 @@ pub fn exponential_means(bits: u64) -> f64 {
 /// Normal draws by the method of Box and Muller, none more than 6.7 from their mean of 0.
 #[inline(always)]
 pub fn standard_normal<const N: usize>(bits: [u64; N]) -> [f32; N] {
-    let (mut radii, mut angles) = ([0.0; N], [0.0; N]);
-    for ((bits, radius), angle) in bits.into_iter().zip(&mut radii).zip(&mut angles) {
-        // The sines of half a turn are spread as those of a whole one.
-        (*radius, *angle) = (top_bits(bits), bits as i32 as f32 * (PI / (1u64 << 32) as f32));
+    let (mut highs, mut lows, mut normals) = ([0; N], [0; N], [0.0; N]);
+    for place in 0..N {
+        (highs[place], lows[place]) = ((bits[place] >> 32) as u32, bits[place] as i32);
     }
     let series = [1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0, 1.0];
-    for (radius, angle) in radii.iter_mut().zip(angles) {
-        let sine =
-            series.into_iter().fold(-1.0 / 39_916_800.0, |sum, it| sum * (angle * angle) + it);
-        *radius = (2.0 * minus_ln(*radius)).sqrt() * angle * sine;
+    for place in 0..N {
+        // The sines of half a turn are spread as those of a whole one.
+        let angle = lows[place] as f32 * (PI / (1u64 << 32) as f32);
+        let sine = series.iter().fold(-1.0 / 39_916_800.0, |sum, it| sum * (angle * angle) + it);
+        let radius = (2.0 * minus_ln(top_bits(u64::from(highs[place]) << 32))).sqrt();
+        normals[place] = radius * angle * sine;
     }
-    radii
+    normals
 }
 
 /// The top bits of a draw, as a number between 0 and 2^31.
@@ -197,6 +198,13 @@ impl Weighted {
 
     pub fn choices(&self) -> u32 {
         self.columns.len() as u32
+    }
+
+    /// Reads what [`Weighted::pick`] would for these draws.
+    #[inline(always)]
+    pub fn warm_up(&self, draws: &[u64]) {
+        let column = |bits: u64| ((u128::from(bits) * self.columns.len() as u128) >> 64) as usize;
+        std::hint::black_box(draws.iter().fold(0, |all, &it| all ^ self.columns[column(it)].0));
     }
 
     #[inline(always)]

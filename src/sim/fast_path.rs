@@ -32,8 +32,10 @@ fast_paths! {
     FewPartitions,
     /// A pool with room starts each record as it arrives, without a poll.
     PoolWithRoom,
-    /// A poll that takes a whole fetch of one partition bypasses the client's buffer.
+    /// A poll that takes a whole fetch bypasses the client's buffer.
     UnbufferedPoll,
+    /// A poll that takes only some of the buffer's first chunk looks no further.
+    PollFirstChunk,
     /// The commit timer skips the ticks at which a consumer is idle.
     IdleCommits,
     /// A consumer that takes turns skips those in which it only finishes a record.

@@ -13,6 +13,7 @@ use super::link::{Link, Links};
 use super::unbuffered::Unbuffered;
 use super::{Cluster, GroupPartition, Rules, Span};
 use crate::kafka::sort_as_java_map;
+use crate::sim::fast_path::FastPath;
 use crate::sim::pace::next_tick;
 use crate::sim::store::Cursor;
 use crate::units::Nanos;
@@ -42,6 +43,14 @@ pub struct PollLimit {
     pub records: u64,
     /// A partition pauses this many offsets past its lowest unfinished one.
     pub window: Option<u64>,
+}
+
+impl PollLimit {
+    /// The offset at which the partition must pause.
+    #[inline(always)]
+    pub(super) fn pause_at(self, partition: &GroupPartition) -> u64 {
+        self.window.map_or(u64::MAX, |window| partition.commit.done.watermark() + window)
+    }
 }
 
 #[derive(Default)]
@@ -169,23 +178,40 @@ impl Fetcher {
         cluster: &mut Cluster,
     ) -> &[Span] {
         self.polled.clear();
-        let is_plain = self.buffer.is_empty() && !rules.fetch().waits_for_bytes();
-        if !(is_plain && self.poll_unbuffered(now, limit, rules, cluster)) {
+        let is_done = match self.buffer.is_empty() {
+            true => self.poll_unbuffered(now, limit, rules, cluster),
+            false => self.poll_first_chunk(limit, rules, cluster),
+        };
+        if !is_done {
             self.drain_buffer(now, limit, rules, cluster);
         }
         &self.polled
     }
 
+    /// Java fetches nothing more from its only broker while a poll leaves some of a chunk.
+    #[inline(always)]
+    fn poll_first_chunk(&mut self, limit: PollLimit, rules: &Rules, cluster: &mut Cluster) -> bool {
+        let chunk = &mut self.buffer[0];
+        let (partition, end) =
+            (&mut cluster.partitions[chunk.partition], chunk.start + limit.records);
+        let is_plain = rules.client.queue().is_none()
+            && self.links.is_single()
+            && (chunk.start + 1..chunk.end).contains(&end)
+            && chunk.start == partition.fetch.position
+            && end <= limit.pause_at(partition)
+            && FastPath::PollFirstChunk.take();
+        if is_plain {
+            self.polled.push(Span { end, ..*chunk });
+            (chunk.start, partition.fetch.position) = (end, end);
+        }
+        is_plain
+    }
+
     /// Leaves a poll's records in `polled`.
     #[inline(never)]
-    fn drain_buffer(
-        &mut self,
-        now: Nanos,
-        PollLimit { records: mut room, window }: PollLimit,
-        rules: &Rules,
-        cluster: &mut Cluster,
-    ) {
+    fn drain_buffer(&mut self, now: Nanos, limit: PollLimit, rules: &Rules, cluster: &mut Cluster) {
         self.catch_up(now, rules, cluster);
+        let mut room = limit.records;
         while let Some(&Span { partition: index, start, end }) =
             self.buffer.front().filter(|_| room > 0)
         {
@@ -195,8 +221,7 @@ impl Fetcher {
                 partition.commit.done.insert_all(position..start);
                 partition.fetch.position = start;
             }
-            let allowed =
-                window.map_or(u64::MAX, |window| partition.commit.done.watermark() + window);
+            let allowed = limit.pause_at(partition);
             let taken = Span { partition: index, start, end: end.min(start + room).min(allowed) };
             if taken.end <= start {
                 self.pause(index, rules, cluster);

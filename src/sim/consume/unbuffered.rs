@@ -28,8 +28,9 @@ impl Fetcher {
         rules: &Rules,
         cluster: &mut Cluster,
     ) -> bool {
-        let Some((time, link)) = self.links.only_answer_by(now) else { return false };
         let (fetch, queue) = (rules.fetch(), rules.client.queue());
+        let answer = self.links.only_answer_by(now).filter(|_| !fetch.waits_for_bytes());
+        let Some((time, link)) = answer else { return false };
         // librdkafka would fetch again as more arrive, so what it has by now must all go.
         let (asks_at, last_fetch) = if queue.is_some() { (time, now) } else { (now, time) };
         let (mut records, mut bytes) = (limit.records, fetch.total_bytes);
@@ -49,7 +50,7 @@ impl Fetcher {
             if span.end - span.start > records
                 || size >= bytes
                 || next.is_some_and(|next| next <= last_fetch)
-                || limit.window.is_some_and(|it| span.end > partition.commit.done.watermark() + it)
+                || span.end > limit.pause_at(partition)
                 || log.has_holes_from(partition.fetch.position)
             {
                 return self.take_back(rules, cluster);

@@ -27,8 +27,8 @@ impl Engine<'_> {
                 continue;
             }
             let (rules, usual) = (&consumers.rules, self.risks[group].sorting);
-            let overlap =
-                consumers.processes.iter().map(|process| &process.consumer).any(|it| {
+            let overlap = delivery.queue().is_none()
+                && consumers.processes.iter().map(|process| &process.consumer).any(|it| {
                     it.overlaps() || usual != Sorting::Nothing && it.uses_both_loops(rules)
                 });
             // Only the way of one handling knows a record that was written twice.

@@ -97,6 +97,16 @@ impl NewRecords {
         records.map(|((record, _), event)| (record, event.known_partition()))
     }
 
+    /// The records that have no partition. Which they are cannot be predicted, so there is no branch.
+    pub fn unplaced(&self) -> Vec<Record> {
+        let (mut records, mut count) = (vec![Record::default(); self.times.len()], 0);
+        for (record, partition) in self.records(0) {
+            (records[count], count) = (record, count + usize::from(partition.is_none()));
+        }
+        records.truncate(count);
+        records
+    }
+
     /// Asks `choose` for the partition of every record.
     #[inline(always)]
     pub fn place_each(&mut self, mut choose: impl FnMut(Record) -> Option<usize>) {

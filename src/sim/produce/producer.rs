@@ -197,7 +197,7 @@ impl Producer {
         }
         if !out.tenant_counts.is_empty() {
             let count = |tenant| out.tenant_counts[tenant as usize];
-            out.catalog.find_tenants(records(), &mut self.tenants, count);
+            out.catalog.find_tenants(&Vec::from_iter(records()), &mut self.tenants, count);
         }
     }
 

@@ -131,7 +131,7 @@ impl PartitionChooser {
                 )
             }
             (true, false, true) => {
-                let unplaced = new.records(0).filter(|it| it.1.is_none()).map(|it| it.0);
+                let unplaced = &new.unplaced();
                 let mut tenants = std::mem::take(&mut self.tenants);
                 catalog
                     .find_tenants(unplaced, &mut tenants, |it| self.by_tenant[it as usize].into());
