@@ -131,9 +131,9 @@ mechanisms! {
     PoolInBatches      Kept           Once       NeededByPool  WaitIfUneven  NoRelief;
     CommitAfterPoll    Kept           Once       NeededByPool  Free          NoRelief;
     CommitBeforeBatch  Kept           Once       Needed        Free          NoRelief;
-    CommitWait         Kept           Once       Needed        Free          NoRelief;
+    CommitWait         Kept           Once       NeededByPool  Free          NoRelief;
     FetchWait          Kept           Once       Needed        Free          NoRelief;
-    BatchTime          Kept           Once       Needed        Free          NoRelief;
+    BatchTime          Kept           Once       NeededByPool  Free          NoRelief;
     LongTail           Kept           MayReplay  Skippable     Free          NoRelief;
     UnevenCosts        Kept           MayReplay  Skippable     Free          NoRelief;
     Stalls             Kept           MayReplay  Skippable     Free          NoRelief;

@@ -352,11 +352,8 @@ impl Consumer {
             self.busy += u128::from(before);
         }
         if before + rules.wait_after > 0 && rules.lockstep && in_flight > 0 {
-            // Every worker waits for a poll's cost, which is counted as busy for only one.
-            let paid = (before + rules.wait_after) as f64;
-            let share =
-                (in_flight * u64::from(config.pool.workers)) as f64 / rules.poll_records as f64;
-            self.spared_by_full_polls += i128::from((paid * (1.0 - share)) as i64);
+            self.spared_by_full_polls +=
+                i128::from(rules.spared_by_full_polls(before + rules.wait_after, in_flight));
         }
         self.peak_in_flight = self.peak_in_flight.max(in_flight);
     }
@@ -401,11 +398,17 @@ impl Consumer {
         let commits = matches!(rules.commit, Commit::AfterBatch | Commit::Auto { interval: 0 });
         if commits && self.batch.is_empty() && self.pool.in_flight() == 0 {
             self.committer.commit(self.clock, rules, cluster.partitions);
-            if rules.wait_after > 0 {
-                self.blocked_until = self.clock + rules.wait_after;
-                self.pool.held_until = self.blocked_until;
-                self.busy += u128::from(rules.wait_after);
-            }
+            self.await_commits(1, rules);
+        }
+    }
+
+    /// Waits for the commit that follows a batch, which is the last of `count`.
+    #[inline(always)]
+    pub(super) fn await_commits(&mut self, count: usize, rules: &Rules) {
+        if rules.wait_after > 0 {
+            self.blocked_until = self.clock + rules.wait_after;
+            self.pool.held_until = self.blocked_until;
+            self.busy += u128::from(rules.wait_after) * count as u128;
         }
     }
 

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::GroupPartition;
 use super::spread::{AHEAD, Spread, draw_ahead};
+use super::{GroupPartition, Rules};
 use crate::model::{self, Service, Stalls};
 use crate::sim::catalog::{Catalog, TenantId};
 use crate::sim::chance::{Chance, Exponential};
@@ -45,6 +45,12 @@ impl Handler {
             stalls: config.stalls,
             batch_time: whole(config.batch_time as f64 * factor),
         }
+    }
+
+    /// What each poll takes beside its records.
+    #[inline(always)]
+    pub fn poll_cost(&self, rules: &Rules) -> Nanos {
+        self.batch_time + rules.wait_before + rules.wait_after
     }
 
     /// A record takes at least a nanosecond. `record` is called only if the tenant matters.

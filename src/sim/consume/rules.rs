@@ -74,6 +74,15 @@ impl Rules {
         &self.config.fetch
     }
 
+    /// The part of a poll's `cost` that full polls would not have taken for these `records`.
+    #[inline(always)]
+    pub fn spared_by_full_polls(&self, cost: Nanos, records: u64) -> i64 {
+        // Every worker waits for a poll's cost, which is counted as busy for only one.
+        let share = (records * u64::from(self.config.pool.workers)) as i64 as f64
+            / self.poll_records as f64;
+        (cost as f64 * (1.0 - share)) as i64
+    }
+
     /// Whether the group's consumers compete for something, and so must act in time order.
     pub fn takes_turns(&self) -> bool {
         self.polling == Polling::InTurns

@@ -8,7 +8,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::polls::Polls;
-use super::{Skipped, Window, due_before, may_fill_queue};
+use super::{Buffers, Skipped, Window, due_before, may_fill_queue};
 use crate::kafka::sort_as_java_map;
 use crate::sim::consume::client::Client;
 use crate::sim::consume::handler::Handler;
@@ -52,17 +52,25 @@ impl FewPartitions {
             }
         }
         line_up(partitions, window, handler, rules, cluster)?;
-        let (few, fetch) = (&mut cluster.buffers.few, rules.fetch());
+        let (Buffers { few, polls: sizes, .. }, fetch) = (&mut *cluster.buffers, rules.fetch());
+        let costs = (handler.batch_time, rules.wait_after);
         let room = Polls::room_in_fetch(fetch, cluster.catalog);
         let polls = Polls::new(window.next_answer, rules.round_trip);
         let Found { last_poll, largest, ended, asked_at } = match rules.client {
-            Client::Java => few.find_polls::<true>(polls, window, room.min(fetch.max_poll_records)),
-            Client::Librdkafka(_) => few.find_polls::<false>(polls, window, room),
+            Client::Java => few.find_polls::<true>(
+                polls,
+                window,
+                room.min(fetch.max_poll_records),
+                costs,
+                sizes,
+            ),
+            Client::Librdkafka(_) => few.find_polls::<false>(polls, window, room, (0, 0), sizes),
         }?;
         let largest_poll = largest.min(fetch.max_poll_records);
+        sizes.truncate(last_poll as usize);
 
         let Self { parts, times, polls, clocks, .. } = few;
-        let mut busy = 0;
+        let mut busy = handler.batch_time * u64::from(last_poll);
         for (part, &index) in parts.iter_mut().zip(&*partitions) {
             part.end = part.start + polls[part.clone()].partition_point(|&poll| poll <= last_poll);
             let partition = &mut cluster.partitions[index];
@@ -107,12 +115,14 @@ impl FewPartitions {
     }
 
     /// Finds the last poll in the window that leaves the worker idle. No fetch may have more than
-    /// `room` records.
+    /// `room` records. If it is Java's, each poll's size is left in `sizes`.
     fn find_polls<const JAVA: bool>(
         &mut self,
         mut polls: Polls,
         window: &mut Window,
         room: u32,
+        (batch_time, wait_after): (Nanos, Nanos),
+        sizes: &mut Vec<u32>,
     ) -> Option<Found> {
         let Window { clock, until, ref mut ticks, .. } = *window;
         let mut next = [0; 1 << RANK_BITS];
@@ -121,10 +131,12 @@ impl FewPartitions {
         self.polls.resize(self.times.len(), u32::MAX);
         self.clocks.resize(self.times.len() + 1, 0);
         let (mut found, mut began) = (Found { ended: clock, ..Found::default() }, 0);
-        let mut idle = found;
+        let (mut idle, mut polls_at) = (found, clock);
+        sizes.resize(self.times.len(), 0);
         for &arrival in &self.arrivals {
             let (time, at) = (arrival >> RANK_BITS, &mut next[arrival as usize % (1 << RANK_BITS)]);
-            let (begins, start) = polls.add::<JAVA>(time, found.ended);
+            let (begins, start) = polls.add::<JAVA>(time, found.ended, polls_at);
+            let works_from = start + select_unpredictable(begins && JAVA, batch_time, 0);
             let is_idle = found.ended < start;
             idle = Found {
                 last_poll: select_unpredictable(is_idle, found.last_poll, idle.last_poll),
@@ -135,10 +147,14 @@ impl FewPartitions {
             found = Found {
                 last_poll: found.last_poll + u32::from(begins),
                 largest: found.largest.max(polls.size),
-                ended: start + self.times[*at],
+                ended: works_from + self.times[*at],
                 asked_at: polls.asked_at(),
             };
-            began = select_unpredictable(begins, start, began);
+            began = select_unpredictable(begins, works_from, began);
+            polls_at = found.ended + if JAVA { wait_after } else { 0 };
+            if JAVA {
+                sizes[found.last_poll as usize - 1] = polls.size;
+            }
             (self.polls[*at], self.clocks[found.last_poll as usize]) = (found.last_poll, began);
             *at += 1;
             if found.largest > room || found.ended >= until || ticks.falls_in(start, found.ended) {

@@ -55,6 +55,8 @@ pub struct Buffers {
     sizes: Vec<u32>,
     /// For each record, when the fetch after its own was sent.
     asked: Vec<Nanos>,
+    /// The size of each skipped poll, if polls cost time.
+    polls: Vec<u32>,
     few: FewPartitions,
 }
 
@@ -86,6 +88,8 @@ impl Consumer {
     ) -> bool {
         rules.polling <= Polling::NeededByPool
             && self.skipping.tried_until <= self.clock
+            // A poll of librdkafka's can hold several fetches, and only fetches are worked out.
+            && (rules.client.queue().is_none() || self.handler.poll_cost(rules) == 0)
             && self.fetcher.awaits_one_answer()
             && self.fetcher.ready_at() < stop
             && self.committer.can_catch_up(rules)
@@ -134,6 +138,13 @@ impl Consumer {
             self.committer.watch(partition, &mut cluster.partitions[partition]);
         }
         self.committer.catch_up(ended, rules, cluster.partitions);
+        if let cost @ 1.. = self.handler.poll_cost(rules) {
+            let polls = &cluster.buffers.polls;
+            let spared = polls.iter().map(|&size| rules.spared_by_full_polls(cost, size.into()));
+            self.spared_by_full_polls += spared.map(i128::from).sum::<i128>();
+            self.last_poll = asked_at;
+            self.await_commits(polls.len(), rules);
+        }
         true
     }
 

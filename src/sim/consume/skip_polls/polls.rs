@@ -31,11 +31,16 @@ impl Polls {
         fetched.clamp(1, u32::MAX.into()) as u32
     }
 
-    /// Takes the next record to arrive, for a worker that is free at `free_at`. Returns whether it
-    /// begins a fetch, and when it starts.
+    /// Takes the next record to arrive, for a worker that is free at `free_at` and can poll at
+    /// `polls_at`. Returns whether it begins a fetch, and when it starts.
     #[inline(always)]
-    pub fn add<const JAVA: bool>(&mut self, arrival: Nanos, free_at: Nanos) -> (bool, Nanos) {
-        let polled = free_at.max(arrival).max(self.next_answer);
+    pub fn add<const JAVA: bool>(
+        &mut self,
+        arrival: Nanos,
+        free_at: Nanos,
+        polls_at: Nanos,
+    ) -> (bool, Nanos) {
+        let polled = polls_at.max(arrival).max(self.next_answer);
         let begins = self.add_polled::<JAVA>(arrival, polled);
         (begins, select_unpredictable(begins, polled, free_at))
     }

@@ -2,6 +2,8 @@
 //!
 //! Whole busy periods reduce to `finish = max(answer, previous finish) + handler time`.
 
+use std::hint::select_unpredictable;
+
 use super::polls::Polls;
 use super::{Buffers, Skipped, Window, due_before, may_fill_queue};
 use crate::sim::consume::client::Client;
@@ -19,7 +21,7 @@ pub fn run(
     rules: &Rules,
     cluster: &mut Cluster,
 ) -> Option<Skipped> {
-    let run = match (rules.client, rules.round_trip) {
+    let run = match (rules.client, rules.round_trip + handler.poll_cost(rules)) {
         (Client::Java, 0) => run_as::<true, true>,
         (Client::Java, _) => run_as::<true, false>,
         (Client::Librdkafka(_), 0) => run_as::<false, true>,
@@ -44,7 +46,7 @@ fn run_as<const JAVA: bool, const ON_PAPER: bool>(
         return None;
     }
 
-    let Buffers { sizes, asked, .. } = &mut *cluster.buffers;
+    let Buffers { sizes, asked, polls: poll_sizes, .. } = &mut *cluster.buffers;
     sizes.resize(sizes.len().max(due.len()), 0);
     asked.resize(sizes.len(), 0);
     let first_answer = next_answer.max(partition.fetch.readable_from);
@@ -52,6 +54,7 @@ fn run_as<const JAVA: bool, const ON_PAPER: bool>(
     let finishes = &mut partition.finished.times;
     let earlier = finishes.len();
     let (mut finish, mut busy) = (clock.max(first_answer), 0);
+    let (mut polls_at, batch_time, wait_after) = (finish, handler.batch_time, rules.wait_after);
     let notes = sizes.chunks_mut(AT_A_TIME).zip(asked.chunks_mut(AT_A_TIME));
     let parts = due.chunks(AT_A_TIME).zip(notes);
     for ((part, (sizes, asked)), offset) in parts.zip((first..).step_by(AT_A_TIME)) {
@@ -60,7 +63,6 @@ fn run_as<const JAVA: bool, const ON_PAPER: bool>(
         let times = &mut finishes[from..];
         handler.fill(partition.chance, offset, part, cluster.catalog, times);
         for (((time, record), size), asked) in times.iter_mut().zip(part).zip(sizes).zip(asked) {
-            busy += *time;
             let arrival = record.appended + delay;
             if ON_PAPER {
                 // With no round trip, no record waits for its fetch. Leaving that wait out lets the
@@ -68,9 +70,12 @@ fn run_as<const JAVA: bool, const ON_PAPER: bool>(
                 finish = finish.max(arrival);
                 polls.add_polled::<JAVA>(arrival, finish);
             } else {
-                finish = polls.add::<JAVA>(arrival, finish).1;
+                let begins;
+                (begins, finish) = polls.add::<JAVA>(arrival, finish, polls_at);
+                *time += select_unpredictable(begins, batch_time, 0);
             }
-            finish += *time;
+            (finish, busy) = (finish + *time, busy + *time);
+            polls_at = finish + wait_after;
             (*time, *size, *asked) = (finish, polls.size, polls.asked_at());
         }
         if finish >= until {
@@ -88,7 +93,7 @@ fn run_as<const JAVA: bool, const ON_PAPER: bool>(
     let room = Polls::room_in_fetch(fetch, cluster.catalog);
     let fits = if JAVA { room.min(fetch.max_poll_records) } else { room };
     let mut largest = largest_of(&sizes[..times.len()]);
-    if rules.round_trip > 0 && largest > fits {
+    if !ON_PAPER && largest > fits {
         until = sizes.iter().position(|&size| size > fits).map_or(until, |at| until.min(asked[at]));
     }
     let (mut count, mut largest_dropped) = (times.len(), 0);
@@ -115,9 +120,23 @@ fn run_as<const JAVA: bool, const ON_PAPER: bool>(
     (partition.fetch.offset, partition.fetch.position, partition.commit.poll_ended) =
         (end, end, ended);
     partition.note_finished(first..end, ended);
+    if handler.poll_cost(rules) > 0 {
+        keep_last_of_each_poll(&sizes[..count], poll_sizes);
+    }
     let (asked_at, largest_poll) =
         (asked[count - 1], largest.min(room).min(fetch.max_poll_records));
     Some(Skipped { ended, asked_at, busy, largest_poll, partitions_read: 1 })
+}
+
+/// `sizes` count up from 1 within each poll. Where one ends cannot be predicted, so there is no branch.
+fn keep_last_of_each_poll(sizes: &[u32], lasts: &mut Vec<u32>) {
+    lasts.resize(sizes.len(), 0);
+    let mut count = 0;
+    for &size in sizes {
+        count += usize::from(size == 1);
+        lasts[count - 1] = size;
+    }
+    lasts.truncate(count);
 }
 
 vectorised! {

@@ -5,7 +5,7 @@ mod transactions;
 use self::transactions::Transactions;
 pub use self::transactions::Turn;
 use super::Output;
-use super::sender::{Emitted, RouteId, Sender, UNPLACED};
+use super::sender::{Outgoing, RouteId, Sender, UNPLACED};
 use crate::model::{self, Emit, GroupId, Key, KeyPart, Route, Scenario, Setup};
 use crate::sim::brokers::Brokers;
 use crate::sim::catalog::Catalog;
@@ -104,7 +104,7 @@ impl Emitter {
                 for (handling, is_replay) in handlings.by_ref().take(TOGETHER) {
                     let entry = self.entry_for(&handling, is_replay, catalog);
                     let record =
-                        Emitted { entry, log: UNPLACED, instance: handling.consumer.into() };
+                        Outgoing { entry, log: UNPLACED, instance: handling.consumer.into() };
                     (0..self.count(&entry)).for_each(|_| new.push(record));
                 }
                 self.send_all(&mut new, out);
@@ -148,9 +148,9 @@ impl Emitter {
     }
 
     /// Empties `new`. Placing its records first lets their cache misses overlap.
-    fn send_all(&mut self, new: &mut Vec<Emitted>, out: &mut Output) {
+    fn send_all(&mut self, new: &mut Vec<Outgoing>, out: &mut Output) {
         self.sender.routing.place_emitted(new, out.catalog);
-        for Emitted { entry, log, instance } in new.drain(..) {
+        for Outgoing { entry, log, instance } in new.drain(..) {
             self.sender.advance(entry.record.appended + 1, out);
             let log = match log {
                 UNPLACED => self.place(&entry, instance as usize, out.catalog),

@@ -1,6 +1,6 @@
 //! One route's choice of partition, as one client makes it with one view of the partition count.
 
-use super::Emitted;
+use super::Outgoing;
 use crate::kafka::{Placement, salt_bucket, sticky_hash, write_key, write_row_key};
 use crate::model::{Arrivals, Key, KeyPart, ProducerClient, Route, SaltBy, System, TopicId};
 use crate::sim::catalog::{Catalog, TenantId};
@@ -157,10 +157,10 @@ impl PartitionChooser {
     }
 
     /// The same for a group's records. Those of a starting backlog have a route of their own.
-    pub fn place_emitted(&mut self, records: &mut [Emitted], catalog: &Catalog) {
+    pub fn place_emitted(&mut self, records: &mut [Outgoing], catalog: &Catalog) {
         let is_plain = matches!(self.route.key, Key::Template(_)) && self.route.salt.is_none();
         if is_plain && self.has_order_in_key && !self.needs_tenant {
-            for Emitted { entry, log, .. } in records {
+            for Outgoing { entry, log, .. } in records {
                 *log = self.first_partition as u32 + self.hash_ahead(entry.record.order(), catalog);
             }
             return;

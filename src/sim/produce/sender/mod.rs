@@ -26,6 +26,8 @@ pub struct Sender {
     /// `None` if every record is appended the moment that it is sent.
     clients: Option<Clients>,
     carriers: Chance,
+    /// A buffer for the records that are being sent.
+    outgoing: Vec<Outgoing>,
 }
 
 /// What is known of where a record goes.
@@ -37,9 +39,9 @@ pub enum Destination {
     Detour(RouteId),
 }
 
-/// A record that a group has made, with its log if that is known, and the instance that sends it.
+/// A record with its log if that is known, and the instance that sends it.
 #[derive(Clone, Copy)]
-pub struct Emitted {
+pub struct Outgoing {
     pub entry: Entry,
     pub log: u32,
     pub instance: u32,
@@ -56,7 +58,12 @@ impl Sender {
             None => brokers.ever_restart().then(|| Clients::on_paper(instances, brokers, backoffs)),
         };
         let carriers = chance.named("carriers");
-        Self { routing: Routing::new(config, setup, chance), clients, carriers }
+        Self {
+            routing: Routing::new(config, setup, chance),
+            clients,
+            carriers,
+            outgoing: Vec::new(),
+        }
     }
 
     /// When it next has something to do with the records that it holds.
@@ -159,26 +166,30 @@ impl Sender {
     }
 
     /// Sends all new records from `first` on, each of which could go by [`Sender::send_direct`].
-    pub fn send_all_direct(&mut self, new: &NewRecords, mut first: usize, out: &mut Output) {
+    pub fn send_all_direct(&mut self, new: &NewRecords, first: usize, out: &mut Output) {
         if self.clients.is_none() {
             if self.routing.newest().system == System::Pulsar {
                 self.routing.append_sticky_hashes(new.placed(first), out);
             }
             return append_all(new, first, out.logs);
         }
-        if self.clients.as_ref().is_some_and(|it| it.count() > 1) {
-            return new.placed(first).for_each(|(record, log)| self.send_direct(record, log, out));
-        }
-        while first < new.times.len() {
-            if let Some(clients) = &mut self.clients {
-                let count = (new.times.len() - first) as u64;
-                first += clients.join_open(new.placed(first), count, out.catalog);
-            }
-            if let Some((record, partition)) = new.placed(first).next() {
-                self.send_direct(record, partition, out);
-                first += 1;
-            }
-        }
+        let entries =
+            new.placed(first).map(|(record, log)| (Entry { record, ..Entry::default() }, log));
+        self.send_keyed(entries, out);
+    }
+
+    /// Sends records that have their logs, through the clients.
+    #[inline(always)]
+    fn send_keyed(&mut self, entries: impl Iterator<Item = (Entry, usize)>, out: &mut Output) {
+        let mut records = std::mem::take(&mut self.outgoing);
+        records.clear();
+        records.extend(entries.map(|(entry, log)| Outgoing {
+            entry,
+            log: log as u32,
+            instance: self.carrier_of(&entry, out) as u32,
+        }));
+        self.clients.iter_mut().for_each(|clients| clients.add_all(&records, out));
+        self.outgoing = records;
     }
 
     /// Sends `entries`, which are the new records from `first` on, and are not watched for splits.
@@ -189,6 +200,10 @@ impl Sender {
         first: usize,
         out: &mut Output,
     ) {
+        let logs = new.events[first..].iter().map(|it| it.known_partition());
+        if self.clients.is_some() && new.events[first..].iter().all(|it| it.partition().is_some()) {
+            return self.send_keyed(entries.iter().copied().zip(logs), out);
+        }
         let records = entries.iter().zip(&new.events[first..]).zip(&new.picks[first..]);
         let keyless = self.routing.keyless_chooser(out.catalog);
         for ((entry, event), &pick) in records {

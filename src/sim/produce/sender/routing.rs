@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Emitted;
+use super::Outgoing;
 use super::chooser::PartitionChooser;
 use super::clients::Clients;
 use super::sticky::StickyChoice;
@@ -208,7 +208,7 @@ impl Routing {
     }
 
     /// Gives logs to the keyed records, unless it matters which instance sends them.
-    pub fn place_emitted(&mut self, records: &mut [Emitted], catalog: &Catalog) {
+    pub fn place_emitted(&mut self, records: &mut [Outgoing], catalog: &Catalog) {
         let is_alike = self.instances_agree && !self.has_trace && self.pinned.is_empty();
         if is_alike && FastPath::RememberedPartition.take() {
             let index = self.chooser_for(self.instances[0].route, 0, catalog);

@@ -16,12 +16,13 @@ use rustc_hash::FxHashMap;
 use self::batch::{Batch, Queue};
 use self::steady::Steady;
 use self::timers::{Task, Timers};
-use crate::model::{Instance, Network, ProducerClient, Sending};
+use super::Outgoing;
+use crate::model::{Acks, Instance, Network, ProducerClient, Sending};
 use crate::sim::brokers::Brokers;
 use crate::sim::catalog::Catalog;
 use crate::sim::chance::Chance;
 use crate::sim::produce::Output;
-use crate::sim::store::{Entry, Record};
+use crate::sim::store::{Entry, Extra, Record};
 use crate::units::Nanos;
 
 pub struct Clients {
@@ -85,6 +86,8 @@ struct Connection {
     in_flight: u64,
     /// When the broker is done with the last request. It takes one at a time from a connection.
     free_at: Nanos,
+    /// Whether the broker answers only once a request is replicated.
+    waits_for_replicas: bool,
     /// The bundles that have a batch ready, and wait for an answer or a leader.
     waiting: VecDeque<usize>,
     /// The one bundle of a client whose partitions share requests.
@@ -204,41 +207,44 @@ impl Clients {
         }
     }
 
-    /// Does what [`Clients::add`] would for some of the first `count` records of a lone instance,
-    /// each of which only joins an open batch. Returns their number.
+    /// Takes records in time order, each with its instance and its log.
     #[inline(always)]
-    pub fn join_open(
-        &mut self,
-        records: impl Iterator<Item = (Record, usize)>,
-        count: u64,
-        catalog: &Catalog,
-    ) -> usize {
-        match self.steady.is_on {
-            true => self.join_open_requests(records, catalog),
-            false => self.join_open_batches(records, count, catalog),
+    pub fn add_all(&mut self, mut records: &[Outgoing], out: &mut Output) {
+        while let Some(&Outgoing { entry, log, instance }) = records.split_off_first() {
+            self.advance(entry.record.appended + 1, out);
+            self.add(instance as usize, entry, log as usize, out);
+            let joined = match self.steady.is_on {
+                true => self.join_requests(records, out.catalog),
+                false if self.instances.len() == 1 => self.join_open_batches(records, out.catalog),
+                false => 0,
+            };
+            records = &records[joined..];
         }
     }
 
+    /// Does what [`Clients::add`] would for some of the first records of a lone instance, each of
+    /// which only joins an open batch. Returns their number.
     // On its own, the loop keeps all that it needs in registers.
     #[inline(never)]
-    fn join_open_batches(
-        &mut self,
-        records: impl Iterator<Item = (Record, usize)>,
-        count: u64,
-        catalog: &Catalog,
-    ) -> usize {
+    fn join_open_batches(&mut self, records: &[Outgoing], catalog: &Catalog) -> usize {
+        let count = records.len() as u64;
         let (until, client) = (self.timers.next(), &mut self.instances[0]);
         if !(client.blocked.is_empty() && client.has_room(count, count * catalog.largest_record)) {
             return 0;
         }
         let (queue_of, queues) = (&client.queue_of[..], &mut self.queues[..]);
         let (most, mut joined, mut bytes) = (client.config.batch_records - 1, 0, 0);
-        for (record, log) in records {
-            let Some(queue) = queue_of.get(log).and_then(|&it| queues.get_mut(it as usize)) else {
+        for &Outgoing { entry: Entry { record, extra }, log, .. } in records {
+            let Some(queue) =
+                queue_of.get(log as usize).and_then(|&it| queues.get_mut(it as usize))
+            else {
                 break;
             };
             let (size, open) = (catalog.bytes_of(record), &mut queue.open);
-            if record.appended >= until || open.bytes + size >= queue.full_at || open.len() >= most
+            if record.appended >= until
+                || open.bytes + size >= queue.full_at
+                || open.len() >= most
+                || extra != Extra::default()
             {
                 break;
             }
@@ -312,6 +318,7 @@ impl Clients {
                 broker,
                 in_flight: 0,
                 free_at: 0,
+                waits_for_replicas: client.config.acks == Acks::AllReplicas,
                 waiting,
                 shared,
             });

@@ -99,8 +99,7 @@ impl Clients {
         appended: Nanos,
     ) -> Nanos {
         let connection = &mut self.connections[connection];
-        let waits = self.instances[connection.instance].config.acks == Acks::AllReplicas;
-        connection.free_at = if waits { appended } else { taken };
+        connection.free_at = if connection.waits_for_replicas { appended } else { taken };
         connection.free_at + self.network.round_trip.div_ceil(2)
     }
 

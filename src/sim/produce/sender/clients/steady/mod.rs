@@ -7,7 +7,6 @@
 mod limits;
 mod requests;
 
-use std::collections::VecDeque;
 use std::hint::select_unpredictable;
 use std::mem::replace;
 
@@ -83,9 +82,9 @@ struct Line {
     sends_at: Nanos,
     /// No request is sent before this time.
     free_at: Nanos,
-    /// When the latest requests are answered, if their number is limited.
-    answers: VecDeque<Nanos>,
-    most_in_flight: u64,
+    /// A ring of when the latest requests are answered, if their number is limited.
+    answers: Vec<Nanos>,
+    oldest: usize,
     /// Whether the batches of its partitions share requests.
     shares: bool,
     batch_records: u64,
@@ -190,7 +189,7 @@ impl Steady {
         self.due.clear();
         self.due
             .extend(self.requests.iter().map(|it| it.appended).zip(0..).filter(|it| it.0 < until));
-        self.due.sort_by_key(|it| it.0);
+        self.due.sort_unstable();
         let mut places = std::mem::take(&mut self.places);
         places.clear();
         places.resize(self.requests.len(), 0);

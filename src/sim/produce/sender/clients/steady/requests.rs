@@ -1,14 +1,15 @@
 //! The way of a record through the list: into a request, and from there into its log.
 
-use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 
 use super::Steady;
 use super::{CLOSED, Held, Line, MOST_IN_FLIGHT, NONE, Request, Tally};
 use crate::model::ProducerClient;
 use crate::sim::catalog::Catalog;
 use crate::sim::produce::Output;
+use crate::sim::produce::sender::Outgoing;
 use crate::sim::produce::sender::clients::{Client, Clients};
-use crate::sim::store::{Entry, Record};
+use crate::sim::store::Entry;
 use crate::units::Nanos;
 
 impl Clients {
@@ -29,56 +30,69 @@ impl Clients {
         let known = self.instances[instance].queue(log);
         let queue = known.unwrap_or_else(|| self.add_tally(instance, log, now, out));
         let connection = self.steady.tallies[queue].connection;
-        self.send_due(connection, now + 1);
-
-        let steady = &mut self.steady;
-        let (tally, line) = (&mut steady.tallies[queue], &steady.lines[connection]);
-        if tally.join(line, size) {
-            if tally.request == NONE {
-                steady.tallies[queue].request = steady.open(connection, now);
-            }
-        } else if line.shares {
-            steady.fill(queue, size, now);
-        } else {
-            // A full batch of librdkafka's would pass the others of its connection.
+        let Some(request) = self.join_request(queue, connection, size, now) else {
             self.use_timers(now + 1, out);
             return false;
-        }
-        let request = steady.tallies[queue].request as u32;
-        steady.held.push(Held { entry, log: log as u32, request });
+        };
+        self.steady.held.push(Held { entry, log: log as u32, request });
         true
     }
 
-    /// Does what [`Clients::add`] would for some of the first records of a lone instance, each of
-    /// which only joins a request. Returns their number.
-    // On its own, the loop keeps all that it needs in registers.
+    /// Does what [`Clients::add`] would for some of the first records, and returns their number.
+    ///
+    /// Whether a record opens a request cannot be predicted. The less the loop that asks has to look
+    /// up, the sooner the processor gets over a wrong guess.
     #[inline(never)]
-    pub fn join_open_requests(
-        &mut self,
-        records: impl Iterator<Item = (Record, usize)>,
-        catalog: &Catalog,
-    ) -> usize {
-        let Steady { tallies, lines, held, most, .. } = &mut self.steady;
-        let (queue_of, tallies, lines) =
-            (&self.instances[0].queue_of[..], &mut tallies[..], &lines[..]);
-        let (before, mut own) = (held.len(), std::mem::take(held));
-        for (record, log) in records.take(most.saturating_sub(before)) {
-            let Some(tally) = queue_of.get(log).and_then(|&it| tallies.get_mut(it as usize)) else {
+    pub fn join_requests(&mut self, records: &[Outgoing], catalog: &Catalog) -> usize {
+        let room = self.steady.most.saturating_sub(self.steady.held.len());
+        let (mut places, mut count) = ([(0, 0); 128], 0);
+        for (place, it) in places.iter_mut().zip(&records[..records.len().min(room)]) {
+            let Some(queue) = self.instances[it.instance as usize].queue(it.log as usize) else {
                 break;
             };
-            let line = &lines[tally.connection];
-            let is_open = line.first <= if line.shares { NONE - 1 } else { tally.request };
-            if !(is_open
-                && record.appended < line.sends_at
-                && tally.join(line, catalog.bytes_of(record)))
-            {
-                break;
-            }
-            let entry = Entry { record, ..Entry::default() };
-            own.push(Held { entry, log: log as u32, request: tally.request as u32 });
+            (*place, count) =
+                ((queue as u32, self.steady.tallies[queue].connection as u32), count + 1);
         }
-        *held = own;
-        held.len() - before
+        for (at, (place, it)) in places[..count].iter_mut().zip(records).enumerate() {
+            let (size, now) = (catalog.bytes_of(it.entry.record), it.entry.record.appended);
+            let Some(request) = self.join_request(place.0 as usize, place.1 as usize, size, now)
+            else {
+                count = at;
+                break;
+            };
+            place.0 = request;
+        }
+        let joined = places[..count].iter().zip(records);
+        self.steady.held.extend(joined.map(|(&(request, _), it)| Held {
+            entry: it.entry,
+            log: it.log,
+            request,
+        }));
+        count
+    }
+
+    /// Counts a record into a request, and returns the low bits of its number. `None` if that takes
+    /// timers, since a full batch of librdkafka's would pass the others of its connection.
+    #[inline(always)]
+    fn join_request(
+        &mut self,
+        queue: usize,
+        connection: usize,
+        size: u64,
+        now: Nanos,
+    ) -> Option<u32> {
+        self.send_due(connection, now + 1);
+        let steady = &mut self.steady;
+        let (tally, line) = (&mut steady.tallies[queue], &steady.lines[connection]);
+        if !tally.join(line, size) {
+            line.shares.then_some(())?;
+            steady.fill(queue, size, now);
+        } else if tally.request == NONE {
+            steady.tallies[queue].request = steady.open(connection, now);
+        } else {
+            return Some(tally.request as u32);
+        }
+        Some(steady.tallies[queue].request as u32)
     }
 
     #[cold]
@@ -93,8 +107,15 @@ impl Clients {
                 last: NONE,
                 sends_at: Nanos::MAX,
                 free_at: 0,
-                answers: VecDeque::new(),
-                most_in_flight,
+                answers: vec![
+                    0;
+                    if most_in_flight <= MOST_IN_FLIGHT {
+                        most_in_flight as usize
+                    } else {
+                        0
+                    }
+                ],
+                oldest: 0,
                 shares: config.library != ProducerClient::Librdkafka,
                 batch_records: config.batch_records,
                 batch_bytes: config.batch_bytes,
@@ -119,11 +140,11 @@ impl Clients {
             let ready = if next == NONE { Nanos::MAX } else { self.steady.request(next).ready };
             let line = &mut self.steady.lines[connection];
             line.free_at = sent;
-            if line.most_in_flight <= MOST_IN_FLIGHT {
-                line.answers.push_back(answered);
-                if line.answers.len() as u64 == line.most_in_flight {
-                    line.free_at = line.answers.pop_front().map_or(sent, |it| it.max(sent));
-                }
+            if let Some(answer) = line.answers.get_mut(line.oldest) {
+                *answer = answered;
+                line.oldest =
+                    select_unpredictable(line.oldest + 1 < line.answers.len(), line.oldest + 1, 0);
+                line.free_at = line.answers[line.oldest].max(sent);
             }
             (line.first, line.sends_at) = (next, ready.max(line.free_at));
         }
