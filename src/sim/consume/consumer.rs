@@ -3,8 +3,6 @@
 //! A block from `t0` to `t1` holds the polls and starts in `[t0, t1)` and the completions in
 //! `(t0, t1]`, so cutting it in two changes nothing.
 
-use std::hint::select_unpredictable;
-
 use super::batch::Batch;
 use super::commit::Committer;
 use super::fetch::{Fetcher, PollLimit};
@@ -174,8 +172,8 @@ impl Consumer {
             let free_at = self.batch.finish().unwrap_or(self.clock);
             let may_fail = rules.config.failures.is_some();
             let goes_on = self.batch.has_more() | may_fail | !FastPath::FewerTurns.take();
-            let polls = self.fetcher.ready_at().min(self.pool.next_retry());
-            return free_at.max(select_unpredictable(goes_on, 0, polls));
+            let polls = || self.fetcher.ready_at().min(self.pool.next_retry());
+            return if goes_on { free_at } else { polls().max(free_at + rules.wait_after) };
         }
         let polls = self.next_poll(rules).min(self.pool.can_start_at(rules));
         let mut freed = self.pool.next_timer();

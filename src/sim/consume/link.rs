@@ -7,7 +7,6 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
-use std::hint::select_unpredictable;
 
 use super::answer::ready_at;
 use super::due::Due;
@@ -112,16 +111,9 @@ impl Links {
         self.others.iter().map(Link::answered_at).fold(self.first.answered_at(), Nanos::min)
     }
 
-    /// The time and link of the answer that has come by `now`, if there is just one.
     #[inline(always)]
-    pub fn only_answer_by(&self, now: Nanos) -> Option<(Nanos, usize)> {
-        let mut first = (self.first.answered_at(), 0);
-        let mut count = usize::from(first.0 <= now);
-        for answer in self.others.iter().map(Link::answered_at).zip(1..) {
-            first = select_unpredictable(answer.0 < first.0, answer, first);
-            count += usize::from(answer.0 <= now);
-        }
-        (count == 1).then_some(first)
+    pub fn count(&self) -> usize {
+        1 + self.others.len()
     }
 
     /// The number of the link to `broker`, which is opened if there is none.

@@ -2,6 +2,7 @@
 
 use super::answer::{chunk, ready_at};
 use super::fetch::{Fetcher, PollLimit, bytes_of};
+use super::link::Link;
 use super::{Cluster, Rules, Span};
 use crate::kafka::java_map_bucket;
 use crate::sim::fast_path::FastPath;
@@ -9,6 +10,8 @@ use crate::units::Nanos;
 
 /// These bits can number a poll's partitions.
 const BITS: u32 = 18;
+/// A consumer with more brokers than these bits can number always uses its buffer.
+const LINK_BITS: u32 = 4;
 
 /// Buffers that put a poll's partitions in order.
 #[derive(Default)]
@@ -16,6 +19,12 @@ pub struct Unbuffered {
     /// Each is something to sort by, above a place in `spans`.
     keys: Vec<u64>,
     spans: Vec<Span>,
+}
+
+/// What a poll may still take.
+struct Room {
+    records: u64,
+    bytes: u64,
 }
 
 impl Fetcher {
@@ -29,46 +38,92 @@ impl Fetcher {
         cluster: &mut Cluster,
     ) -> bool {
         let (fetch, queue) = (rules.fetch(), rules.client.queue());
-        let answer = self.links.only_answer_by(now).filter(|_| !fetch.waits_for_bytes());
-        let Some((time, link)) = answer else { return false };
-        // librdkafka would fetch again as more arrive, so what it has by now must all go.
-        let (asks_at, last_fetch) = if queue.is_some() { (time, now) } else { (now, time) };
-        let (mut records, mut bytes) = (limit.records, fetch.total_bytes);
-        if let Some(full) = queue {
-            (records, bytes) = (records.min(full.records.saturating_sub(1)), bytes.min(full.bytes));
+        if fetch.waits_for_bytes()
+            || self.links.count() > 1 << LINK_BITS
+            || !FastPath::UnbufferedPoll.is_on()
+        {
+            return false;
         }
-        let link = self.links.get(link);
-        while link.awaited.next_time() <= last_fetch {
-            let index = link.awaited.first();
-            if link.awaited.next_time() > time || !FastPath::UnbufferedPoll.is_on() {
-                return self.take_back(rules, cluster);
-            }
-            let (span, size) = chunk(index, time - rules.delay, fetch.partition_bytes, cluster);
-            let partition = &mut cluster.partitions[index];
-            let log = &cluster.logs[partition.log];
-            let next = ready_at(span.end, partition, log, rules);
-            if span.end - span.start > records
-                || size >= bytes
-                || next.is_some_and(|next| next <= last_fetch)
-                || span.end > limit.pause_at(partition)
-                || log.has_holes_from(partition.fetch.position)
+        let mut room = Room { records: limit.records, bytes: fetch.total_bytes };
+        if let Some(full) = queue {
+            room.records = room.records.min(full.records.saturating_sub(1));
+            room.bytes = room.bytes.min(full.bytes);
+        }
+        self.unbuffered.keys.clear();
+        let ask = |link: &mut Link, time| link.ask(if queue.is_some() { time } else { now }, rules);
+        if self.links.is_single() {
+            let time = self.links.first.answered_at();
+            if time > now || !self.take_answer((time, 0, 0), now, limit, &mut room, rules, cluster)
             {
                 return self.take_back(rules, cluster);
             }
-            (records, bytes) = (records - (span.end - span.start), bytes - size);
-            self.polled.push(span);
-            match next {
-                Some(next) => link.awaited.put_off_first(next),
-                None => (_, partition.fetch.is_awaited) = (link.awaited.remove_first(), false),
+            ask(&mut self.links.first, time);
+        } else {
+            let (mut answers, mut count) = ([0; 1 << LINK_BITS], 0);
+            for (time, link) in self.links.iter().map(Link::answered_at).zip(0..) {
+                (answers[count], count) =
+                    (time << LINK_BITS | link, count + usize::from(time <= now));
             }
+            sort_few(&mut answers[..count]);
+            let answers = answers[..count]
+                .iter()
+                .map(|&it| (it >> LINK_BITS, it as usize % (1 << LINK_BITS)));
+            for ((time, link), rank) in answers.clone().zip(0..) {
+                if !self.take_answer((time, link, rank), now, limit, &mut room, rules, cluster) {
+                    return self.take_back(rules, cluster);
+                }
+            }
+            answers.for_each(|(time, link)| ask(self.links.get(link), time));
         }
         FastPath::UnbufferedPoll.note_taken();
-        link.ask(asks_at, rules);
         match self.polled[..] {
             [span] => self.pass_on(span, now, rules, cluster),
             _ => self.pass_on_in_order(now, rules, cluster),
         }
         true
+    }
+
+    /// Adds to `polled` the answer that came at `time` by `link`, after so many others. Says whether
+    /// it reached no limit.
+    #[inline(always)]
+    fn take_answer(
+        &mut self,
+        (time, link, rank): (Nanos, usize, u64),
+        now: Nanos,
+        limit: PollLimit,
+        room: &mut Room,
+        rules: &Rules,
+        cluster: &mut Cluster,
+    ) -> bool {
+        // librdkafka would fetch again as more arrive, so what it has by now must all go.
+        let last_fetch = if rules.client.queue().is_some() { now } else { time };
+        let awaited = &mut self.links.get(link).awaited;
+        while awaited.next_time() <= time {
+            let index = awaited.first();
+            let (span, bytes) =
+                chunk(index, time - rules.delay, rules.fetch().partition_bytes, cluster);
+            let partition = &mut cluster.partitions[index];
+            let log = &cluster.logs[partition.log];
+            let next = ready_at(span.end, partition, log, rules);
+            if span.end - span.start > room.records
+                || bytes >= room.bytes
+                || next.is_some_and(|next| next <= last_fetch)
+                || span.end > limit.pause_at(partition)
+                || log.has_holes_from(partition.fetch.position)
+            {
+                return false;
+            }
+            (room.records, room.bytes) =
+                (room.records - (span.end - span.start), room.bytes - bytes);
+            let turn = rank << (u64::BITS - BITS - LINK_BITS) | partition.fetch.turn;
+            self.unbuffered.keys.push(turn << BITS | self.polled.len() as u64);
+            self.polled.push(span);
+            match next {
+                Some(next) => awaited.put_off_first(next),
+                None => (_, partition.fetch.is_awaited) = (awaited.remove_first(), false),
+            }
+        }
+        awaited.next_time() > last_fetch
     }
 
     #[cold]
@@ -101,23 +156,21 @@ impl Fetcher {
     /// The partitions are answered by their turns, and handed over as a Java map has them.
     #[inline(never)]
     fn pass_on_in_order(&mut self, now: Nanos, rules: &Rules, cluster: &mut Cluster) {
-        let Unbuffered { mut keys, mut spans } = std::mem::take(&mut self.unbuffered);
-        let place = |key: u64| key as usize % (1 << BITS);
-        keys.clear();
-        let turns = self.polled.iter().map(|span| cluster.partitions[span.partition].fetch.turn);
-        keys.extend(turns.zip(0..).map(|(turn, place)| turn << BITS | place));
-        sort_few(&mut keys);
-        for (key, turn) in keys.iter_mut().zip(0..) {
-            let span = self.polled[place(*key)];
-            self.pass_on(span, now, rules, cluster);
+        let (count, place) = (self.polled.len(), |key: u64| key as usize % (1 << BITS));
+        sort_few(&mut self.unbuffered.keys);
+        for turn in 0..count {
+            let own = place(self.unbuffered.keys[turn]);
+            let span = self.polled[own];
             let hash = cluster.catalog.map_hashes[cluster.partitions[span.partition].log];
-            let bucket = java_map_bucket(hash, self.polled.len()) as u64;
-            *key = (bucket << BITS | turn) << BITS | place(*key) as u64;
+            self.pass_on(span, now, rules, cluster);
+            let bucket = java_map_bucket(hash, count) as u64;
+            self.unbuffered.keys[turn] = (bucket << BITS | turn as u64) << BITS | own as u64;
         }
-        sort_few(&mut keys);
+        let Unbuffered { keys, spans } = &mut self.unbuffered;
+        sort_few(keys);
         spans.clear();
         spans.extend(keys.iter().map(|&key| self.polled[place(key)]));
-        self.unbuffered = Unbuffered { keys, spans: std::mem::replace(&mut self.polled, spans) };
+        std::mem::swap(spans, &mut self.polled);
     }
 }
 

@@ -91,11 +91,14 @@ impl Arrivals {
         let expected = ((until - next) as f64 * clock.rate / 1e9) as usize;
         times.resize(expected.saturating_add(16).min(AT_A_TIME), 0);
         Exponential::new(1e9 / clock.rate).fill(self.gaps, self.count + 1, 0, times);
-        let beyond = times.iter_mut().position(|slot| {
-            (*slot, next) = (next, next + *slot);
-            next >= until
-        });
-        times.truncate(beyond.map_or(times.len(), |last| last + 1));
+        // A sum of many gaps of hours could overflow.
+        times.truncate(if clock.rate < 1e-4 { 1 } else { AT_A_TIME });
+        times.iter_mut().for_each(|slot| (*slot, next) = (next, next + *slot));
+        if next >= until {
+            let count = times.partition_point(|&time| time < until);
+            next = times.get(count).copied().unwrap_or(next);
+            times.truncate(count);
+        }
         clock.next = ExactTime::at(next);
     }
 
