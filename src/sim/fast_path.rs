@@ -30,7 +30,7 @@ fast_paths! {
     SinglePartition,
     /// One worker that keeps up with a few partitions skips its polls.
     FewPartitions,
-    /// A pool with room starts each record as it arrives, without a poll.
+    /// A pool with room starts each record as it arrives, without lining it up.
     PoolWithRoom,
     /// A poll that takes a whole fetch bypasses the client's buffer.
     UnbufferedPoll,

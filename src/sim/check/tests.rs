@@ -48,5 +48,5 @@ fn a_replay_is_duplicates_and_no_violation() {
 fn it_does_not_take_the_engines_word_for_a_first_handling() {
     let Fixture { setup, catalog, risks } = Fixture::new("");
     let mut checker = Checker::new(&setup, &catalog, &risks);
-    in_turn(&[0, 1, 0]).iter().for_each(|handling| checker.see_first(handling));
+    checker.see_firsts(0, &in_turn(&[0, 1, 0]), 2);
 }

@@ -82,7 +82,7 @@ impl NewRecords {
 
     /// The records from `first` on, each with its partition if it has one.
     #[inline(always)]
-    pub fn records(&self, first: usize) -> impl Iterator<Item = (Record, Option<usize>)> + Clone {
+    pub fn records(&self, first: usize) -> impl ExactSizeIterator<Item = (Record, Option<usize>)> {
         let arrivals = self.times[first..].iter().zip(&self.picks[first..]);
         arrivals.zip(&self.events[first..]).map(|((&time, &pick), &event)| {
             let stream = self.first_stream + (pick >> 32) as usize;
@@ -92,7 +92,7 @@ impl NewRecords {
 
     /// The same, where each has a partition.
     #[inline(always)]
-    pub fn placed(&self, first: usize) -> impl Iterator<Item = (Record, usize)> {
+    pub fn placed(&self, first: usize) -> impl ExactSizeIterator<Item = (Record, usize)> {
         let records = self.records(first).zip(&self.events[first..]);
         records.map(|((record, _), event)| (record, event.known_partition()))
     }

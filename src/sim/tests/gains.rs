@@ -21,6 +21,7 @@ fn case_of(path: FastPath) -> &'static str {
         FewPartitions => "few-consumers",
         PoolWithRoom | EnterPooled => "pool-ordered",
         UnbufferedPoll => "one-consumer",
+        PollFirstChunk => "pool-overloaded",
         IdleCommits => "quiet-week",
         FewerTurns | DrawAhead => "downstream",
         RejoinWithinBlock => "large-deploy",

@@ -88,12 +88,18 @@ impl Consumer {
     ) -> bool {
         rules.polling <= Polling::NeededByPool
             && self.skipping.tried_until <= self.clock
-            // A poll of librdkafka's can hold several fetches, and only fetches are worked out.
-            && (rules.client.queue().is_none() || self.handler.poll_cost(rules) == 0)
+            && (self.handler.poll_cost(rules) == 0 || self.can_skip_costly_polls(rules))
             && self.fetcher.awaits_one_answer()
             && self.fetcher.ready_at() < stop
             && self.committer.can_catch_up(rules)
             && self.skip_polls(block_end, rules, cluster)
+    }
+
+    /// A poll of librdkafka's can hold several fetches, and only fetches are worked out. Large polls
+    /// are quicker to make than to skip.
+    #[inline]
+    fn can_skip_costly_polls(&self, rules: &Rules) -> bool {
+        rules.client.queue().is_none() && self.peak_in_flight < 24
     }
 
     #[inline(never)]

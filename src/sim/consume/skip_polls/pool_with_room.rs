@@ -1,6 +1,6 @@
 //! A pool that has room for every record as it arrives.
 //!
-//! Each poll would return just the new record, and that can start at once if it can start at all.
+//! Each poll returns just the new records, and those can start at once if they can start at all.
 
 use crate::sim::consume::fetch::PollLimit;
 use crate::sim::consume::{Cluster, Consumer, RecordId, Rules};
@@ -8,8 +8,7 @@ use crate::sim::fast_path::FastPath;
 use crate::units::Nanos;
 
 impl Consumer {
-    /// Takes the records that arrive before `until`, for as long as there is room, no retry is due
-    /// and they come one at a time.
+    /// Takes the records that arrive before `until`, for as long as there is room and no retry is due.
     #[inline]
     pub fn try_starting_on_arrival(&mut self, until: Nanos, rules: &Rules, cluster: &mut Cluster) {
         let earliest = self.clock.max(self.pool.held_until).max(self.blocked_until);

@@ -143,6 +143,10 @@ impl PartitionChooser {
                 );
                 self.tenants = tenants;
             }
+            // The orders of a fixed set come in no sequence.
+            (true, true, false) if source.has_fixed_orders() => source.place(new, |record| {
+                Some((first + self.hash(None, record.order(), None, catalog) as usize, true))
+            }),
             (true, true, false) => source.place(
                 new,
                 #[inline(always)]

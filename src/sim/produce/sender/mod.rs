@@ -26,8 +26,6 @@ pub struct Sender {
     /// `None` if every record is appended the moment that it is sent.
     clients: Option<Clients>,
     carriers: Chance,
-    /// A buffer for the records that are being sent.
-    outgoing: Vec<Outgoing>,
 }
 
 /// What is known of where a record goes.
@@ -58,12 +56,7 @@ impl Sender {
             None => brokers.ever_restart().then(|| Clients::on_paper(instances, brokers, backoffs)),
         };
         let carriers = chance.named("carriers");
-        Self {
-            routing: Routing::new(config, setup, chance),
-            clients,
-            carriers,
-            outgoing: Vec::new(),
-        }
+        Self { routing: Routing::new(config, setup, chance), clients, carriers }
     }
 
     /// When it next has something to do with the records that it holds.
@@ -109,7 +102,7 @@ impl Sender {
             Destination::Detour(to) => self.routing.place(&entry, Some(to), clients, out.catalog),
         };
         out.splits.appended(entry.record, route, out.catalog.readers_of_log[partition].len());
-        let instance = keyless_from.unwrap_or_else(|| self.carrier_of(&entry, out));
+        let instance = keyless_from.unwrap_or_else(|| self.carrier(out)(&entry));
         match &mut self.clients {
             None => self.append(entry, route, partition, out),
             Some(clients) => clients.add(instance, entry, partition, out),
@@ -119,14 +112,16 @@ impl Sender {
     /// The instance whose buffer a keyed record goes through. Instances linger independently, so an
     /// application that needs order must give all records of an order, or a tenant, to one of them.
     #[inline(always)]
-    fn carrier_of(&self, entry: &Entry, out: &Output) -> usize {
+    fn carrier<'a>(&self, out: &Output<'a>) -> impl Fn(&Entry) -> usize + use<'a> {
         let instances = self.clients.as_ref().map_or(1, Clients::count);
-        if instances == 1 {
-            return 0;
-        }
         let by = if out.tenant_counts.is_empty() { OrderedBy::Order } else { OrderedBy::Tenant };
-        let place = out.catalog.sequence_of(entry, by);
-        self.carriers.below(place.map_or(entry.record.order(), |it| it.value), instances) as usize
+        let (chance, catalog) = (self.carriers, out.catalog);
+        #[inline(always)]
+        move |entry| {
+            let value =
+                || catalog.sequence_of(entry, by).map_or(entry.record.order(), |it| it.value);
+            if instances == 1 { 0 } else { chance.below(value(), instances) as usize }
+        }
     }
 
     #[inline(always)]
@@ -162,7 +157,7 @@ impl Sender {
     pub fn send_direct(&mut self, record: Record, partition: usize, out: &mut Output) {
         let entry = Entry { record, ..Entry::default() };
         self.advance(record.appended + 1, out);
-        self.send_by(self.carrier_of(&entry, out), entry, partition, out);
+        self.send_by(self.carrier(out)(&entry), entry, partition, out);
     }
 
     /// Sends all new records from `first` on, each of which could go by [`Sender::send_direct`].
@@ -173,23 +168,26 @@ impl Sender {
             }
             return append_all(new, first, out.logs);
         }
-        let entries =
-            new.placed(first).map(|(record, log)| (Entry { record, ..Entry::default() }, log));
-        self.send_keyed(entries, out);
+        let plain = |(record, log)| (Entry { record, ..Entry::default() }, log);
+        self.send_keyed(|from| new.placed(first + from).map(plain), out);
     }
 
-    /// Sends records that have their logs, through the clients.
+    /// Gives the clients records that have their logs. `from` gives those from an index on.
     #[inline(always)]
-    fn send_keyed(&mut self, entries: impl Iterator<Item = (Entry, usize)>, out: &mut Output) {
-        let mut records = std::mem::take(&mut self.outgoing);
-        records.clear();
-        records.extend(entries.map(|(entry, log)| Outgoing {
+    fn send_keyed<I: ExactSizeIterator<Item = (Entry, usize)>>(
+        &mut self,
+        from: impl Fn(usize) -> I,
+        out: &mut Output,
+    ) {
+        let carrier = self.carrier(out);
+        let outgoing = |(entry, log): (Entry, usize)| Outgoing {
             entry,
             log: log as u32,
-            instance: self.carrier_of(&entry, out) as u32,
-        }));
-        self.clients.iter_mut().for_each(|clients| clients.add_all(&records, out));
-        self.outgoing = records;
+            instance: carrier(&entry) as u32,
+        };
+        self.clients
+            .iter_mut()
+            .for_each(|clients| clients.add_all(|at| from(at).map(outgoing), out));
     }
 
     /// Sends `entries`, which are the new records from `first` on, and are not watched for splits.
@@ -200,16 +198,17 @@ impl Sender {
         first: usize,
         out: &mut Output,
     ) {
-        let logs = new.events[first..].iter().map(|it| it.known_partition());
-        if self.clients.is_some() && new.events[first..].iter().all(|it| it.partition().is_some()) {
-            return self.send_keyed(entries.iter().copied().zip(logs), out);
+        let events = &new.events[first..];
+        if self.clients.is_some() && events.iter().all(|it| it.partition().is_some()) {
+            let logs = |from: usize| events[from..].iter().map(|it| it.known_partition());
+            return self.send_keyed(|from| entries[from..].iter().copied().zip(logs(from)), out);
         }
-        let records = entries.iter().zip(&new.events[first..]).zip(&new.picks[first..]);
+        let records = entries.iter().zip(events).zip(&new.picks[first..]);
         let keyless = self.routing.keyless_chooser(out.catalog);
         for ((entry, event), &pick) in records {
             self.advance(entry.record.appended + 1, out);
             let (instance, log) = match (event.partition(), keyless) {
-                (Some(log), _) => (self.carrier_of(entry, out), log),
+                (Some(log), _) => (self.carrier(out)(entry), log),
                 (None, Some(chooser)) => {
                     let (instance, clients) =
                         (self.routing.sender_of(entry), self.clients.as_mut());

@@ -207,18 +207,26 @@ impl Clients {
         }
     }
 
-    /// Takes records in time order, each with its instance and its log.
+    /// Takes records in time order. `from` gives those from an index on.
     #[inline(always)]
-    pub fn add_all(&mut self, mut records: &[Outgoing], out: &mut Output) {
-        while let Some(&Outgoing { entry, log, instance }) = records.split_off_first() {
+    pub fn add_all<I: ExactSizeIterator<Item = Outgoing>>(
+        &mut self,
+        from: impl Fn(usize) -> I,
+        out: &mut Output,
+    ) {
+        // Looking far ahead is wasted where nearly every record needs a queue of its own.
+        let (mut next, mut ahead) = (0, usize::MAX);
+        while let Some(Outgoing { entry, log, instance }) = from(next).next() {
             self.advance(entry.record.appended + 1, out);
             self.add(instance as usize, entry, log as usize, out);
             let joined = match self.steady.is_on {
-                true => self.join_requests(records, out.catalog),
-                false if self.instances.len() == 1 => self.join_open_batches(records, out.catalog),
+                true => self.join_requests(from(next + 1).take(ahead), out.catalog),
+                false if self.instances.len() == 1 => {
+                    self.join_open_batches(from(next + 1), out.catalog)
+                }
                 false => 0,
             };
-            records = &records[joined..];
+            (next, ahead) = (next + 1 + joined, 4 * joined + 4);
         }
     }
 
@@ -226,7 +234,11 @@ impl Clients {
     /// which only joins an open batch. Returns their number.
     // On its own, the loop keeps all that it needs in registers.
     #[inline(never)]
-    fn join_open_batches(&mut self, records: &[Outgoing], catalog: &Catalog) -> usize {
+    fn join_open_batches(
+        &mut self,
+        records: impl ExactSizeIterator<Item = Outgoing>,
+        catalog: &Catalog,
+    ) -> usize {
         let count = records.len() as u64;
         let (until, client) = (self.timers.next(), &mut self.instances[0]);
         if !(client.blocked.is_empty() && client.has_room(count, count * catalog.largest_record)) {
@@ -234,7 +246,7 @@ impl Clients {
         }
         let (queue_of, queues) = (&client.queue_of[..], &mut self.queues[..]);
         let (most, mut joined, mut bytes) = (client.config.batch_records - 1, 0, 0);
-        for &Outgoing { entry: Entry { record, extra }, log, .. } in records {
+        for Outgoing { entry: Entry { record, extra }, log, .. } in records {
             let Some(queue) =
                 queue_of.get(log as usize).and_then(|&it| queues.get_mut(it as usize))
             else {

@@ -8,7 +8,7 @@ use crate::model::ProducerClient;
 use crate::sim::catalog::Catalog;
 use crate::sim::produce::Output;
 use crate::sim::produce::sender::Outgoing;
-use crate::sim::produce::sender::clients::{Client, Clients};
+use crate::sim::produce::sender::clients::{Client, Clients, NO_QUEUE};
 use crate::sim::store::Entry;
 use crate::units::Nanos;
 
@@ -43,31 +43,38 @@ impl Clients {
     /// Whether a record opens a request cannot be predicted. The less the loop that asks has to look
     /// up, the sooner the processor gets over a wrong guess.
     #[inline(never)]
-    pub fn join_requests(&mut self, records: &[Outgoing], catalog: &Catalog) -> usize {
-        let room = self.steady.most.saturating_sub(self.steady.held.len());
-        let (mut places, mut count) = ([(0, 0); 128], 0);
-        for (place, it) in places.iter_mut().zip(&records[..records.len().min(room)]) {
-            let Some(queue) = self.instances[it.instance as usize].queue(it.log as usize) else {
-                break;
-            };
-            (*place, count) =
-                ((queue as u32, self.steady.tallies[queue].connection as u32), count + 1);
-        }
-        for (at, (place, it)) in places[..count].iter_mut().zip(records).enumerate() {
-            let (size, now) = (catalog.bytes_of(it.entry.record), it.entry.record.appended);
-            let Some(request) = self.join_request(place.0 as usize, place.1 as usize, size, now)
-            else {
-                count = at;
-                break;
-            };
-            place.0 = request;
-        }
-        let joined = places[..count].iter().zip(records);
-        self.steady.held.extend(joined.map(|(&(request, _), it)| Held {
-            entry: it.entry,
-            log: it.log,
-            request,
+    pub fn join_requests(
+        &mut self,
+        records: impl Iterator<Item = Outgoing>,
+        catalog: &Catalog,
+    ) -> usize {
+        let (mut held, mut places) = (std::mem::take(&mut self.steady.held), [(0, 0); 128]);
+        let (first, instances, tallies) =
+            (held.len(), &self.instances[..], &self.steady.tallies[..]);
+        let records = records.take(self.steady.most.saturating_sub(first).min(places.len()));
+        held.extend(records.zip(&mut places).map(|(Outgoing { entry, log, instance }, place)| {
+            let queue = instances[instance as usize]
+                .queue_of
+                .get(log as usize)
+                .copied()
+                .unwrap_or(NO_QUEUE);
+            *place = (queue, tallies.get(queue as usize).map_or(0, |it| it.connection as u32));
+            Held { entry, log, request: 0 }
         }));
+        let mut count = 0;
+        for (held, &(queue, connection)) in held[first..].iter_mut().zip(&places) {
+            let (size, now) = (catalog.bytes_of(held.entry.record), held.entry.record.appended);
+            if queue != NO_QUEUE
+                && let Some(request) =
+                    self.join_request(queue as usize, connection as usize, size, now)
+            {
+                (held.request, count) = (request, count + 1);
+            } else {
+                break;
+            }
+        }
+        held.truncate(first + count);
+        self.steady.held = held;
         count
     }
 
