@@ -127,7 +127,7 @@ impl Case<'_> {
         let doubt = Doubt::worsens(group, hazard.words());
         match hazard {
             Hazard::Overrun => self.fills_polls(group).then_some(doubt),
-            Hazard::Poison | Hazard::Locks => Some(doubt),
+            Hazard::Poison | Hazard::Locks | Hazard::UnfilledFetches => Some(doubt),
             // What a producer gives up on, or a reset skips, is load that never comes.
             Hazard::BrokerRestart | Hazard::ExpiredOffsets => {
                 Some(Doubt { spares_overload: false, ..doubt })

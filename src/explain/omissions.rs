@@ -197,13 +197,14 @@ pub enum Hazard {
     Locks,
     BrokerRestart,
     ExpiredOffsets,
+    UnfilledFetches,
 }
 
 impl Hazard {
     /// Whether the group can handle more or less than its settings say, even while it keeps up.
     pub fn changes_capacity(self) -> bool {
         match self {
-            Hazard::Autoscaler | Hazard::Locks => true,
+            Hazard::Autoscaler | Hazard::Locks | Hazard::UnfilledFetches => true,
             Hazard::Overrun | Hazard::Poison | Hazard::BrokerRestart | Hazard::ExpiredOffsets => {
                 false
             }
@@ -225,6 +226,9 @@ impl Hazard {
             Hazard::ExpiredOffsets => {
                 "the committed offsets can expire while it is empty, and it then starts where auto.offset.reset says"
             }
+            Hazard::UnfilledFetches => {
+                "fetch.min.bytes is more than max.partition.fetch.bytes, so a fetch can wait out fetch.max.wait.ms however long the backlog"
+            }
             Hazard::Locks => "workers that wait for a lock are held, so the pool may do far less",
         }
     }
@@ -242,7 +246,10 @@ pub fn hazards(group: &Group, shared: Mechanisms) -> impl Iterator<Item = Hazard
         Treatment::Hazard(hazard) => Some(hazard),
         Treatment::Exact | Treatment::Averaged | Treatment::LeftOut(_) => None,
     });
-    may_overrun(group).then_some(Hazard::Overrun).into_iter().chain(used)
+    let Fetch { min_bytes, partition_bytes, total_bytes, .. } = group.fetch;
+    let is_unfilled = group.fetch.waits_for_bytes() && min_bytes.min(total_bytes) > partition_bytes;
+    let own = [(may_overrun(group), Hazard::Overrun), (is_unfilled, Hazard::UnfilledFetches)];
+    own.into_iter().filter_map(|(holds, hazard)| holds.then_some(hazard)).chain(used)
 }
 
 fn may_overrun(group: &Group) -> bool {

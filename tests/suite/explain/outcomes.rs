@@ -50,6 +50,17 @@ fn each_outcome_has_its_words() {
 }
 
 #[test]
+fn fetches_that_never_fill_promise_nothing() {
+    // One partition gives a fetch 1 MiB at most, which every 500 ms is less than these 5 MB/s.
+    let large = "producers.shop.record_size=10000B";
+    only_a_run_can_tell(
+        &[large, "groups.billing.config.fetch.min.bytes=5000000"],
+        "fetch.min.bytes",
+    );
+    fares(&[large, "groups.billing.config.fetch.min.bytes=500000"], KeepsUp, "keeps up.");
+}
+
+#[test]
 fn the_worst_group_gives_the_outcome() {
     let audit = "groups.audit={consumers=1,capacity=400}";
     fares(&[audit, "topics.orders.backlog=[200000]"], FallingBehind, "(group audit) has 260,000");
