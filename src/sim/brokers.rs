@@ -2,7 +2,10 @@
 //!
 //! Restarts are known from the timeline, so a request's fate can be worked out when it is sent.
 
+use std::ops::Range;
+
 use super::catalog::Catalog;
+use super::fast_path::FastPath;
 use crate::model::{Action, Replicas, Scenario, Setup};
 use crate::units::{Nanos, SECOND};
 
@@ -19,6 +22,10 @@ pub struct Brokers {
     outages: Vec<Vec<Outage>>,
     /// The times at which a leader may change, in rising order.
     changes: Vec<Nanos>,
+    /// The time between two changes that the run has reached. For all of it, each log has the leader
+    /// in `states`, and its high watermark can move from the time given there.
+    present: Range<Nanos>,
+    states: Vec<(usize, Nanos)>,
     /// Otherwise the cluster is taken to be so large that no request waits for another.
     pub are_declared: bool,
     /// Whether no broker restarts, and no event sets leaders.
@@ -62,7 +69,15 @@ impl Brokers {
             setup.topics.iter().zip(&scenario.setup.topics).all(|(a, b)| a.leaders == b.leaders)
         };
         let are_steady = changes.is_empty() && scenario.setups().all(|it| keeps_leaders(it.1));
-        let mut brokers = Self { logs: Vec::new(), outages, changes, are_declared, are_steady };
+        let mut brokers = Self {
+            logs: Vec::new(),
+            present: 0..0,
+            states: Vec::new(),
+            outages,
+            changes,
+            are_declared,
+            are_steady,
+        };
         brokers.configure(&scenario.setup, catalog);
         brokers
     }
@@ -75,7 +90,16 @@ impl Brokers {
             let leader = topic.leaders.get(place.partition as usize).copied().unwrap_or(0);
             (leader, Replicas { count, min_in_sync: topic.replicas.min_in_sync.min(count) })
         });
-        self.logs = logs.collect();
+        (self.logs, self.present) = (logs.collect(), 0..0);
+    }
+
+    /// Works out once what every request would ask, until the next change.
+    pub fn move_to(&mut self, now: Nanos) {
+        if self.ever_restart() && !self.present.contains(&now) && FastPath::KnownLeaders.take() {
+            let state = |log| (self.leader(log, now), self.replicated_from(log, now));
+            self.states = (0..self.logs.len()).map(state).collect();
+            self.present = now..self.next_change(now).unwrap_or(Nanos::MAX);
+        }
     }
 
     /// Whether any broker is ever down.
@@ -128,7 +152,12 @@ impl Brokers {
     }
 
     /// The leader that the controller names, which may be down.
+    #[inline]
     pub fn leader(&self, log: usize, time: Nanos) -> usize {
+        if self.present.contains(&time) { self.states[log].0 } else { self.elect(log, time) }
+    }
+
+    fn elect(&self, log: usize, time: Nanos) -> usize {
         let mut replicas = self.in_sync(log, time);
         let settled = replicas.clone().find(|&broker| !self.has_stood_down(broker, time));
         settled.or_else(|| replicas.next()).unwrap_or(self.logs[log].0)
@@ -141,7 +170,11 @@ impl Brokers {
 
     /// The first time from `time` on at which the log's high watermark can move. It waits for every
     /// replica in sync, even one that has crashed, and for there to be enough of them.
+    #[inline]
     pub fn replicated_from(&self, log: usize, time: Nanos) -> Nanos {
+        if self.present.contains(&time) {
+            return self.states[log].1.max(time);
+        }
         self.first_time(time, |time| {
             let mut replicas = self.in_sync(log, time);
             replicas.clone().count() >= self.logs[log].1.min_in_sync as usize

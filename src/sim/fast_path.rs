@@ -24,6 +24,10 @@ fast_paths! {
     DirectSend,
     /// While nothing can go wrong, a producer keeps neither batches nor timers.
     SteadyProducer,
+    /// Who leads each partition is worked out once between two changes of the brokers.
+    KnownLeaders,
+    /// Producers that share no counts run through a block one after another.
+    ProducersApart,
     /// A record that is ordered by its tenant carries that, so nobody draws it again.
     CarriedTenant,
     /// One worker that keeps up with one partition skips its polls.

@@ -112,7 +112,7 @@ fn the_scenario_with_every_key_matches_its_digest() {
     let overrides = overrides(&["duration=13m", "network=false"]);
     let scenario =
         scenario::parse(include_str!("../internal/scenario/everything.toml"), &overrides);
-    assert_eq!(digest(&skewsim::run(scenario.unwrap()).unwrap()), 0x582a_bd9e);
+    assert_eq!(digest(&skewsim::run(scenario.unwrap()).unwrap()), 0x527a_32f5);
 }
 
 #[test]

@@ -118,6 +118,7 @@ impl Accounting<'_> {
 
     fn count_ages(&mut self, partition: usize, owner: Option<u32>, log: &Log, end: Nanos) {
         let is_simple = !self.meter.needs_each_record()
+            && !self.meter.latencies.needs_each_record()
             && self.meter.stage_latencies.is_none()
             && log.copies_end <= self.settled[partition].watermark();
         let in_bulk = is_simple && FastPath::CloseInBulk.take();

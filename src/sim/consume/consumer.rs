@@ -329,7 +329,12 @@ impl Consumer {
         }
         let window = config.pool.max_uncommitted.filter(|_| !rules.serial);
         let mut in_flight = self.pool.in_flight();
-        for &span in self.fetcher.poll(now, PollLimit { records: room, window }, rules, cluster) {
+        for &span in self.fetcher.poll(
+            now,
+            PollLimit { records: room, in_a_row: room, window },
+            rules,
+            cluster,
+        ) {
             in_flight += span.end - span.start;
             self.committer.watch(span.partition, &mut cluster.partitions[span.partition]);
             if rules.serial {

@@ -41,6 +41,8 @@ pub struct FetchState {
 #[derive(Clone, Copy)]
 pub struct PollLimit {
     pub records: u64,
+    /// Where polls of one record follow each other at once, this may be what they return together.
+    pub in_a_row: u64,
     /// A partition pauses this many offsets past its lowest unfinished one.
     pub window: Option<u64>,
 }

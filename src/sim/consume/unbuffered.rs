@@ -44,7 +44,7 @@ impl Fetcher {
         {
             return false;
         }
-        let mut room = Room { records: limit.records, bytes: fetch.total_bytes };
+        let mut room = Room { records: limit.in_a_row, bytes: fetch.total_bytes };
         if let Some(full) = queue {
             room.records = room.records.min(full.records.saturating_sub(1));
             room.bytes = room.bytes.min(full.bytes);
@@ -163,7 +163,8 @@ impl Fetcher {
             let span = self.polled[own];
             let hash = cluster.catalog.map_hashes[cluster.partitions[span.partition].log];
             self.pass_on(span, now, rules, cluster);
-            let bucket = java_map_bucket(hash, count) as u64;
+            let bucket =
+                if rules.poll_records > 1 { java_map_bucket(hash, count) as u64 } else { 0 };
             self.unbuffered.keys[turn] = (bucket << BITS | turn as u64) << BITS | own as u64;
         }
         let Unbuffered { keys, spans } = &mut self.unbuffered;

@@ -116,6 +116,7 @@ impl Engine<'_> {
     /// Runs one block.
     pub fn advance(&mut self) -> Result<(), SimError> {
         self.control();
+        self.brokers.move_to(self.now);
         let until = self.block_end();
         let logs = self.logs.iter().filter(|_| !self.emitters.is_empty());
         let block_starts: Vec<u64> = logs.map(Log::end).collect();

@@ -37,29 +37,18 @@ impl Meter<'_> {
             settled.last().copied().unwrap_or(self.last_settled[partition]);
         self.settled_in_block += settled.len() as u64;
         let slice = log.tail_from(from).expect("new records are not sealed yet");
-        let (mut filtered, has_waited) = (Vec::new(), slice.has_waited());
+        let has_waited = slice.has_waited();
         for view in &mut self.views {
-            let mut records = slice.records;
-            if view.tenant.is_some() {
-                filtered.clear();
-                filtered.extend(records.iter().filter(|&&it| view.includes(it, self.catalog)));
-                records = &filtered;
+            let oldest = &mut view.partitions[partition].oldest;
+            let own = view.tenant.map(|_| view.filter.keep(slice.records, 0_usize.., self.catalog));
+            match &own {
+                _ if !has_waited => {}
+                None => oldest.note_all(from, slice),
+                Some((_, indices)) => indices
+                    .iter()
+                    .for_each(|&index| oldest.note(from + index as u64, &slice.entry(index))),
             }
-            if has_waited && view.tenant.is_none() {
-                view.partitions[partition].oldest.note_all(from, slice);
-            }
-            for index in
-                (0..slice.records.len()).take_while(|_| has_waited && view.tenant.is_some())
-            {
-                let entry = slice.entry(index);
-                if entry.extra.wait > 0 && view.includes(entry.record, self.catalog) {
-                    view.partitions[partition].oldest.note_held_back(
-                        from + index as u64,
-                        entry.created(),
-                        entry.extra.wait,
-                    );
-                }
-            }
+            let records = own.as_ref().map_or(slice.records, |it| &it.0);
             let meter = &mut view.partitions[partition];
             follow_records(&mut meter.level, records, &meter.settled);
             meter.backlogs.follow(records, &meter.settled);

@@ -5,11 +5,12 @@
 
 use std::ops::Range;
 
+use super::tenant_filter::TenantFilter;
 use super::{partitions_in_scope, tenant_in_scope};
 use crate::model::{Query, Scenario};
 use crate::observed::schedule::round_step;
 use crate::observed::{Histogram, Observations};
-use crate::sim::catalog::{Catalog, TenantId};
+use crate::sim::catalog::Catalog;
 use crate::sim::fast_path::FastPath;
 use crate::sim::store::{CHUNK, Entry, Record, Times};
 use crate::units::Nanos;
@@ -49,7 +50,7 @@ struct Current {
 struct Window {
     query: Query,
     created: Range<Nanos>,
-    tenant: Option<TenantId>,
+    filter: TenantFilter,
     consumer: Option<u32>,
     /// `None` for partitions out of scope.
     partitions: Vec<Option<Histogram>>,
@@ -83,11 +84,11 @@ impl<'a> Latencies<'a> {
             cuts.extend([created.start, created.end]);
             let partitions =
                 partitions_in_scope(scope, catalog).map(|it| it.then(Histogram::default)).collect();
-            let tenant = tenant_in_scope(scope, catalog);
-            Window { query: query.clone(), created, tenant, consumer: scope.consumer, partitions }
+            let filter = TenantFilter::new(tenant_in_scope(scope, catalog), catalog);
+            Window { query: query.clone(), created, filter, consumer: scope.consumer, partitions }
         });
         let (narrow_windows, windows) =
-            windows.partition(|window| window.tenant.is_some() || window.consumer.is_some());
+            windows.partition(|window| window.filter.tenant.is_some() || window.consumer.is_some());
         cuts.push(Nanos::MAX);
         cuts.sort_unstable();
         cuts.dedup();
@@ -113,28 +114,43 @@ impl<'a> Latencies<'a> {
         !(self.narrow_windows.is_empty() && FastPath::CountInBulk.take())
     }
 
+    /// Whether a check asks about one consumer's records.
+    pub fn needs_consumers(&self) -> bool {
+        self.narrow_windows.iter().any(|it| it.consumer.is_some()) || !FastPath::CountInBulk.take()
+    }
+
     #[inline]
     pub fn record(&mut self, partition: usize, entry: &Entry, consumer: Option<u32>, at: Nanos) {
-        let (created, ended) = (entry.created(), self.ended);
-        let add = |histogram: &mut Histogram| {
-            histogram.record(at - created);
-            histogram.mark_unfinished(ended.into());
-        };
+        self.record_widely(partition, entry.created(), at);
+        for window in &mut self.narrow_windows {
+            if window.consumer.is_none_or(|wanted| consumer == Some(wanted))
+                && window.filter.passes(entry.record, self.catalog)
+            {
+                window.record(partition, entry.created(), at, self.ended, &mut self.bytes);
+            }
+        }
+    }
+
+    /// Shows the checks on tenants what [`Latencies::record_all`] has had.
+    #[inline]
+    pub fn record_by_tenant(&mut self, partition: usize, records: &[Record], finishes: &[Nanos]) {
+        for window in &mut self.narrow_windows {
+            let (records, finishes) =
+                window.filter.keep(records, finishes.iter().copied(), self.catalog);
+            for (record, at) in records.into_iter().zip(finishes) {
+                window.record(partition, record.appended, at, self.ended, &mut self.bytes);
+            }
+        }
+    }
+
+    #[inline]
+    fn record_widely(&mut self, partition: usize, created: Nanos, at: Nanos) {
+        let ended = self.ended;
         if let Some(current) = self.current_for(partition, created, 1) {
             current.histogram.record(at - created);
             current.count += 1;
         } else {
-            self.each_histogram(partition, created, add);
-        }
-        for window in &mut self.narrow_windows {
-            if window.created.contains(&created)
-                && window.consumer.is_none_or(|wanted| consumer == Some(wanted))
-                && window.tenant.is_none_or(|it| self.catalog.tenant_of(entry.record) == Some(it))
-            {
-                window.partitions[partition]
-                    .iter_mut()
-                    .for_each(|it| grow(it, &mut self.bytes, add));
-            }
+            self.each_histogram(partition, created, |it| add(it, at - created, ended));
         }
     }
 
@@ -148,7 +164,7 @@ impl<'a> Latencies<'a> {
     ) -> Total {
         if records.len() < 8 {
             let each = records.iter().zip(finishes).map(|(&record, &finish)| {
-                self.record(partition, &Entry { record, ..Entry::default() }, None, finish);
+                self.record_widely(partition, record.appended, finish);
                 Total { sum: (finish - record.appended).into(), max: finish - record.appended }
             });
             each.fold(Total::default(), Total::and)
@@ -243,6 +259,30 @@ impl<'a> Latencies<'a> {
             observations.queried_latencies.push((window.query, partitions.collect()));
         }
     }
+}
+
+impl Window {
+    #[inline]
+    fn record(
+        &mut self,
+        partition: usize,
+        created: Nanos,
+        at: Nanos,
+        ended: bool,
+        bytes: &mut usize,
+    ) {
+        if let Some(histogram) = &mut self.partitions[partition]
+            && self.created.contains(&created)
+        {
+            grow(histogram, bytes, |it| add(it, at - created, ended));
+        }
+    }
+}
+
+#[inline]
+fn add(histogram: &mut Histogram, latency: Nanos, is_unfinished: bool) {
+    histogram.record(latency);
+    histogram.mark_unfinished(is_unfinished.into());
 }
 
 /// Adds to `bytes` what `change` makes the histogram grow by.

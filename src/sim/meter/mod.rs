@@ -8,6 +8,7 @@ mod oldest;
 mod sample;
 mod splits;
 mod sum;
+mod tenant_filter;
 mod view;
 
 use std::ops::Range;
@@ -145,9 +146,8 @@ impl<'a> Meter<'a> {
 
     /// Whether [`Meter::processed_and_delivered`] would miss something.
     pub fn needs_each_record(&self) -> bool {
-        self.views.len() > 1
-            || self.latencies.needs_each_record()
-            || self.stage_latencies.as_ref().is_some_and(Latencies::needs_each_record)
+        self.latencies.needs_consumers()
+            || self.stage_latencies.as_ref().is_some_and(Latencies::needs_consumers)
             // Only an entry tells an emitted record, which splits no order, from a producer's.
             || !self.splits.watched.is_empty() && self.scenario.setup.emits().next().is_some()
     }
@@ -162,6 +162,7 @@ impl<'a> Meter<'a> {
     ) {
         if let Some(latencies) = &mut self.stage_latencies {
             latencies.record_all(partition, records, finishes);
+            latencies.record_by_tenant(partition, records, finishes);
         }
     }
 
@@ -197,6 +198,16 @@ impl<'a> Meter<'a> {
         let total = self.latencies.record_all(partition, records, finishes);
         meter.peak_age = meter.peak_age.max(total.max);
         latency::add_by_stream(records, finishes, total.sum, &mut self.by_stream[group]);
+        self.latencies.record_by_tenant(partition, records, finishes);
+        for view in &mut self.views[1..] {
+            let (records, finishes) =
+                view.filter.keep(records, finishes.iter().copied(), self.catalog);
+            let ages = records.iter().zip(&finishes).map(|(it, finish)| finish - it.appended);
+            let meter = &mut view.partitions[partition];
+            meter.processed += records.len() as u64;
+            meter.peak_age = ages.fold(meter.peak_age, Nanos::max);
+            meter.settled.extend(finishes);
+        }
         if !self.splits.watched.is_empty() {
             records.iter().zip(finishes).for_each(|(&record, &at)| self.splits.settled(record, at));
         }

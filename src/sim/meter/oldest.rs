@@ -21,7 +21,13 @@ pub struct Oldest {
 }
 
 impl Oldest {
-    pub fn note_held_back(&mut self, offset: u64, created: Nanos, wait: Nanos) {
+    pub fn note(&mut self, offset: u64, entry: &Entry) {
+        if entry.extra.wait > 0 {
+            self.note_held_back(offset, entry.created(), entry.extra.wait);
+        }
+    }
+
+    fn note_held_back(&mut self, offset: u64, created: Nanos, wait: Nanos) {
         self.longest_wait = self.longest_wait.max(wait);
         match self.held_back.back_mut() {
             Some((page, earliest)) if *page == offset / PAGE => *earliest = created.min(*earliest),

@@ -3,6 +3,7 @@
 use super::backlog::Backlogs;
 use super::level::Level;
 use super::oldest::Oldest;
+use super::tenant_filter::TenantFilter;
 use crate::observed::{GroupPartitionCounts, Peak, View};
 use crate::sim::catalog::{Catalog, TenantId};
 use crate::sim::handling::{Finding, Handling};
@@ -12,6 +13,7 @@ use crate::units::Nanos;
 pub struct ViewMeter {
     /// `None` for all records.
     pub tenant: Option<TenantId>,
+    pub filter: TenantFilter,
     /// For each log: the records written so far, and the second copies, which are not among them.
     pub produced: Vec<u64>,
     pub copies: Vec<u64>,
@@ -58,12 +60,18 @@ impl ViewMeter {
     pub fn new(tenant: Option<TenantId>, catalog: &Catalog) -> Self {
         let partitions = vec![PartitionMeter::default(); catalog.group_partitions.len()];
         let none = vec![0; catalog.topic_partitions.len()];
-        Self { tenant, produced: none.clone(), copies: none, partitions }
+        Self {
+            tenant,
+            filter: TenantFilter::new(tenant, catalog),
+            produced: none.clone(),
+            copies: none,
+            partitions,
+        }
     }
 
     #[inline]
     pub fn includes(&self, record: Record, catalog: &Catalog) -> bool {
-        self.tenant.is_none() || self.tenant == catalog.tenant_of(record)
+        self.tenant.is_none() || self.filter.passes(record, catalog)
     }
 
     pub fn count(&self, records: &[Record], catalog: &Catalog) -> u64 {
@@ -81,12 +89,12 @@ impl ViewMeter {
         settled: &Offsets,
         catalog: &Catalog,
     ) -> Option<Nanos> {
-        let (tenant, meter) = (self.tenant, &mut self.partitions[partition]);
+        let (filter, meter) = (&self.filter, &mut self.partitions[partition]);
         if meter.level.lag == 0 {
             meter.oldest.nothing_waits(log);
             return None;
         }
-        let counts = |it: &Entry| tenant.is_none() || tenant == catalog.tenant_of(it.record);
+        let counts = |it: &Entry| filter.passes(it.record, catalog);
         meter.oldest.created(log, settled, counts)
     }
 

@@ -23,6 +23,7 @@ pub use source::{Generator, OpenOrderSize};
 
 use super::brokers::Brokers;
 use super::catalog::Catalog;
+use super::fast_path::FastPath;
 use super::meter::Splits;
 use super::store::{Entry, Log, Pages};
 use crate::units::Nanos;
@@ -66,6 +67,11 @@ pub fn produce(producers: &mut [Producer], until: Nanos, out: &mut Output) {
     let must_sort = producers.len() > 1 && producers.iter().any(|it| it.sender.puts_off_appends());
     let starts: Vec<u64> = out.logs.iter().filter(|_| must_sort).map(Log::end).collect();
     producers.iter_mut().for_each(|producer| producer.begin_block(until, out.catalog));
+    let shares_counts =
+        !out.tenant_counts.is_empty() || producers.iter().any(|it| it.source.has_fixed_orders());
+    if must_sort && !shares_counts && FastPath::ProducersApart.take() {
+        producers.iter_mut().for_each(|producer| producer.send(until, out));
+    }
     let times = producers.iter().map(Producer::next_time);
     let mut turns: BinaryHeap<_> = times.zip(0..).map(Reverse).collect();
     while let Some(Reverse((_, index))) = turns.pop().filter(|turn| turn.0.0 < until) {

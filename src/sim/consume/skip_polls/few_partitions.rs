@@ -246,14 +246,14 @@ fn merge(values: &mut Vec<u64>, parts: &[Range<usize>], spare: &mut Vec<u64>) {
 #[inline]
 fn merge_two(left: &[u64], right: &[u64], out: &mut [u64]) {
     let low = |values: &[u64], at: usize| values.get(at).copied().unwrap_or(u64::MAX);
-    let high = |values: &[u64], end: usize| values.get(end.wrapping_sub(1)).copied();
+    let high = |values: &[u64], end: usize| values.get(end.wrapping_sub(1)).copied().unwrap_or(0);
     let (mut starts, mut ends, count) = ((0, 0), (left.len(), right.len()), out.len());
     for at in 0..count.div_ceil(2) {
         let (a, b) = (low(left, starts.0), low(right, starts.1));
         (out[at], starts) =
             (a.min(b), (starts.0 + usize::from(a < b), starts.1 + usize::from(a >= b)));
         let (a, b) = (high(left, ends.0), high(right, ends.1));
-        out[count - 1 - at] = a.max(b).unwrap_or_default();
-        ends = (ends.0 - usize::from(a > b), ends.1 - usize::from(a <= b));
+        out[count - 1 - at] = a.max(b);
+        ends = (ends.0 - usize::from(a > b), ends.1.wrapping_sub(usize::from(a <= b)));
     }
 }

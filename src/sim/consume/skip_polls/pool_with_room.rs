@@ -39,8 +39,10 @@ impl Consumer {
             if self.pool.in_flight() >= room || self.pool.next_retry() <= arrival {
                 break;
             }
-            let records = (room - self.pool.in_flight()).min(rules.poll_records);
-            let limit = PollLimit { records, window: None };
+            let left = room - self.pool.in_flight();
+            let records = left.min(rules.poll_records);
+            let in_a_row = if rules.poll_records == 1 { left } else { records };
+            let limit = PollLimit { records, in_a_row, window: None };
             for span in self.fetcher.poll(arrival, limit, rules, cluster) {
                 self.committer.watch(span.partition, &mut cluster.partitions[span.partition]);
                 for offset in span.start..span.end {
