@@ -72,7 +72,7 @@ impl Fetcher {
             let partition = &mut cluster.partitions[index];
             self.start_transfer(index, partition, queue);
             let former = std::mem::replace(&mut partition.fetch.link, link);
-            self.links.get(former).awaited.retain(|other| other != index);
+            self.links.get(former).awaited.remove(partition.fetch.seat, index);
             self.read_from(index, now + rules.round_trip, rules, cluster);
         }
     }

@@ -25,6 +25,11 @@ fn seat_of((_, tag): (Nanos, u64)) -> usize {
     (tag % (1 << SEAT_BITS)) as usize
 }
 
+#[inline(always)]
+fn number_of((_, tag): (Nanos, u64)) -> usize {
+    (tag >> SEAT_BITS) as usize
+}
+
 impl Due {
     /// `Nanos::MAX` if there is none.
     #[inline(always)]
@@ -34,7 +39,7 @@ impl Due {
 
     #[inline(always)]
     pub fn first(&self) -> usize {
-        (self.first.1 >> SEAT_BITS) as usize
+        number_of(self.first)
     }
 
     #[inline(always)]
@@ -45,7 +50,7 @@ impl Due {
     /// Each time with its number and its seat, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = (Nanos, usize, usize)> {
         let taken = self.all.players().iter().filter(|&&it| it != NONE);
-        taken.map(|&it| (it.0, (it.1 >> SEAT_BITS) as usize, seat_of(it)))
+        taken.map(|&it| (it.0, number_of(it), seat_of(it)))
     }
 
     /// Returns its seat, which is a small number that nothing else has meanwhile.
@@ -72,10 +77,18 @@ impl Due {
         seat
     }
 
+    /// Does nothing unless `number` has this seat.
+    #[inline]
+    pub fn remove(&mut self, seat: usize, number: usize) {
+        if self.all.players().get(seat).is_some_and(|&it| number_of(it) == number) {
+            self.vacate(seat);
+        }
+    }
+
     pub fn retain(&mut self, keep: impl Fn(usize) -> bool) {
         for seat in 0..self.all.players().len() {
             let it = self.all.players()[seat];
-            if it != NONE && !keep((it.1 >> SEAT_BITS) as usize) {
+            if it != NONE && !keep(number_of(it)) {
                 self.vacate(seat);
             }
         }

@@ -31,8 +31,9 @@ pub struct FetchState {
     pub(super) turn: u64,
     /// The number of its owner's link to its leader.
     pub(super) link: usize,
-    /// Whether its next record is in that link's `awaited`.
+    /// Whether its next record is in that link's `awaited`, and its seat there.
     pub(super) is_awaited: bool,
+    pub(super) seat: usize,
     pub(super) is_paused: bool,
     pub(super) cursor: Cursor,
 }
@@ -132,7 +133,8 @@ impl Fetcher {
             && let Some(ready) =
                 ready_at(partition.fetch.offset, partition, &cluster.logs[partition.log], rules)
         {
-            self.links.get(partition.fetch.link).awaited.add(ready, index as u64);
+            partition.fetch.seat =
+                self.links.get(partition.fetch.link).awaited.add(ready, index as u64);
             partition.fetch.is_awaited = true;
         }
     }
@@ -153,9 +155,9 @@ impl Fetcher {
 
     /// This must follow any change to a partition's fetch offset or pause.
     pub fn await_afresh(&mut self, index: usize, rules: &Rules, cluster: &mut Cluster) {
-        let link = self.links.get(cluster.partitions[index].fetch.link);
-        link.awaited.retain(|partition| partition != index);
-        cluster.partitions[index].fetch.is_awaited = false;
+        let fetch = &mut cluster.partitions[index].fetch;
+        self.links.get(fetch.link).awaited.remove(fetch.seat, index);
+        fetch.is_awaited = false;
         self.await_next(index, rules, cluster);
     }
 

@@ -126,16 +126,11 @@ impl Fetcher {
         awaited.next_time() > last_fetch
     }
 
-    #[cold]
+    /// Awaits again what the poll has taken, and returns false.
+    #[inline(never)]
     fn take_back(&mut self, rules: &Rules, cluster: &mut Cluster) -> bool {
-        self.polled.sort_unstable_by_key(|span| span.partition);
-        let is_kept = |index| self.polled.binary_search_by_key(&index, |it| it.partition).is_err();
-        if !self.polled.is_empty() {
-            self.links.iter_mut().for_each(|link| link.awaited.retain(is_kept));
-        }
-        while let Some(Span { partition, .. }) = self.polled.pop() {
-            cluster.partitions[partition].fetch.is_awaited = false;
-            self.await_next(partition, rules, cluster);
+        while let Some(span) = self.polled.pop() {
+            self.await_afresh(span.partition, rules, cluster);
         }
         false
     }

@@ -216,12 +216,25 @@ impl Pool {
             } else {
                 break;
             };
-            let time = self.jobs[ticket.slot()].time(handler, cluster.catalog);
-            let ends = cluster.limits.queue_for_downstream(now..now + time, rules);
-            busy += u128::from(ends.finish() - now);
-            self.run(ticket, ends);
+            busy += u128::from(self.begin_attempt(ticket, now, rules, handler, cluster));
         }
         busy
+    }
+
+    // In line, this would have the loop above load all that it needs, although it mostly runs once.
+    #[inline(never)]
+    fn begin_attempt(
+        &mut self,
+        ticket: Ticket,
+        now: Nanos,
+        rules: &Rules,
+        handler: &Handler,
+        cluster: &mut Cluster,
+    ) -> Nanos {
+        let time = self.jobs[ticket.slot()].time(handler, cluster.catalog);
+        let ends = cluster.limits.queue_for_downstream(now..now + time, rules);
+        self.run(ticket, ends);
+        ends.finish() - now
     }
 
     /// The time from which [`Pool::start`] has something to do.
