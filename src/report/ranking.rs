@@ -52,7 +52,8 @@ pub fn document(title: &str, ranking: &Ranking, replay: Replay) -> Document {
 
     let largest = Vec::from_iter(ranking.remedies.iter().filter_map(|it| it.fails_up_to.clone()));
     if !largest.is_empty() {
-        let heading = Block::Heading("The largest sizes tried, which do not work either".into());
+        let heading =
+            Block::Heading("The furthest sizes worked out or run, which do not work either".into());
         document.blocks.extend([heading, Block::List(largest)]);
     }
 

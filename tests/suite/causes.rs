@@ -50,6 +50,16 @@ fn latency_is_put_down_to_fetch_min_bytes_where_that_makes_it() {
 }
 
 #[test]
+fn the_fetch_settings_that_are_named_are_those_that_made_the_wait() {
+    // Records wait 250 ms for five sixths of the run, and then 5 ms at most.
+    let lowered = r#"
+        events.lower = { at = "50s", set.groups.g.config = { "fetch.min.bytes" = 5000, "fetch.max.wait.ms" = 10 } }
+        events.roll = { at = "50s", rolling_restart.downtime = "100ms" }"#;
+    let scenario = format!("{FETCHES}{lowered}");
+    assert_told(&scenario, "fetch.min.bytes (2 MB)", &[("groups.g.static_members=true", true)]);
+}
+
+#[test]
 fn a_backlog_is_put_down_to_fetch_min_bytes_where_no_fetch_can_fill() {
     // 1 MiB every 500 ms is 2,097 records a second.
     let cases = [
@@ -82,4 +92,19 @@ fn writes_are_put_down_to_min_insync_replicas_where_too_few_are_left() {
         ("events.down.broker_restart.broker=b3", false),
     ];
     assert_told(scenario, "min.insync.replicas", &cases);
+}
+
+#[test]
+fn partitions_that_get_their_replicas_back_sooner_are_not_counted_with_the_rest() {
+    let scenario = r#"
+        duration = "40s"
+        brokers = { b1 = {}, b2 = {}, b3 = {}, b4 = {}, b5 = {}, b6 = {} }
+        topics.t = { partitions = 6, config = { "replication.factor" = 2, "min.insync.replicas" = 2 } }
+        producers.p.rate = 100
+        groups.g = { consumers = 4, capacity = 1000 }
+        events.short = { at = "5s", broker_restart = { broker = "b1", downtime = "2s" } }
+        events.long = { at = "5s", broker_restart = { broker = "b4", downtime = "25s" } }"#;
+    // Each broker leads one partition and follows one.
+    let words = "2 partitions fell below min.insync.replicas (2) after 5 seconds, which held up every write there for 25 seconds";
+    assert_told(scenario, words, &[("seed=1", true)]);
 }

@@ -53,27 +53,29 @@ impl RunResult {
     pub(super) fn add_fetch_waits(&self, details: &mut Vec<String>) {
         let setup = &self.scenario.setup;
         for id in 0..setup.groups.len() {
-            let fetches = self.scenario.setups().map(|(_, setup)| &setup.groups[id].fetch);
-            let Some(fetch) = fetches.filter(|it| it.waits_for_bytes()).last() else { continue };
+            let waits = self.scenario.setups().any(|(_, it)| it.groups[id].fetch.waits_for_bytes());
+            let Some((wait, rule)) = waits.then(|| self.mean_fetch_wait(id)).flatten() else {
+                continue;
+            };
             let mut latency = Histogram::default();
             for counts in &self.observations.all.group_partitions[self.group_partitions_of(id)] {
                 latency.merge(counts.stage_latency.as_ref().unwrap_or(&counts.latency));
             }
-            let share = latency.mean().map(|mean| self.mean_fetch_wait(id) / (mean / 1e9));
+            let share = latency.mean().map(|mean| wait / (mean / 1e9));
             // Far more than the whole latency means that records came in bursts that filled their fetches.
             if share.is_some_and(|share| (0.4..1.25).contains(&share)) {
                 details.push(format!(
-                    "Much of the latency{} is spent at the broker: {}. Lower either to shorten it.",
+                    "Much of the latency{} is spent at the broker: {rule}. Lower either to shorten it.",
                     setup.group_suffix(id),
-                    rule(fetch),
                 ));
             }
         }
     }
 
-    /// The seconds for which a record is held back, at the byte rates between the samples.
-    fn mean_fetch_wait(&self, id: GroupId) -> f64 {
-        let (seen, mut records, mut waited) = (&self.observations, 0.0, 0.0);
+    /// The seconds for which a record is held back, at the byte rates between the samples, and the
+    /// rule that accounts for most of them.
+    fn mean_fetch_wait(&self, id: GroupId) -> Option<(f64, String)> {
+        let (seen, mut records, mut waited) = (&self.observations, 0.0, BTreeMap::new());
         for stretch in (1..seen.times.len()).map(|last| (last - 1, last)) {
             let mut links = BTreeMap::new();
             for own in self.group_partitions_of(id) {
@@ -85,15 +87,17 @@ impl RunResult {
             let setup = self.scenario.setup_before(seen.times[stretch.1]);
             let (fetch, length) =
                 (&setup.groups[id].fetch, seen.times[stretch.1] - seen.times[stretch.0]);
+            let own: &mut f64 = waited.entry(rule(fetch)).or_default();
             for (link, (count, byte_rate)) in links.into_iter().filter(|it| it.1.0 > 0.0) {
                 // What a producer sends in one batch arrives together, and is at least one record.
                 let together = seconds(setup.longest_linger()).max(seconds(length) / count);
                 let filling = fetch.min_bytes.min(fetch.total_bytes) as f64 / byte_rate - together;
                 let wait = link.map_or(0.0, |_| filling.clamp(0.0, seconds(fetch.max_wait)));
-                (records, waited) = (records + count, waited + count * wait / 2.0);
+                (records, *own) = (records + count, *own + count * wait / 2.0);
             }
         }
-        waited / records
+        let mean = waited.values().sum::<f64>() / records;
+        Some((mean, waited.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?.0))
     }
 
     /// The consumer and the broker between which a group partition is fetched.

@@ -63,7 +63,7 @@ pub struct Remedy {
     pub headline: String,
     /// What holds back the backlog that the headline names.
     limit: Option<Limit>,
-    /// The largest size that was tried, if there were several and none works.
+    /// The furthest size that was worked out or run, if there were several and none works.
     pub fails_up_to: Option<String>,
     /// Labelled with the remedy. Its checks are the goals.
     pub figures: Alternative,

@@ -1,5 +1,7 @@
 //! Tells consumers of partitions that have lost their leader, or have a new one.
 
+use std::collections::BTreeMap;
+
 use super::Engine;
 use crate::observed::{Leaderless, TooFewReplicas};
 use crate::sim::consume::Cluster;
@@ -34,16 +36,16 @@ impl Engine<'_> {
 
     fn note_too_few_replicas(&mut self) {
         let now = self.now;
-        let mut spell = TooFewReplicas { from: now, to: now, partitions: Vec::new() };
+        let mut by_end = BTreeMap::<_, Vec<_>>::new();
         let known = self.too_few_replicas.iter().filter(|it| it.to > now);
         let known = Vec::from_iter(known.map(|it| &it.partitions));
         for log in 0..self.logs.len() {
             let until = self.brokers.enough_replicas_from(log, now);
             if until > now && known.iter().all(|logs| logs.binary_search(&log).is_err()) {
-                spell.to = spell.to.max(until);
-                spell.partitions.push(log);
+                by_end.entry(until).or_default().push(log);
             }
         }
-        self.too_few_replicas.extend((spell.to > now).then_some(spell));
+        let spell = |(to, partitions)| TooFewReplicas { from: now, to, partitions };
+        self.too_few_replicas.extend(by_end.into_iter().map(spell));
     }
 }
