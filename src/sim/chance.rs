@@ -203,13 +203,19 @@ impl Weighted {
     /// Reads what [`Weighted::pick`] would for these draws.
     #[inline(always)]
     pub fn warm_up(&self, draws: &[u64]) {
-        let column = |bits: u64| ((u128::from(bits) * self.columns.len() as u128) >> 64) as usize;
-        std::hint::black_box(draws.iter().fold(0, |all, &it| all ^ self.columns[column(it)].0));
+        let own = |bits: u64| self.columns[(self.spot(bits) >> 64) as usize].0;
+        std::hint::black_box(draws.iter().fold(0, |all, &it| all ^ own(it)));
+    }
+
+    /// A column, above a place within it.
+    #[inline(always)]
+    fn spot(&self, bits: u64) -> u128 {
+        u128::from(bits) * self.columns.len() as u128
     }
 
     #[inline(always)]
     pub fn pick(&self, bits: u64) -> u32 {
-        let spot = u128::from(bits) * self.columns.len() as u128;
+        let spot = self.spot(bits);
         let column = (spot >> 64) as u32;
         let (own, other) = self.columns[column as usize];
         std::hint::select_unpredictable(((spot >> 32) as u32) < own, column, other)

@@ -24,13 +24,7 @@ impl Risks {
             mechanisms.consequences().filter_map(|it| sorting(it.reordering, group.ordered_by));
         let disorder = disorder.max();
         let replay = mechanisms.may_replay() || may_overrun(scenario, id);
-        // The lesser kinds of sorting across partitions take each to have one consumer.
-        let sorting = match disorder.unwrap_or(Sorting::Nothing) {
-            Sorting::CrossingOrders | Sorting::Deliveries if !group.delivery.has_owners() => {
-                Sorting::Everything
-            }
-            sorting => sorting,
-        };
+        let sorting = disorder.unwrap_or(Sorting::Nothing);
         let path = match sorting {
             Sorting::Nothing => Some(FastPath::NoSorting),
             Sorting::EachPartition | Sorting::CrossingOrders | Sorting::Deliveries => {

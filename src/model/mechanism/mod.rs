@@ -36,7 +36,7 @@ pub enum Reading {
 /// How much of the poll loop a mechanism needs, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Polling {
-    /// While a consumer keeps up, its polls change no finish time.
+    /// While a consumer keeps up, its finish times follow from its arrivals alone.
     Skippable,
     /// That is so for one worker, but not for a pool.
     NeededByPool,

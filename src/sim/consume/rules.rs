@@ -18,8 +18,8 @@ pub struct Rules {
     /// Whether one worker handles each poll's records one after another.
     pub serial: bool,
     pub polling: Polling,
-    /// Whether it has a pool whose polls change nothing while that has room.
-    pub pool_skips_polls: bool,
+    /// Whether it has a pool that starts each record as it arrives, while there is room.
+    pub starts_on_arrival: bool,
     /// The most records that one poll takes.
     pub poll_records: u64,
     pub round_trip: Nanos,
@@ -56,7 +56,7 @@ impl Rules {
             serial,
             polling: (shared | config.mechanisms()).polling(),
             // A call to a downstream takes its turn whether or not a poll came before it.
-            pool_skips_polls: !serial
+            starts_on_arrival: !serial
                 && (shared | config.mechanisms()).iter().all(|it| {
                     it == Mechanism::Downstream || it.consequences().polling == Polling::Skippable
                 }),

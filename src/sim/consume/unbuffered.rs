@@ -100,8 +100,9 @@ impl Fetcher {
         let awaited = &mut self.links.get(link).awaited;
         while awaited.next_time() <= time {
             let index = awaited.first();
-            let (span, bytes) =
-                chunk(index, time - rules.delay, rules.fetch().partition_bytes, cluster);
+            // A chunk that is cut short leaves a record that is due, and so ends the attempt.
+            let most = rules.fetch().partition_bytes.min(room.bytes);
+            let (span, bytes) = chunk(index, time - rules.delay, most, cluster);
             let partition = &mut cluster.partitions[index];
             let log = &cluster.logs[partition.log];
             let next = ready_at(span.end, partition, log, rules);
@@ -118,9 +119,11 @@ impl Fetcher {
             let turn = rank << (u64::BITS - BITS - LINK_BITS) | partition.fetch.turn;
             self.unbuffered.keys.push(turn << BITS | self.polled.len() as u64);
             self.polled.push(span);
-            match next {
-                Some(next) => awaited.put_off_first(next),
-                None => (_, partition.fetch.is_awaited) = (awaited.remove_first(), false),
+            if let Some(next) = next {
+                awaited.put_off_first(next);
+            } else {
+                awaited.remove_first();
+                partition.fetch.is_awaited = false;
             }
         }
         awaited.next_time() > last_fetch

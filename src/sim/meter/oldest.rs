@@ -82,7 +82,8 @@ impl Oldest {
 }
 
 vectorised! {
-    /// Also returns a time that is no shorter than any wait.
+    /// Also returns a time that is no shorter than any wait: all their bits together, which is quicker
+    /// to find than the longest.
     fn first_created(records: &[Record], extras: &[Extra]) -> (Nanos, Nanos) {
         let each = records.iter().zip(extras).map(|(it, extra)| (it.appended - extra.wait, extra.wait));
         each.fold((Nanos::MAX, 0), |all, own| (all.0.min(own.0), all.1 | own.1))

@@ -51,19 +51,18 @@ impl FewPartitions {
                 partitions.sort_by_key(|&partition| cluster.partitions[partition].fetch.turn)
             }
         }
-        line_up(partitions, window, handler, rules, cluster)?;
+        let room = Polls::room_in_fetch(rules.fetch(), cluster.catalog);
+        let room = if rules.client.queue().is_none() {
+            room.min(rules.fetch().max_poll_records)
+        } else {
+            room
+        };
+        line_up(partitions, window, room, handler, rules, cluster)?;
         let (Buffers { few, polls: sizes, .. }, fetch) = (&mut *cluster.buffers, rules.fetch());
         let costs = (handler.batch_time, rules.wait_after);
-        let room = Polls::room_in_fetch(fetch, cluster.catalog);
         let polls = Polls::new(window.next_answer, rules.round_trip);
         let Found { last_poll, largest, ended, asked_at } = match rules.client {
-            Client::Java => few.find_polls::<true>(
-                polls,
-                window,
-                room.min(fetch.max_poll_records),
-                costs,
-                sizes,
-            ),
+            Client::Java => few.find_polls::<true>(polls, window, room, costs, sizes),
             Client::Librdkafka(_) => few.find_polls::<false>(polls, window, room, (0, 0), sizes),
         }?;
         let largest_poll = largest.min(fetch.max_poll_records);
@@ -195,6 +194,7 @@ fn rank_as_java_map(partitions: &mut [usize], cluster: &Cluster) -> Option<()> {
 fn line_up(
     partitions: &[usize],
     window: &Window,
+    room: u32,
     handler: &Handler,
     rules: &Rules,
     cluster: &mut Cluster,
@@ -207,6 +207,10 @@ fn line_up(
         let (partition, delay) = (&cluster.partitions[index], rules.delay);
         let records = cluster.logs[partition.log].tail_from(partition.fetch.offset)?.records;
         let (due, first) = (due_before(window.until, records, delay), times.len());
+        let earliest = partition.fetch.readable_from.max(window.next_answer);
+        if due.get(room as usize).is_some_and(|record| record.appended + delay <= earliest) {
+            return None;
+        }
         times.resize(first + due.len(), 0);
         handler.fill(
             partition.chance,
@@ -215,7 +219,6 @@ fn line_up(
             cluster.catalog,
             &mut times[first..],
         );
-        let earliest = partition.fetch.readable_from.max(window.next_answer);
         let ready = due.iter().map(|record| (record.appended + delay).max(earliest));
         arrivals.extend(ready.map(|time| time << RANK_BITS | rank));
         parts.push(first..times.len());

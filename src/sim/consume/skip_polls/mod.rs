@@ -1,4 +1,4 @@
-//! Fast paths for a consumer that keeps up, which skip the polls that change no finish time.
+//! Fast paths for a consumer that keeps up, which work out its finish times without making its polls.
 //!
 //! For a consumer with one worker, this file decides up to what time polls may be skipped.
 
@@ -17,6 +17,9 @@ use crate::sim::catalog::Catalog;
 use crate::sim::fast_path::FastPath;
 use crate::sim::store::Record;
 use crate::units::Nanos;
+
+/// A poll of so many records is quicker to make than to skip, if it costs time.
+const LARGE_POLL: u64 = 24;
 
 /// What one worker has learnt from its earlier attempts to skip polls.
 #[derive(Default)]
@@ -95,11 +98,10 @@ impl Consumer {
             && self.skip_polls(block_end, rules, cluster)
     }
 
-    /// A poll of librdkafka's can hold several fetches, and only fetches are worked out. Large polls
-    /// are quicker to make than to skip.
+    /// A poll of librdkafka's can hold several fetches, and only fetches are worked out.
     #[inline]
     fn can_skip_costly_polls(&self, rules: &Rules) -> bool {
-        rules.client.queue().is_none() && self.peak_in_flight < 24
+        rules.client.queue().is_none() && self.peak_in_flight < LARGE_POLL
     }
 
     #[inline(never)]

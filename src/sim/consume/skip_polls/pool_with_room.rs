@@ -12,7 +12,7 @@ impl Consumer {
     #[inline]
     pub fn try_starting_on_arrival(&mut self, until: Nanos, rules: &Rules, cluster: &mut Cluster) {
         let earliest = self.clock.max(self.pool.held_until).max(self.blocked_until);
-        if rules.pool_skips_polls
+        if rules.starts_on_arrival
             && self.fetcher.awaits_one_answer()
             && (earliest..until).contains(&self.fetcher.links.first.answered_at())
             && self.pool.can_start_at(rules) == Nanos::MAX

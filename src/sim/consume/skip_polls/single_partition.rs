@@ -1,6 +1,7 @@
 //! One worker that keeps up with one partition.
 //!
-//! Whole busy periods reduce to `finish = max(answer, previous finish) + handler time`.
+//! Whole busy periods reduce to `finish = max(answer, previous finish) + handler time`, where the
+//! first record of a poll also bears what that costs.
 
 use std::hint::select_unpredictable;
 

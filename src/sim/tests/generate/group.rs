@@ -170,6 +170,7 @@ impl Case {
             line!(self, "config.fetch.queue.backoff.ms = {}", self.pick(&[20, 20, 0]));
             self.one_of(&[
                 "config.queued.min.messages = 50",
+                "config.queued.min.messages = 1",
                 "config.queued.max.messages.kbytes = 9",
             ]);
         }

@@ -92,7 +92,9 @@ impl Clients {
         let steady = &mut self.steady;
         let (tally, line) = (&mut steady.tallies[queue], &steady.lines[connection]);
         if !tally.join(line, size) {
-            line.shares.then_some(())?;
+            if !line.shares {
+                return None;
+            }
             steady.fill(queue, size, now);
         } else if tally.request == NONE {
             steady.tallies[queue].request = steady.open(connection, now);
