@@ -246,8 +246,8 @@ pub fn hazards(group: &Group, shared: Mechanisms) -> impl Iterator<Item = Hazard
         Treatment::Hazard(hazard) => Some(hazard),
         Treatment::Exact | Treatment::Averaged | Treatment::LeftOut(_) => None,
     });
-    let Fetch { min_bytes, partition_bytes, total_bytes, .. } = group.fetch;
-    let is_unfilled = group.fetch.waits_for_bytes() && min_bytes.min(total_bytes) > partition_bytes;
+    let fetch = &group.fetch;
+    let is_unfilled = fetch.waits_for_bytes() && fetch.awaited_bytes() > fetch.partition_bytes;
     let own = [(may_overrun(group), Hazard::Overrun), (is_unfilled, Hazard::UnfilledFetches)];
     own.into_iter().filter_map(|(holds, hazard)| holds.then_some(hazard)).chain(used)
 }

@@ -236,6 +236,12 @@ impl Fetch {
     pub fn waits_for_bytes(&self) -> bool {
         self.min_bytes > 1 && self.max_wait > 0
     }
+
+    /// The bytes for which a broker holds a fetch back, which are no more than its answer can carry.
+    #[inline]
+    pub(crate) fn awaited_bytes(&self) -> u64 {
+        self.min_bytes.min(self.total_bytes)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -21,7 +21,7 @@ impl RunResult {
         let is_full = |it: usize| {
             seen.all.group_partitions[it].lag.at(stretch.1) as f64 * self.record_bytes(it) >= most
         };
-        let (mut missing, mut filling) = (fetch.min_bytes.min(fetch.total_bytes) as f64, 0.0);
+        let (mut missing, mut filling) = (fetch.awaited_bytes() as f64, 0.0);
         for other in self.group_partitions_of(id).filter(|&it| self.link(it, stretch) == Some(link))
         {
             match is_full(other) {
@@ -91,7 +91,7 @@ impl RunResult {
             for (link, (count, byte_rate)) in links.into_iter().filter(|it| it.1.0 > 0.0) {
                 // What a producer sends in one batch arrives together, and is at least one record.
                 let together = seconds(setup.longest_linger()).max(seconds(length) / count);
-                let filling = fetch.min_bytes.min(fetch.total_bytes) as f64 / byte_rate - together;
+                let filling = fetch.awaited_bytes() as f64 / byte_rate - together;
                 let wait = link.map_or(0.0, |_| filling.clamp(0.0, seconds(fetch.max_wait)));
                 (records, *own) = (records + count, *own + count * wait / 2.0);
             }

@@ -354,9 +354,9 @@ impl Consumer {
             self.pool.held_until = now + before;
             self.busy += u128::from(before);
         }
-        if before + rules.wait_after > 0 && rules.lockstep && in_flight > 0 {
-            self.spared_by_full_polls +=
-                i128::from(rules.spared_by_full_polls(before + rules.wait_after, in_flight));
+        let cost = self.handler.poll_cost(rules);
+        if cost > 0 && rules.lockstep && in_flight > 0 {
+            self.spared_by_full_polls += i128::from(rules.spared_by_full_polls(cost, in_flight));
         }
         self.peak_in_flight = self.peak_in_flight.max(in_flight);
     }

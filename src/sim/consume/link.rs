@@ -66,7 +66,7 @@ impl Link {
             let record = log.entry(offset, &mut partition.fetch.cursor).record;
             let size = cluster.catalog.bytes_of(record).min(fetch.partition_bytes - own);
             bytes += size;
-            if bytes >= fetch.min_bytes.min(fetch.total_bytes) {
+            if bytes >= fetch.awaited_bytes() {
                 return time;
             }
             let following = ready_at(offset + 1, partition, log, rules);

@@ -1,4 +1,4 @@
-//! The commonest poll needs no buffer: it finds that empty, and has room for all that has come.
+//! Most polls find the client's buffer empty and have room for every answer, so they bypass it.
 
 use super::answer::{chunk, ready_at};
 use super::fetch::{Fetcher, PollLimit, bytes_of};

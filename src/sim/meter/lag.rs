@@ -16,7 +16,9 @@ impl Meter<'_> {
             for (partition, reader) in
                 view.partitions.iter_mut().zip(&self.catalog.group_partitions)
             {
-                partition.backlogs.set_usual(usual_in(view.tenant, usual[reader.group]), now);
+                partition
+                    .backlogs
+                    .set_usual(usual_in(view.filter.tenant, usual[reader.group]), now);
             }
         }
     }
@@ -40,7 +42,10 @@ impl Meter<'_> {
         let has_waited = slice.has_waited();
         for view in &mut self.views {
             let oldest = &mut view.partitions[partition].oldest;
-            let own = view.tenant.map(|_| view.filter.keep(slice.records, 0_usize.., self.catalog));
+            let own = view
+                .filter
+                .tenant
+                .map(|_| view.filter.keep(slice.records, 0_usize.., self.catalog));
             match &own {
                 _ if !has_waited => {}
                 None => oldest.note_all(from, slice),

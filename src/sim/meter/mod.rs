@@ -88,9 +88,10 @@ impl<'a> Meter<'a> {
             for (partition, &Reader { group, log }) in
                 view.partitions.iter_mut().zip(&catalog.group_partitions)
             {
-                let waiting = if view.tenant.is_none() { logs[log].end() } else { 0 };
+                let waiting = if view.filter.tenant.is_none() { logs[log].end() } else { 0 };
                 partition.level = Level::starting_at(waiting, 0);
-                partition.backlogs = Backlogs::new(usual_in(view.tenant, usual[group]), waiting);
+                partition.backlogs =
+                    Backlogs::new(usual_in(view.filter.tenant, usual[group]), waiting);
             }
         }
         let mut sums = Vec::new();
@@ -129,7 +130,7 @@ impl<'a> Meter<'a> {
     }
 
     pub fn watched_tenants(&self) -> impl Iterator<Item = TenantId> {
-        self.views.iter().filter_map(|view| view.tenant)
+        self.views.iter().filter_map(|view| view.filter.tenant)
     }
 
     pub fn next_sample(&self) -> Nanos {

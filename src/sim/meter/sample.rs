@@ -153,7 +153,7 @@ impl Meter<'_> {
                 produced += count;
             }
             let senders = state.producers.iter().map(|producer| &producer.sender);
-            let unsent = match view.tenant {
+            let unsent = match view.filter.tenant {
                 None => senders.map(|sender| sender.unsent()).sum(),
                 Some(_) => {
                     let records = senders.flat_map(|sender| sender.each_unsent());
@@ -164,7 +164,7 @@ impl Meter<'_> {
             let emitted =
                 emitted.filter(|(it, _)| !it.is_copy() && view.includes(it.record, self.catalog));
             let unsent = unsent + emitted.count() as u64;
-            let offered = match view.tenant {
+            let offered = match view.filter.tenant {
                 None => state.producers.iter().flat_map(|it| it.source.offered()).sum(),
                 Some(_) => {
                     produced + shed.dropped + shed.deferred + shed.coalesced + shed.failed + unsent

@@ -11,8 +11,6 @@ use crate::sim::store::{Entry, Log, Offsets, Record};
 use crate::units::Nanos;
 
 pub struct ViewMeter {
-    /// `None` for all records.
-    pub tenant: Option<TenantId>,
     pub filter: TenantFilter,
     /// For each log: the records written so far, and the second copies, which are not among them.
     pub produced: Vec<u64>,
@@ -61,7 +59,6 @@ impl ViewMeter {
         let partitions = vec![PartitionMeter::default(); catalog.group_partitions.len()];
         let none = vec![0; catalog.topic_partitions.len()];
         Self {
-            tenant,
             filter: TenantFilter::new(tenant, catalog),
             produced: none.clone(),
             copies: none,
@@ -71,11 +68,11 @@ impl ViewMeter {
 
     #[inline]
     pub fn includes(&self, record: Record, catalog: &Catalog) -> bool {
-        self.tenant.is_none() || self.filter.passes(record, catalog)
+        self.filter.tenant.is_none() || self.filter.passes(record, catalog)
     }
 
     pub fn count(&self, records: &[Record], catalog: &Catalog) -> u64 {
-        match self.tenant {
+        match self.filter.tenant {
             None => records.len() as u64,
             Some(_) => records.iter().filter(|&&it| self.includes(it, catalog)).count() as u64,
         }

@@ -72,7 +72,7 @@ impl Offsets {
         before & bits(offset, 1) == 0
     }
 
-    /// Inserts offsets up to the first that is not new, and returns how many that were.
+    /// Inserts offsets up to the first that is not new, and returns how many it inserted.
     #[inline]
     pub fn insert_while_new(&mut self, offsets: impl Iterator<Item = u64>) -> usize {
         let (first_word, mut end, mut count) = (self.watermark / 64, self.end, 0);

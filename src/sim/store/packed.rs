@@ -196,7 +196,7 @@ fn halves(width: u8) -> impl Iterator<Item = (u8, u8)> {
 /// Writes the least value and each value's distance from it. Returns the range of the values.
 #[inline(always)]
 fn put(values: &[u64; CHUNK], out: &mut Vec<u8>) -> RangeInclusive<u64> {
-    // Values that lie close together are compared in 32 bits, which takes a quarter of the time.
+    // Values that lie close together are compared in 32 bits, for which AVX2 has instructions.
     let (origin, mut near, mut beyond) = (values[0].saturating_sub(1 << 31), [0; CHUNK], 0);
     for (near, value) in near.iter_mut().zip(values) {
         let distance = value.wrapping_sub(origin);

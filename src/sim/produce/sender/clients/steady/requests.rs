@@ -111,19 +111,13 @@ impl Clients {
         self.steady.tallies.push(Tally { connection, request: 0, records: 0, bytes: 0 });
         if connection == self.steady.lines.len() {
             let Client { ref config, most_in_flight, .. } = self.instances[instance];
+            let followed = if most_in_flight <= MOST_IN_FLIGHT { most_in_flight } else { 0 };
             self.steady.lines.push(Line {
                 first: NONE,
                 last: NONE,
                 sends_at: Nanos::MAX,
                 free_at: 0,
-                answers: vec![
-                    0;
-                    if most_in_flight <= MOST_IN_FLIGHT {
-                        most_in_flight as usize
-                    } else {
-                        0
-                    }
-                ],
+                answers: vec![0; followed as usize],
                 oldest: 0,
                 shares: config.library != ProducerClient::Librdkafka,
                 batch_records: config.batch_records,
