@@ -195,6 +195,13 @@ impl Consumer {
         }
     }
 
+    /// Moves the end of its wait inside `poll()`, and the callbacks that are to come after `from`.
+    fn move_wait(&mut self, from: Nanos, to: impl Fn(Nanos) -> Nanos) {
+        let halts = self.halts.iter_mut().rev().take_while(|halt| halt.1 > from);
+        let times = halts.flat_map(|(start, end)| [start, end]).chain([&mut self.blocked_until]);
+        times.filter(|time| **time > from).for_each(|time| *time = to(*time));
+    }
+
     fn note_halt(&mut self, mut from: Nanos, mut to: Nanos) {
         while let Some(last) = self.halts.pop_if(|last| last.1 >= from) {
             (from, to) = (from.min(last.0), to.max(last.1));
@@ -245,7 +252,12 @@ impl Consumer {
         if self.batch.running {
             self.busy -= u128::from(self.batch.ends.shorten_calls(from, wait_left));
         }
+        let wound_down_at = self.wound_down_at();
         self.busy -= self.pool.shorten_calls(from, wait_left);
+        if wound_down_at > from {
+            let sooner = wound_down_at.saturating_sub(self.wound_down_at());
+            self.move_wait(from, |time| time - sooner);
+        }
         self.busy -= u128::from(self.inbox.ends.shorten_calls(from, wait_left));
         self.fetcher.follow_leaders(now, rules, cluster);
         self.poll_bound = now;
@@ -258,12 +270,19 @@ impl Consumer {
         self.poll_bound = now;
     }
 
-    /// Stops everything until `thaw`.
-    pub fn freeze(&mut self, now: Nanos, thaw: Nanos, rules: &Rules) {
+    /// Stops everything until `thaw`. An earlier freeze may last until `stopped_until`.
+    pub fn freeze(&mut self, now: Nanos, stopped_until: Nanos, thaw: Nanos, rules: &Rules) {
         if self.polls_at(now, rules) {
             self.last_poll = now;
         }
+        // Handlers and callbacks stand still. The answer to a commit comes all the same.
+        let from = stopped_until.max(now);
+        if self.wound_down_at() > from || self.halts.last().is_some_and(|halt| halt.1 > from) {
+            self.move_wait(from, |time| time + thaw - from);
+        }
+        let later = self.halts.pop_if(|halt| halt.0 > thaw);
         self.note_halt(now, thaw);
+        self.halts.extend(later);
         let added = thaw.saturating_sub(self.clock.max(now));
         self.busy += u128::from(self.batch.ends.delay(added, now));
         self.busy += u128::from(self.inbox.ends.delay(added, now));

@@ -26,6 +26,12 @@ impl Consumer {
         until - now
     }
 
+    /// When the last of the records that it waits for will be done. It is 0 if there is none.
+    pub(super) fn wound_down_at(&self) -> Nanos {
+        let finishes = self.committed_early.iter().filter_map(|&id| self.pool.finish_of(id));
+        finishes.filter(|&finish| finish <= self.blocked_until).max().unwrap_or(0)
+    }
+
     /// The records whose commit a crash would take back.
     pub fn committed_early(&self) -> impl Iterator<Item = RecordId> {
         self.committed_early.iter().copied().filter(|&id| self.pool.holds(id))

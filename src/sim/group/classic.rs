@@ -62,6 +62,13 @@ impl Member {
         }
     }
 
+    /// Forgets a request to join that has yet to be sent. The member sends it at its next poll.
+    pub(super) fn hold_back_join(&mut self, now: Nanos, consumers: &Consumers) {
+        if self.joined && self.arrives_at > now + consumers.rules.round_trip / 2 {
+            (self.joined, self.hears_at) = (false, Some(now));
+        }
+    }
+
     fn has_rejoined(
         &mut self,
         Rejoined { at, arrives_at }: Rejoined,

@@ -199,10 +199,11 @@ impl Coordinator {
                 self.rebalance(cause, context);
             }
             None => {
-                self.members[index].crashed = why == CauseKind::Crash;
-                let frozen = process.frozen.contains(&context.now);
-                self.members[index].gone_since =
-                    Some(if frozen { process.frozen.start } else { context.now });
+                let (member, frozen) = (&mut self.members[index], &process.frozen);
+                member.crashed = why == CauseKind::Crash;
+                member.gone_since =
+                    Some(if frozen.contains(&context.now) { frozen.start } else { context.now });
+                member.hold_back_join(context.now, context.consumers);
             }
         }
     }

@@ -71,6 +71,16 @@ impl Delivery {
         }
     }
 
+    /// What this process waits for before it joins a rebalance, or what any does, may have moved.
+    pub fn hold_back_joins(&mut self, consumer: Option<u32>, now: Nanos, consumers: &Consumers) {
+        if let Self::Subscribed(coordinator) = self {
+            let members = coordinator.members.iter_mut();
+            members
+                .filter(|member| consumer.is_none_or(|it| it == member.consumer))
+                .for_each(|member| member.hold_back_join(now, consumers));
+        }
+    }
+
     /// Only a group without members takes a commit from an outsider.
     pub fn takes_outside_commits(&self) -> bool {
         match self {

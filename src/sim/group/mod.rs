@@ -162,6 +162,7 @@ impl Group {
             processes
                 .iter_mut()
                 .for_each(|process| process.consumer.follow_limits(now, &process.rules, cluster));
+            self.delivery.hold_back_joins(None, now, &self.consumers);
         }
         if config != before {
             let rules_for = |config| Arc::new(Rules::new(&config, self.shared, self.ever_pooled));
@@ -328,9 +329,11 @@ impl Group {
 
     fn freeze(&mut self, consumer: u32, now: Nanos, time: Nanos) {
         let process = &mut self.consumers.processes[consumer as usize];
-        let from = if process.frozen.contains(&now) { process.frozen.start } else { now };
-        process.frozen = from..process.frozen.end.max(now + time);
-        process.consumer.freeze(now, process.frozen.end, &self.consumers.rules);
+        let before = process.frozen.clone();
+        let from = if before.contains(&now) { before.start } else { now };
+        process.frozen = from..before.end.max(now + time);
+        process.consumer.freeze(now, before.end, process.frozen.end, &self.consumers.rules);
+        self.delivery.hold_back_joins(Some(consumer), now, &self.consumers);
         self.plan(now + time, Task::Thaw(consumer));
     }
 

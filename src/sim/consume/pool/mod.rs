@@ -331,8 +331,14 @@ impl Pool {
         self.jobs.iter().filter(|job| job.state != State::Vacant)
     }
 
-    pub fn holds(&self, RecordId { partition, offset }: RecordId) -> bool {
-        self.held().any(|job| (job.id.partition, job.id.offset) == (partition, offset))
+    pub fn holds(&self, id: RecordId) -> bool {
+        self.finish_of(id).is_some()
+    }
+
+    /// When the latest attempt at this record is over, if it has the record.
+    pub fn finish_of(&self, RecordId { partition, offset }: RecordId) -> Option<Nanos> {
+        let job = self.held().find(|job| (job.id.partition, job.id.offset) == (partition, offset));
+        job.map(|job| job.ends.finish())
     }
 
     /// The records of its own partitions that workers are handling, and when each will be done.
