@@ -161,10 +161,10 @@ impl Fetcher {
         self.await_next(index, rules, cluster);
     }
 
-    /// Whether it has nothing in hand, and fetches from only one broker.
+    /// Whether it has no record in hand.
     #[inline]
-    pub fn awaits_one_answer(&self) -> bool {
-        self.buffer.is_empty() && self.parked.is_empty() && self.links.is_single()
+    pub fn is_empty(&self) -> bool {
+        self.buffer.is_empty() && self.parked.is_empty()
     }
 
     /// The time from which a poll finds records.

@@ -2,16 +2,19 @@
 //!
 //! A Java poll hands over its records in the order of their partitions in a hash map. That order
 //! does not change when the poll ends, so one pass finds the polls and a second shares out their
-//! time. librdkafka hands over each fetch in the order in which it asks for the partitions.
+//! time. librdkafka hands over each fetch in the order in which it asks for the partitions, and polls
+//! its records one by one.
 
+use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::polls::Polls;
 use super::{Buffers, Skipped, Window, due_before, may_fill_queue};
 use crate::kafka::sort_as_java_map;
-use crate::sim::consume::client::Client;
+use crate::sim::consume::fetch::FetchState;
 use crate::sim::consume::handler::Handler;
+use crate::sim::consume::link::Links;
 use crate::sim::consume::{Cluster, GroupPartition, Rules};
 use crate::units::Nanos;
 
@@ -41,64 +44,122 @@ impl FewPartitions {
     pub(super) fn run(
         partitions: &mut [usize],
         window: &mut Window,
+        links: &mut Links,
         handler: &Handler,
         rules: &Rules,
         cluster: &mut Cluster,
     ) -> Option<Skipped> {
-        match rules.client {
-            Client::Java => rank_as_java_map(partitions, cluster)?,
-            Client::Librdkafka(_) => {
-                partitions.sort_by_key(|&partition| cluster.partitions[partition].fetch.turn)
-            }
-        }
-        let room = Polls::room_in_fetch(rules.fetch(), cluster.catalog);
-        let room = if rules.client.queue().is_none() {
-            room.min(rules.fetch().max_poll_records)
+        let (is_java, fetch) = (rules.client.queue().is_none(), rules.fetch());
+        let mut room = Polls::room_in_fetch(fetch, cluster.catalog);
+        if is_java {
+            rank_as_java_map(partitions, cluster)?;
+            room = room.min(fetch.max_poll_records);
         } else {
-            room
+            let place = |fetch: &FetchState| (fetch.link, fetch.turn);
+            partitions.sort_by_key(|&index| place(&cluster.partitions[index].fetch));
+        }
+        line_up(partitions, window, room, links, handler, rules, cluster)?;
+        let Buffers { few, polls: sizes, .. } = &mut *cluster.buffers;
+        let link_of = |rank: usize| cluster.partitions[partitions[rank]].fetch.link;
+        let has_one_link = link_of(0) == link_of(partitions.len() - 1);
+        let polls = if has_one_link {
+            merge(&mut few.arrivals, &few.parts, &mut few.spare);
+            Polls::new(links.get(link_of(0)).not_before, rules.round_trip)
+        } else {
+            few.merge_answers(link_of, rules.round_trip);
+            Polls::new(0, 0)
         };
-        line_up(partitions, window, room, handler, rules, cluster)?;
-        let (Buffers { few, polls: sizes, .. }, fetch) = (&mut *cluster.buffers, rules.fetch());
-        let costs = (handler.batch_time, rules.wait_after);
-        let polls = Polls::new(window.next_answer, rules.round_trip);
-        let Found { last_poll, largest, ended, asked_at } = match rules.client {
-            Client::Java => few.find_polls::<true>(polls, window, room, costs, sizes),
-            Client::Librdkafka(_) => few.find_polls::<false>(polls, window, room, (0, 0), sizes),
-        }?;
-        let largest_poll = largest.min(fetch.max_poll_records);
+        // Where each record is a poll, its time takes in what the poll costs.
+        let (batch_time, wait_after) = (handler.batch_time, rules.wait_after);
+        let wait = if is_java { 0 } else { wait_after };
+        let Found { last_poll, largest, ended, asked_at } = if is_java {
+            few.find_polls::<true>(polls, window, room, (batch_time, wait_after), sizes)?
+        } else {
+            few.times.iter_mut().for_each(|time| *time += batch_time + wait);
+            few.find_polls::<false>(polls, window, room, (0, 0), sizes)?
+        };
         sizes.truncate(last_poll as usize);
 
-        let Self { parts, times, polls, clocks, .. } = few;
-        let mut busy = handler.batch_time * u64::from(last_poll);
-        for (part, &index) in parts.iter_mut().zip(&*partitions) {
+        let Self { parts, times, polls, clocks, arrivals, .. } = few;
+        let (mut busy, mut count, mut last_start) = (0, 0, 0);
+        for (rank, part) in parts.iter_mut().enumerate() {
             part.end = part.start + polls[part.clone()].partition_point(|&poll| poll <= last_poll);
-            let partition = &mut cluster.partitions[index];
+            let partition = &mut cluster.partitions[partitions[rank]];
             let records = times[part.clone()].iter().zip(&polls[part.clone()]);
             partition.finished.times.extend(records.map(|(&time, &poll)| {
-                busy += time;
+                busy += time - wait;
                 clocks[poll as usize] += time;
-                clocks[poll as usize]
+                clocks[poll as usize] - wait
             }));
             if let Some(&poll) = polls[part.clone()].last() {
                 let offsets = partition.fetch.offset..partition.fetch.offset + part.len() as u64;
                 (partition.fetch.offset, partition.fetch.position) = (offsets.end, offsets.end);
-                partition.note_finished(offsets, clocks[poll as usize]);
+                partition.note_finished(offsets, clocks[poll as usize] - wait);
+                last_start = last_start.max(clocks[poll as usize] - times[part.end - 1]);
+                count += part.len();
             }
         }
-
         for (part, &index) in parts.iter().zip(&*partitions).filter(|it| it.0.end > it.0.start) {
             let commit = &mut cluster.partitions[index].commit;
-            commit.poll_ended = match rules.client {
-                Client::Java => clocks[polls[part.end - 1] as usize],
-                Client::Librdkafka(_) => commit.last_finish,
-            };
+            commit.poll_ended =
+                if is_java { clocks[polls[part.end - 1] as usize] } else { commit.last_finish };
         }
-        let partitions_read = few.put_read_first(partitions, cluster.partitions);
-        Some(Skipped { ended, asked_at, busy, largest_poll, partitions_read })
+
+        let link_of = |rank: usize| cluster.partitions[partitions[rank]].fetch.link;
+        if has_one_link {
+            links.get(link_of(0)).ask(asked_at, rules);
+        } else {
+            let mut answered = [None; Self::MOST];
+            for &answer in &arrivals[..count] {
+                answered[answer as usize % Self::MOST] = Some(answer >> RANK_BITS);
+            }
+            for (rank, time) in answered.into_iter().enumerate() {
+                if let Some(time) = time {
+                    let link = links.get(link_of(rank));
+                    link.ask(time.max(link.asked_at), rules);
+                }
+            }
+        }
+        let (last_poll, polls) =
+            if is_java { (asked_at, last_poll as usize) } else { (last_start, count) };
+        Some(Skipped {
+            ended: ended - wait,
+            last_poll,
+            polls,
+            busy: busy + if is_java { batch_time * polls as u64 } else { 0 },
+            largest_poll: largest.min(fetch.max_poll_records),
+            partitions_read: few.put_read_first(partitions, is_java, cluster.partitions),
+        })
     }
 
-    /// Each fetch moved its partitions to the back, and kept their order among themselves.
-    fn put_read_first(&self, partitions: &mut [usize], all: &[GroupPartition]) -> usize {
+    /// Puts the time of its fetch's answer in place of each arrival, and merges those. librdkafka
+    /// asks each broker again as soon as it has answered, whatever the worker does.
+    fn merge_answers(&mut self, link_of: impl Fn(usize) -> usize, round_trip: Nanos) {
+        let Self { parts, arrivals, spare, .. } = self;
+        let ranks = Vec::from_iter(0..parts.len());
+        let of_link = |ranks: &[usize]| {
+            let parts = &parts[ranks[0]..][..ranks.len()];
+            let all = parts[0].start..parts[parts.len() - 1].end;
+            merge(arrivals, parts, spare);
+            let mut polls = Polls::new(0, round_trip);
+            for arrival in &mut arrivals[all.clone()] {
+                polls.add_polled::<false>(*arrival >> RANK_BITS, 0);
+                *arrival = polls.asked_at() << RANK_BITS | (*arrival % (1 << RANK_BITS));
+            }
+            all
+        };
+        let by_link = ranks.chunk_by(|&a, &b| link_of(a) == link_of(b));
+        let by_link: Vec<_> = by_link.map(of_link).collect();
+        merge(arrivals, &by_link, spare);
+    }
+
+    /// Each of Java's fetches moved its partitions to the back, and kept their order among themselves.
+    fn put_read_first(
+        &self,
+        partitions: &mut [usize],
+        is_java: bool,
+        all: &[GroupPartition],
+    ) -> usize {
         let Self { parts, polls, .. } = self;
         let mut read: [usize; Self::MOST] = std::array::from_fn(|rank| rank);
         let fetches =
@@ -106,7 +167,8 @@ impl FewPartitions {
         let place = |rank: usize| all[partitions[rank]].fetch.turn;
         read[..partitions.len()].sort_by(|&a, &b| {
             let unread = parts[a].is_empty().cmp(&parts[b].is_empty());
-            unread.then_with(|| fetches(a).cmp(fetches(b))).then_with(|| place(a).cmp(&place(b)))
+            let fetched = || if is_java { fetches(a).cmp(fetches(b)) } else { Ordering::Equal };
+            unread.then_with(fetched).then_with(|| place(a).cmp(&place(b)))
         });
         read[..partitions.len()].iter_mut().for_each(|rank| *rank = partitions[*rank]);
         partitions.copy_from_slice(&read[..partitions.len()]);
@@ -195,11 +257,12 @@ fn line_up(
     partitions: &[usize],
     window: &Window,
     room: u32,
+    links: &mut Links,
     handler: &Handler,
     rules: &Rules,
     cluster: &mut Cluster,
 ) -> Option<()> {
-    let FewPartitions { parts, times, arrivals, spare, .. } = &mut cluster.buffers.few;
+    let FewPartitions { parts, times, arrivals, .. } = &mut cluster.buffers.few;
     parts.clear();
     times.clear();
     arrivals.clear();
@@ -207,7 +270,8 @@ fn line_up(
         let (partition, delay) = (&cluster.partitions[index], rules.delay);
         let records = cluster.logs[partition.log].tail_from(partition.fetch.offset)?.records;
         let (due, first) = (due_before(window.until, records, delay), times.len());
-        let earliest = partition.fetch.readable_from.max(window.next_answer);
+        let earliest =
+            partition.fetch.readable_from.max(links.get(partition.fetch.link).not_before);
         if due.get(room as usize).is_some_and(|record| record.appended + delay <= earliest) {
             return None;
         }
@@ -223,25 +287,25 @@ fn line_up(
         arrivals.extend(ready.map(|time| time << RANK_BITS | rank));
         parts.push(first..times.len());
     }
-    if may_fill_queue(times.len() as u64, rules, cluster.catalog) {
-        return None;
-    }
-    merge(arrivals, parts, spare);
-    Some(())
+    (!may_fill_queue(times.len() as u64, rules, cluster.catalog)).then_some(())
 }
 
-/// Merges sorted parts pair by pair. A general sort takes three times as long over so few.
-fn merge(values: &mut Vec<u64>, parts: &[Range<usize>], spare: &mut Vec<u64>) {
-    spare.resize(values.len(), 0);
-    let mut width = 1;
-    while width < parts.len() {
+/// Merges adjacent sorted parts pair by pair. A general sort takes three times as long over so few.
+fn merge(values: &mut [u64], parts: &[Range<usize>], spare: &mut Vec<u64>) {
+    spare.resize(spare.len().max(values.len()), 0);
+    let (mut from, mut to) = (values, &mut spare[..]);
+    let rounds = parts.len().next_power_of_two().ilog2();
+    for width in (0..rounds).map(|round| 1 << round) {
         for pair in parts.chunks(2 * width) {
             let (start, end) = (pair[0].start, pair[pair.len() - 1].end);
             let middle = pair.get(width).map_or(end, |part| part.start);
-            merge_two(&values[start..middle], &values[middle..end], &mut spare[start..end]);
+            merge_two(&from[start..middle], &from[middle..end], &mut to[start..end]);
         }
-        std::mem::swap(values, spare);
-        width *= 2;
+        (from, to) = (to, from);
+    }
+    if rounds % 2 == 1 {
+        let all = parts[0].start..parts[parts.len() - 1].end;
+        to[all.clone()].copy_from_slice(&from[all]);
     }
 }
 

@@ -35,17 +35,16 @@ pub struct Skipping {
 struct Window {
     /// When the worker is free.
     clock: Nanos,
-    /// The fetch that is out is answered no sooner than this.
-    next_answer: Nanos,
     until: Nanos,
     ticks: Ticks,
 }
 
-/// What one worker did while it skipped polls.
+/// What one worker did while it skipped polls. Its links have sent their next fetches.
 struct Skipped {
     ended: Nanos,
-    /// When it sent the fetch that is now out.
-    asked_at: Nanos,
+    last_poll: Nanos,
+    /// This is counted only if polls cost time.
+    polls: usize,
     busy: Nanos,
     largest_poll: u32,
     partitions_read: usize,
@@ -58,7 +57,7 @@ pub struct Buffers {
     sizes: Vec<u32>,
     /// For each record, when the fetch after its own was sent.
     asked: Vec<Nanos>,
-    /// The size of each skipped poll, if polls cost time.
+    /// The size of each of Java's skipped polls, if polls cost time.
     polls: Vec<u32>,
     few: FewPartitions,
 }
@@ -91,41 +90,35 @@ impl Consumer {
     ) -> bool {
         rules.polling <= Polling::NeededByPool
             && self.skipping.tried_until <= self.clock
-            && (self.handler.poll_cost(rules) == 0 || self.can_skip_costly_polls(rules))
-            && self.fetcher.awaits_one_answer()
+            && (self.handler.poll_cost(rules) == 0 || self.peak_in_flight < LARGE_POLL)
+            && self.fetcher.is_empty()
             && self.fetcher.ready_at() < stop
             && self.committer.can_catch_up(rules)
             && self.skip_polls(block_end, rules, cluster)
     }
 
-    /// A poll of librdkafka's can hold several fetches, and only fetches are worked out.
-    #[inline]
-    fn can_skip_costly_polls(&self, rules: &Rules) -> bool {
-        rules.client.queue().is_none() && self.peak_in_flight < LARGE_POLL
-    }
-
     #[inline(never)]
     fn skip_polls(&mut self, block_end: Nanos, rules: &Rules, cluster: &mut Cluster) -> bool {
-        let awaited = &self.fetcher.links.first.awaited;
-        let is_alone = awaited.count() == 1 && FastPath::SinglePartition.is_on();
-        let only = is_alone.then(|| awaited.first());
-        let (path, partitions) = match &only {
-            Some(partition) => (FastPath::SinglePartition, std::slice::from_ref(partition)),
-            None => (FastPath::FewPartitions, &self.fetcher.partitions[..]),
-        };
+        let busy_links = || self.fetcher.links.iter().filter(|link| link.awaited.count() > 0);
+        let count = busy_links().map(|link| link.awaited.count()).sum();
+        let is_alone = count == 1 && FastPath::SinglePartition.is_on();
+        let path = if is_alone { FastPath::SinglePartition } else { FastPath::FewPartitions };
+        // Java asks each broker again at a poll, so several do not hand records over as they arrive.
+        let can_skip =
+            path.is_on() && (rules.client.queue().is_some() || busy_links().count() == 1);
         let mut buffer = [0; FewPartitions::MOST];
-        let Some(read) = buffer.get_mut(..partitions.len()).filter(|_| path.is_on()) else {
+        let Some(read) = buffer.get_mut(..count).filter(|_| can_skip) else {
             self.skipping.tried_until = block_end;
             return false;
         };
-        read.copy_from_slice(partitions);
+        let awaited = busy_links().flat_map(|link| link.awaited.iter());
+        read.iter_mut().zip(awaited).for_each(|(read, (_, index, _))| *read = index);
         let mut window = self.window(read, block_end, rules, cluster);
-        let skipped = match only {
+        let (links, handler) = (&mut self.fetcher.links, &self.handler);
+        let skipped = match is_alone {
             _ if window.until <= self.clock => None,
-            Some(partition) => {
-                single_partition::run(partition, &mut window, &self.handler, rules, cluster)
-            }
-            None => FewPartitions::run(read, &mut window, &self.handler, rules, cluster),
+            true => single_partition::run(read[0], &mut window, links, handler, rules, cluster),
+            false => FewPartitions::run(read, &mut window, links, handler, rules, cluster),
         };
         self.skipping.tried_until = window.until;
         if let Some(tick) = window.ticks.found_busy {
@@ -134,11 +127,12 @@ impl Consumer {
             self.skipping.ticks = (2 * self.skipping.ticks + 1).min(1 << 16);
         }
 
-        let Some(Skipped { ended, asked_at, busy, largest_poll, partitions_read }) = skipped else {
+        let Some(Skipped { ended, last_poll, polls, busy, largest_poll, partitions_read }) =
+            skipped
+        else {
             return false;
         };
         path.note_taken();
-        self.fetcher.links.first.ask(asked_at, rules);
         (self.clock, self.busy) = (ended, self.busy + u128::from(busy));
         self.peak_in_flight = self.peak_in_flight.max(largest_poll.into());
         for &partition in &read[..partitions_read] {
@@ -147,11 +141,11 @@ impl Consumer {
         }
         self.committer.catch_up(ended, rules, cluster.partitions);
         if let cost @ 1.. = self.handler.poll_cost(rules) {
-            let polls = &cluster.buffers.polls;
-            let spared = polls.iter().map(|&size| rules.spared_by_full_polls(cost, size.into()));
+            let sizes = cluster.buffers.polls.iter().filter(|_| rules.poll_records > 1);
+            let spared = sizes.map(|&size| rules.spared_by_full_polls(cost, size.into()));
             self.spared_by_full_polls += spared.map(i128::from).sum::<i128>();
-            self.last_poll = asked_at;
-            self.await_commits(polls.len(), rules);
+            self.last_poll = last_poll;
+            self.await_commits(polls, rules);
         }
         true
     }
@@ -175,7 +169,7 @@ impl Consumer {
                 until = next_failure(partition, until, failures, delay, cluster).unwrap_or(until);
             }
         }
-        Window { clock: self.clock, next_answer: self.fetcher.links.first.not_before, until, ticks }
+        Window { clock: self.clock, until, ticks }
     }
 }
 

@@ -13,8 +13,8 @@ impl Consumer {
     pub fn try_starting_on_arrival(&mut self, until: Nanos, rules: &Rules, cluster: &mut Cluster) {
         let earliest = self.clock.max(self.pool.held_until).max(self.blocked_until);
         if rules.starts_on_arrival
-            && self.fetcher.awaits_one_answer()
-            && (earliest..until).contains(&self.fetcher.links.first.answered_at())
+            && self.fetcher.is_empty()
+            && (earliest..until).contains(&self.fetcher.links.answered_at())
             && self.pool.can_start_at(rules) == Nanos::MAX
             && FastPath::PoolWithRoom.take()
         {
@@ -25,7 +25,7 @@ impl Consumer {
     #[inline(never)]
     fn start_on_arrival(&mut self, until: Nanos, rules: &Rules, cluster: &mut Cluster) {
         let (room, mut busy) = (u64::from(rules.config.pool.max_in_flight), 0);
-        while let arrival = self.fetcher.links.first.answered_at()
+        while let arrival = self.fetcher.links.answered_at()
             && arrival < until
         {
             while self.pool.next_timer() <= arrival.min(self.pool.next_retry()) {
@@ -52,7 +52,7 @@ impl Consumer {
             }
             (self.clock, self.last_poll) = (arrival, arrival);
             self.peak_in_flight = self.peak_in_flight.max(self.pool.in_flight());
-            if !self.fetcher.awaits_one_answer() {
+            if !self.fetcher.is_empty() {
                 break;
             }
         }

@@ -1,7 +1,7 @@
 //! One worker that keeps up with one partition.
 //!
 //! Whole busy periods reduce to `finish = max(answer, previous finish) + handler time`, where the
-//! first record of a poll also bears what that costs.
+//! first record of a poll also bears what that costs. Each of librdkafka's polls has one record.
 
 use std::hint::select_unpredictable;
 
@@ -9,6 +9,7 @@ use super::polls::Polls;
 use super::{Buffers, Skipped, Window, due_before, may_fill_queue};
 use crate::sim::consume::client::Client;
 use crate::sim::consume::handler::Handler;
+use crate::sim::consume::link::Links;
 use crate::sim::consume::{Cluster, Rules};
 
 /// Records are taken this many at a time, so that the sum of their handler times cannot overflow.
@@ -18,6 +19,7 @@ const AT_A_TIME: usize = 128;
 pub fn run(
     index: usize,
     window: &mut Window,
+    links: &mut Links,
     handler: &Handler,
     rules: &Rules,
     cluster: &mut Cluster,
@@ -28,17 +30,18 @@ pub fn run(
         (Client::Librdkafka(_), 0) => run_as::<false, true>,
         (Client::Librdkafka(_), _) => run_as::<false, false>,
     };
-    run(index, window, handler, rules, cluster)
+    run(index, window, links, handler, rules, cluster)
 }
 
 fn run_as<const JAVA: bool, const ON_PAPER: bool>(
     index: usize,
     window: &mut Window,
+    links: &mut Links,
     handler: &Handler,
     rules: &Rules,
     cluster: &mut Cluster,
 ) -> Option<Skipped> {
-    let Window { clock, next_answer, mut until, ref mut ticks } = *window;
+    let Window { clock, mut until, ref mut ticks } = *window;
     let (partition, fetch) = (&mut cluster.partitions[index], rules.fetch());
     let (first, delay) = (partition.fetch.offset, rules.delay);
     let records = cluster.logs[partition.log].tail_from(first)?.records;
@@ -50,7 +53,8 @@ fn run_as<const JAVA: bool, const ON_PAPER: bool>(
     let Buffers { sizes, asked, polls: poll_sizes, .. } = &mut *cluster.buffers;
     sizes.resize(sizes.len().max(due.len()), 0);
     asked.resize(sizes.len(), 0);
-    let first_answer = next_answer.max(partition.fetch.readable_from);
+    let link = links.get(partition.fetch.link);
+    let first_answer = link.not_before.max(partition.fetch.readable_from);
     let mut polls = Polls::new(first_answer, if ON_PAPER { 0 } else { rules.round_trip });
     let finishes = &mut partition.finished.times;
     let earlier = finishes.len();
@@ -72,8 +76,9 @@ fn run_as<const JAVA: bool, const ON_PAPER: bool>(
                 polls.add_polled::<JAVA>(arrival, finish);
             } else {
                 let begins;
-                (begins, finish) = polls.add::<JAVA>(arrival, finish, polls_at);
-                *time += select_unpredictable(begins, batch_time, 0);
+                let free_at = if JAVA { finish } else { polls_at };
+                (begins, finish) = polls.add::<JAVA>(arrival, free_at, polls_at);
+                *time += select_unpredictable(begins || !JAVA, batch_time, 0);
             }
             (finish, busy) = (finish + *time, busy + *time);
             polls_at = finish + wait_after;
@@ -85,7 +90,8 @@ fn run_as<const JAVA: bool, const ON_PAPER: bool>(
     }
 
     let times = &finishes[earlier..];
-    let start_of = |at: usize| times[..at].last().map_or(clock, |&it| it).max(asked[at]);
+    let wait = if JAVA { 0 } else { wait_after };
+    let start_of = |at: usize| times[..at].last().map_or(clock, |&it| it + wait).max(asked[at]);
     if ticks.after(0) < until {
         (0..times.len()).any(|at| ticks.falls_in(start_of(at), times[at]));
         until = until.min(ticks.found_busy.unwrap_or(until));
@@ -109,7 +115,7 @@ fn run_as<const JAVA: bool, const ON_PAPER: bool>(
     if largest_dropped == largest {
         largest = largest_of(&sizes[..count]);
     }
-    let ended = times[..count].last().copied();
+    let last = count.checked_sub(1).map(|last| (start_of(last), times[last]));
     // On paper it changes only the polls, and one of them is as large as any can be, unless that
     // depends on the sizes of its records.
     if largest > room && room < fetch.max_poll_records && cluster.catalog.record_bytes.is_none() {
@@ -117,16 +123,18 @@ fn run_as<const JAVA: bool, const ON_PAPER: bool>(
         return None;
     }
     finishes.truncate(earlier + count);
-    let (ended, end) = (ended?, first + count as u64);
+    let ((started, ended), end) = (last?, first + count as u64);
     (partition.fetch.offset, partition.fetch.position, partition.commit.poll_ended) =
         (end, end, ended);
     partition.note_finished(first..end, ended);
-    if handler.poll_cost(rules) > 0 {
+    if JAVA && handler.poll_cost(rules) > 0 {
         keep_last_of_each_poll(&sizes[..count], poll_sizes);
     }
-    let (asked_at, largest_poll) =
-        (asked[count - 1], largest.min(room).min(fetch.max_poll_records));
-    Some(Skipped { ended, asked_at, busy, largest_poll, partitions_read: 1 })
+    link.ask(asked[count - 1], rules);
+    let (last_poll, polls) =
+        if JAVA { (link.asked_at, poll_sizes.len()) } else { (started, count) };
+    let largest_poll = largest.min(room).min(fetch.max_poll_records);
+    Some(Skipped { ended, last_poll, polls, busy, largest_poll, partitions_read: 1 })
 }
 
 /// `sizes` count up from 1 within each poll. Where one ends cannot be predicted, so there is no branch.
