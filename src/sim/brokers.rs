@@ -28,8 +28,8 @@ pub struct Brokers {
     states: Vec<(usize, Nanos)>,
     /// Otherwise the cluster is taken to be so large that no request waits for another.
     pub are_declared: bool,
-    /// Whether no broker restarts, and no event sets leaders.
-    pub are_steady: bool,
+    /// Whether no event sets leaders.
+    pub keep_leaders: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -68,7 +68,7 @@ impl Brokers {
         let keeps_leaders = |setup: &Setup| {
             setup.topics.iter().zip(&scenario.setup.topics).all(|(a, b)| a.leaders == b.leaders)
         };
-        let are_steady = changes.is_empty() && scenario.setups().all(|it| keeps_leaders(it.1));
+        let keep_leaders = scenario.setups().all(|it| keeps_leaders(it.1));
         let mut brokers = Self {
             logs: Vec::new(),
             present: 0..0,
@@ -76,7 +76,7 @@ impl Brokers {
             outages,
             changes,
             are_declared,
-            are_steady,
+            keep_leaders,
         };
         brokers.configure(&scenario.setup, catalog);
         brokers
@@ -116,6 +116,15 @@ impl Brokers {
     /// The first time after `time` at which a leader may change.
     pub fn next_change(&self, time: Nanos) -> Option<Nanos> {
         self.changes.get(self.changes.partition_point(|&change| change <= time)).copied()
+    }
+
+    /// From `time` until then, every broker is up and keeps its partitions.
+    pub fn calm_until(&self, time: Nanos) -> Nanos {
+        let is_down = |broker| self.is_down(broker, time);
+        match self.keep_leaders && !(0..self.outages.len()).any(is_down) {
+            true => self.next_change(time).unwrap_or(Nanos::MAX),
+            false => time,
+        }
     }
 
     pub fn changes_at(&self, time: Nanos) -> bool {

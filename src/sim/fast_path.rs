@@ -24,6 +24,8 @@ fast_paths! {
     DirectSend,
     /// While nothing can go wrong, a producer keeps neither batches nor timers.
     SteadyProducer,
+    /// It lays them down again once a restart or a full buffer is over.
+    SteadyAgain,
     /// Who leads each partition is worked out once between two changes of the brokers.
     KnownLeaders,
     /// Producers that share no counts run through a block one after another.

@@ -41,6 +41,7 @@ mod risks;
 mod store;
 #[cfg(test)]
 pub(crate) mod tests;
+mod time_sort;
 mod turns;
 
 use std::ops::ControlFlow;

@@ -127,7 +127,7 @@ mechanisms! {
     OrderedDispatch    Kept           Once       Skippable     MayWait       NoRelief;
     LockedDispatch     Swapped        Once       Skippable     MayWait       NoRelief;
     UnorderedWork      Swapped        Once       Skippable     Free          NoRelief;
-    UncommittedLimit   Kept           Once       NeededByPool  MayWait       NoRelief;
+    UncommittedLimit   Kept           Once       Skippable     MayWait       NoRelief;
     PoolInBatches      Kept           Once       NeededByPool  WaitIfUneven  NoRelief;
     CommitAfterPoll    Kept           Once       NeededByPool  Free          NoRelief;
     CommitBeforeBatch  Kept           Once       Needed        Free          NoRelief;

@@ -1,6 +1,7 @@
 //! Puts a block's handlings in time order, where several consumers can work on one sequence.
 
 use crate::sim::handling::Handling;
+use crate::sim::time_sort::TimeSort;
 use crate::units::Nanos;
 
 /// How much of a group's work must be sorted by time, from least to most.
@@ -36,15 +37,12 @@ pub struct TimeOrder<S = Step> {
     added: Vec<Pending<S>>,
     /// What was last handed over, as it was added.
     taken: Vec<Pending<S>>,
-    /// For each of those: the leading bits of its time, above its index.
-    keys: Vec<u64>,
-    spare_keys: Vec<u64>,
+    order: TimeSort,
 }
 
 impl<S> Default for TimeOrder<S> {
     fn default() -> Self {
-        let (added, taken, keys, spare_keys) = Default::default();
-        Self { added, taken, keys, spare_keys }
+        Self { added: Vec::new(), taken: Vec::new(), order: TimeSort::default() }
     }
 }
 
@@ -80,47 +78,12 @@ impl<S: Copy> TimeOrder<S> {
     pub fn take_before(&mut self, until: Nanos) -> Sorted<'_, S> {
         std::mem::swap(&mut self.added, &mut self.taken);
         self.added.clear();
-        self.sort();
         let items = &self.taken[..];
-        let due = self.keys.partition_point(|&it| items[it as u32 as usize].handling.at < until);
-        self.added.extend(Sorted { items, keys: &self.keys[due..] }.iter());
-        Sorted { items, keys: &self.keys[..due] }
-    }
-
-    /// Times are spread over the block, so two rounds of a radix sort leave few ties to settle.
-    fn sort(&mut self) {
-        let Self { taken: items, keys, spare_keys, .. } = self;
-        keys.clear();
-        keys.extend(items.iter().map(|it| it.handling.at));
-        if keys.is_empty() {
-            return;
-        }
-        let widen = |(first, last): (Nanos, Nanos), &at: &Nanos| (first.min(at), last.max(at));
-        let (first, last) = keys.iter().fold((Nanos::MAX, 0), widen);
-        let digit_bits = (items.len().ilog2() / 2 + 3).min(13);
-        let shift = (u64::BITS - (last - first).leading_zeros()).saturating_sub(2 * digit_bits);
-        keys.iter_mut().zip(0..).for_each(|(key, at)| *key = (*key - first) >> shift << 32 | at);
-        spare_keys.resize(keys.len(), 0);
-        sort_by_digit(keys, spare_keys, 32, digit_bits);
-        sort_by_digit(spare_keys, keys, 32 + digit_bits, digit_bits);
-        let handling = |key: &u64| &items[*key as u32 as usize].handling;
-        for tied in keys.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|it| it.len() > 1) {
-            tied.sort_by(|a, b| {
-                let (a, b) = (handling(a), handling(b));
-                a.at.cmp(&b.at).then_with(|| a.rank().cmp(&b.rank()))
-            });
-        }
-    }
-}
-
-fn sort_by_digit(from: &[u64], to: &mut [u64], shift: u32, bits: u32) {
-    let (mut starts, digit) =
-        (vec![0u32; 1 << bits], |key: u64| (key >> shift) as usize % (1 << bits));
-    from.iter().for_each(|&key| starts[digit(key)] += 1);
-    starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-    for &key in from {
-        let start = &mut starts[digit(key)];
-        to[*start as usize] = key;
-        *start += 1;
+        let rank = |index: usize| (items[index].handling.at, items[index].handling.rank());
+        self.order.sort(items.iter().map(|it| it.handling.at), rank);
+        let keys = self.order.indices();
+        let due = keys.partition_point(|&it| items[it as u32 as usize].handling.at < until);
+        self.added.extend(Sorted { items, keys: &keys[due..] }.iter());
+        Sorted { items, keys: &keys[..due] }
     }
 }

@@ -17,7 +17,7 @@ fn case_of(path: FastPath) -> &'static str {
         | CountInBulk | NoReplay | NoVersions | Packing => "w1-b",
         CloseInBulk => "w1-a",
         SteadyProducer => "chain",
-        KnownLeaders => "broker-restart",
+        KnownLeaders | SteadyAgain => "broker-restart",
         ProducersApart => "two-producers",
         CarriedTenant => "tenant-order",
         FewPartitions => "few-consumers",

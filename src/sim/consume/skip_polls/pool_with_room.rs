@@ -42,7 +42,7 @@ impl Consumer {
             let left = room - self.pool.in_flight();
             let records = left.min(rules.poll_records);
             let in_a_row = if rules.poll_records == 1 { left } else { records };
-            let limit = PollLimit { records, in_a_row, window: None };
+            let limit = PollLimit { records, in_a_row, window: rules.config.pool.max_uncommitted };
             for span in self.fetcher.poll(arrival, limit, rules, cluster) {
                 self.committer.watch(span.partition, &mut cluster.partitions[span.partition]);
                 for offset in span.start..span.end {

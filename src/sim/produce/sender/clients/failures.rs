@@ -53,7 +53,7 @@ impl Clients {
         self.list(index, now);
     }
 
-    fn broker_of(&self, queue: usize) -> usize {
+    pub(super) fn broker_of(&self, queue: usize) -> usize {
         self.connections[self.bundles[self.queues[queue].bundle].connection].broker
     }
 

@@ -41,6 +41,8 @@ pub struct Clients {
     spare_records: Vec<Vec<Record>>,
     spare_batches: Vec<Vec<Batch>>,
     steady: Steady,
+    /// With so many batches opened, it next tries to do without timers again.
+    tries_steady_at: u64,
     /// The most records and requests that `steady` may hold, once that has been worked out.
     steady_limits: Option<(u64, u64)>,
     /// Whether a broker takes up a connection's requests one at a time.
@@ -114,7 +116,7 @@ impl Clients {
             is_refresh_due: false,
             refreshes: 0,
         };
-        Self {
+        let mut clients = Self {
             network,
             instances: instances.iter().map(client).collect(),
             queues: Vec::new(),
@@ -126,11 +128,14 @@ impl Clients {
             longest_wait: 0,
             spare_records: Vec::new(),
             spare_batches: Vec::new(),
-            steady: Steady::new(brokers.are_steady),
+            steady: Steady::default(),
+            tries_steady_at: 0,
             steady_limits: None,
             has_brokers: brokers.are_declared,
             chance,
-        }
+        };
+        clients.begin_steadily(0, brokers);
+        clients
     }
 
     /// The system on paper has buffers only so that it can outlast a broker's restart.
@@ -159,6 +164,8 @@ impl Clients {
         self.advance(until, out);
         if self.steady.is_on {
             self.append_due(until, out);
+        } else {
+            self.drop_timers(until, out);
         }
     }
 
@@ -372,7 +379,7 @@ impl Clients {
     /// How many closed batches a queue has, and whether one is open.
     fn batches_of(&mut self, queue: usize) -> (usize, bool) {
         match self.steady.is_on {
-            true => self.steady_batches(queue),
+            true => self.steady.batches_of(queue),
             false => (self.queues[queue].closed.len(), self.queues[queue].full_at > 0),
         }
     }
@@ -394,7 +401,8 @@ impl Clients {
 
     /// The batches that it holds, in no particular order.
     fn batches(&self) -> impl Iterator<Item = &Batch> {
-        let queued = self.queues.iter().flat_map(|it| it.closed.iter().chain([&it.open]));
+        let queues = if self.steady.is_on { &[][..] } else { &self.queues };
+        let queued = queues.iter().flat_map(|it| it.closed.iter().chain([&it.open]));
         queued.chain(self.timers.batches())
     }
 

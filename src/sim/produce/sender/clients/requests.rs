@@ -3,9 +3,9 @@
 //! A request reaches its broker after half a round trip. A follower has its batches halfway through
 //! the replication, and consumers can fetch them once that is over, whatever `acks` is.
 
-use super::Clients;
 use super::batch::Batch;
 use super::timers::{Answer, Task};
+use super::{Bundle, Clients};
 use crate::model::{Acks, Network, Sending};
 use crate::sim::brokers::Brokers;
 use crate::sim::produce::Output;
@@ -23,12 +23,11 @@ impl Clients {
     /// Sends requests for as long as the bundle has a batch ready and its connection takes them.
     pub(super) fn send_ready(&mut self, index: usize, now: Nanos, brokers: &Brokers) {
         loop {
+            let ready = self.ready_at(&self.bundles[index]);
             let bundle = &mut self.bundles[index];
             let connection = &mut self.connections[bundle.connection];
             let (instance, broker) = (connection.instance, connection.broker);
             let client = &self.instances[instance];
-            let times = bundle.queues.iter().map(|&it| self.queues[it].ready_at(client.linger()));
-            let ready = times.fold(Nanos::MAX, Nanos::min);
             if ready > now {
                 bundle.due = Some(ready);
                 if ready < Nanos::MAX {
@@ -50,6 +49,17 @@ impl Clients {
         }
     }
 
+    /// When one of the bundle's batches first calls for a request.
+    #[inline(always)]
+    pub(super) fn ready_at(&self, bundle: &Bundle) -> Nanos {
+        let linger = self.instances[self.connections[bundle.connection].instance].linger();
+        bundle
+            .queues
+            .iter()
+            .map(|&it| self.queues[it].ready_at(linger))
+            .fold(Nanos::MAX, Nanos::min)
+    }
+
     fn send_request(&mut self, bundle: usize, now: Nanos, brokers: &Brokers) {
         let (bundle, mut batches) =
             (&mut self.bundles[bundle], self.spare_batches.pop().unwrap_or_default());
@@ -66,21 +76,41 @@ impl Clients {
         });
         self.connections[answer.connection].in_flight += 1;
         let taken = self.taken_up_at(answer.connection, now);
-        if brokers.ever_restart() {
+        let mut appended = taken + self.network.replication;
+        if brokers.ever_restart() && !self.will_succeed(&batches, now, appended, brokers) {
             let answered = self.meet_fate(batches, &mut answer, now, taken, brokers);
             return self.timers.set(answered, Task::Answer(answer));
         }
-        let lasts = batches.iter().map(|batch| self.queues[batch.queue].last_append);
-        let appended = lasts.fold(taken + self.network.replication, Nanos::max);
-        batches.iter().for_each(|batch| self.queues[batch.queue].last_append = appended);
+        if !brokers.keep_leaders {
+            let lasts = batches.iter().map(|batch| self.queues[batch.queue].last_append);
+            appended = lasts.fold(appended, Nanos::max);
+            batches.iter().for_each(|batch| self.queues[batch.queue].last_append = appended);
+        }
         let answered = self.answer_time(answer.connection, taken, appended);
         let oldest = batches.iter().map(|batch| batch.number).fold(u64::MAX, u64::min);
         for (at, task) in [(appended, Task::Append(batches)), (answered, Task::Answer(answer))] {
-            match brokers.are_steady {
+            match brokers.keep_leaders {
                 true => self.timers.set_for_request(at, oldest, task),
                 false => self.timers.set(at, task),
             }
         }
+    }
+
+    /// Whether no restart, past or to come, touches a request that would be `appended` then.
+    fn will_succeed(
+        &self,
+        batches: &[Batch],
+        now: Nanos,
+        appended: Nanos,
+        brokers: &Brokers,
+    ) -> bool {
+        appended + self.network.round_trip < brokers.calm_until(now)
+            && batches.iter().all(|&Batch { queue: index, failures, .. }| {
+                let queue = &self.queues[index];
+                failures == 0
+                    && queue.last_append < appended.max(1)
+                    && brokers.leader(queue.log, now) == self.broker_of(index)
+            })
     }
 
     /// When the broker takes up a request that is sent at `now`.
@@ -130,6 +160,8 @@ impl Clients {
         answer.is_cut_off = hears && crashed <= answered;
         connection.free_at = done.min(crashed);
 
+        // Their order in the request depends on whether timers were in use as they opened.
+        batches.sort_unstable_by_key(|batch| batch.queue);
         let mut is_stale = false;
         for batch in batches.drain(..) {
             let queue = &mut self.queues[batch.queue];

@@ -38,6 +38,9 @@ struct Timer {
     task: Task,
 }
 
+/// The tasks of requests that cannot fail have lower ranks than this, and all others higher ones.
+const OTHERS: u64 = 2 << 62;
+
 /// The place of the heap among the queues.
 const HEAP: usize = 3;
 
@@ -71,7 +74,7 @@ impl Timers {
         self.count += 1;
         let rank = match task {
             Task::Expire(instance) => 3 << 62 | instance as u64,
-            _ => 2 << 62 | self.count,
+            _ => OTHERS | self.count,
         };
         self.insert(at, rank, task);
     }
@@ -116,13 +119,35 @@ impl Timers {
         Some((at, timer?.task))
     }
 
-    fn tasks(&self) -> impl Iterator<Item = &Task> {
-        self.queues.iter().flatten().chain(&self.heap).map(|timer| &timer.task)
+    /// Takes the next task of a request that cannot fail, with its oldest batch and its time, and
+    /// drops those before it.
+    pub fn take_of_request(&mut self) -> Option<(u64, Nanos, Task)> {
+        loop {
+            let rank = self.first as u64;
+            let (at, task) = self.take_before(Nanos::MAX)?;
+            if rank < OTHERS {
+                return Some((rank / 2, at, task));
+            }
+        }
+    }
+
+    /// Whether it has only tasks of requests that cannot fail, and of batches that wait.
+    pub fn are_all_safe(&self) -> bool {
+        let waits = |task: &Task| matches!(task, Task::Send(_) | Task::Expire(_));
+        self.all().all(|timer| (timer.key as u64) < OTHERS || waits(&timer.task))
+    }
+
+    pub fn len(&self) -> usize {
+        self.queues.iter().map(VecDeque::len).sum::<usize>() + self.heap.len()
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Timer> {
+        self.queues.iter().flatten().chain(&self.heap)
     }
 
     /// The batches that are on their way, in no particular order.
     pub fn batches(&self) -> impl Iterator<Item = &Batch> {
-        self.tasks().flat_map(|task| match task {
+        self.all().flat_map(|timer| match &timer.task {
             Task::Append(batches) => &batches[..],
             Task::Lose(batch) => std::slice::from_ref(&**batch),
             Task::Answer(answer) => &answer.failed,

@@ -1,9 +1,8 @@
-//! The way of a record through the list: into a request, and from there into its log.
+//! The way of a record into a batch, and of that into a request.
 
 use std::hint::select_unpredictable;
 
-use super::Steady;
-use super::{CLOSED, Held, Line, MOST_IN_FLIGHT, NONE, Request, Tally};
+use super::{CLOSED, Departure, Held, Line, MOST_IN_FLIGHT, Request, Tally};
 use crate::model::ProducerClient;
 use crate::sim::catalog::Catalog;
 use crate::sim::produce::Output;
@@ -28,7 +27,7 @@ impl Clients {
             return false;
         }
         let known = self.instances[instance].queue(log);
-        let queue = known.unwrap_or_else(|| self.add_tally(instance, log, now, out));
+        let queue = known.unwrap_or_else(|| self.add_queue(instance, log, now, out));
         let connection = self.steady.tallies[queue].connection;
         let Some(request) = self.join_request(queue, connection, size, now) else {
             self.use_timers(now + 1, out);
@@ -79,141 +78,142 @@ impl Clients {
     }
 
     /// Counts a record into a request, and returns the low bits of its number. `None` if that takes
-    /// timers, since a full batch of librdkafka's would pass the others of its connection.
+    /// timers, since a broker is about to stop or a full batch of librdkafka's would pass others.
     #[inline(always)]
-    fn join_request(
+    pub(super) fn join_request(
         &mut self,
         queue: usize,
         connection: usize,
         size: u64,
         now: Nanos,
     ) -> Option<u32> {
-        self.send_due(connection, now + 1);
-        let steady = &mut self.steady;
-        let (tally, line) = (&mut steady.tallies[queue], &steady.lines[connection]);
-        if !tally.join(line, size) {
-            if !line.shares {
-                return None;
-            }
-            steady.fill(queue, size, now);
-        } else if tally.request == NONE {
-            steady.tallies[queue].request = steady.open(connection, now);
-        } else {
-            return Some(tally.request as u32);
+        let (tally, line) = (&mut self.steady.tallies[queue], &self.steady.lines[connection]);
+        let mut leaves = if line.shares { line.last } else { tally.leaves };
+        let (mut records, mut bytes) = (1, size);
+        let has_left = leaves.at <= now;
+        if !has_left {
+            let is_new = tally.leaves.request != leaves.request;
+            records += select_unpredictable(is_new, 0, tally.records);
+            bytes += select_unpredictable(is_new, 0, tally.bytes);
         }
-        Some(steady.tallies[queue].request as u32)
+        if bytes >= line.batch_bytes || records >= line.batch_records || now < line.waiting_until {
+            return self.fill(queue, size, now);
+        }
+        if has_left {
+            self.is_safe(connection, now).then_some(())?;
+            leaves = self.open(connection, now);
+        }
+        self.steady.tallies[queue] = Tally { connection, leaves, records, bytes };
+        Some(leaves.request as u32)
+    }
+
+    /// The same for a record that fills a batch or does not fit in it, or while requests wait.
+    #[inline(never)]
+    fn fill(&mut self, queue: usize, size: u64, now: Nanos) -> Option<u32> {
+        let Tally { connection, leaves, mut records, mut bytes } = self.steady.tallies[queue];
+        (self.steady.lines[connection].shares && self.is_safe(connection, now)).then_some(())?;
+        let line = &mut self.steady.lines[connection];
+        let Line { batch_records, batch_bytes, .. } = *line;
+        let own = line.unsent(now + 1).find(|it| it.request >= leaves.request);
+        let joins = own.is_some_and(|it| it.request == leaves.request);
+        let next = if joins && bytes + size > batch_bytes {
+            self.close(connection, leaves.request, now);
+            self.steady.lines[connection].unsent(now + 1).find(|it| it.request > leaves.request)
+        } else {
+            own
+        };
+        let next = next.unwrap_or_else(|| {
+            let line = &mut self.steady.lines[connection];
+            line.waiting.push_back(line.last);
+            line.waiting_until = line.last.at;
+            self.open(connection, now)
+        });
+        if next.request != leaves.request {
+            (records, bytes) = (0, 0);
+        }
+        (records, bytes) = (records + 1, bytes + size);
+        if bytes >= batch_bytes || records >= batch_records {
+            bytes = CLOSED;
+            self.close(connection, next.request, now);
+        }
+        self.steady.tallies[queue] = Tally { connection, leaves: next, records, bytes };
+        Some(next.request as u32)
+    }
+
+    /// Whether a request that opens now is sure to succeed.
+    #[inline(always)]
+    pub(super) fn is_safe(&self, connection: usize, now: Nanos) -> bool {
+        let line = &self.steady.lines[connection];
+        line.answered.max(now + line.linger) < self.steady.safe_until
+    }
+
+    /// Adds a request to the end of a line.
+    #[inline(always)]
+    fn open(&mut self, connection: usize, now: Nanos) -> Departure {
+        let (number, line) = (self.steady.newest() + 1, &mut self.steady.lines[connection]);
+        line.newest =
+            select_unpredictable(line.newest + 1 < line.answers.len(), line.newest + 1, 0);
+        line.free_at = line.last.at.max(line.answers.get(line.newest).copied().unwrap_or(0));
+        (line.last.request, line.broker_free_at) = (number, self.connections[connection].free_at);
+        let ready = now + line.linger;
+        let request = self.time_last(connection, now, ready);
+        let departure = Departure { request: number, at: request.sent };
+        self.steady.requests.push(request);
+        departure
+    }
+
+    /// A batch is full, and calls for its request at once. All but the last have been called for.
+    fn close(&mut self, connection: usize, request: u64, now: Nanos) {
+        let line = &self.steady.lines[connection];
+        if request == line.last.request && now < line.last.at {
+            self.connections[connection].free_at = line.broker_free_at;
+            let index = (request - self.steady.forgotten - 1) as usize;
+            let opened = self.steady.requests[index].opened;
+            self.steady.requests[index] = self.time_last(connection, opened, now);
+        }
+    }
+
+    /// Works out the times of a line's last request, for which a batch calls at `ready`.
+    #[inline(always)]
+    fn time_last(&mut self, connection: usize, opened: Nanos, ready: Nanos) -> Request {
+        let sent = ready.max(self.steady.lines[connection].free_at);
+        let taken = self.taken_up_at(connection, sent);
+        let appended = taken + self.network.replication;
+        let answered = self.answer_time(connection, taken, appended);
+        let line = &mut self.steady.lines[connection];
+        (line.last.at, line.answered) = (sent, answered);
+        if let Some(answer) = line.answers.get_mut(line.newest) {
+            *answer = answered;
+        }
+        Request { connection, opened, sent, appended, answered, records: 0, bytes: 0 }
     }
 
     #[cold]
-    fn add_tally(&mut self, instance: usize, log: usize, now: Nanos, out: &Output) -> usize {
+    fn add_queue(&mut self, instance: usize, log: usize, now: Nanos, out: &Output) -> usize {
         let queue = self.queue_for(instance, log, now, out.brokers);
-        let connection = self.bundles[self.queues[queue].bundle].connection;
-        self.steady.tallies.push(Tally { connection, request: 0, records: 0, bytes: 0 });
-        if connection == self.steady.lines.len() {
-            let Client { ref config, most_in_flight, .. } = self.instances[instance];
+        self.add_tallies();
+        queue
+    }
+
+    /// Gives a tally to each queue that has none, and a line to each connection.
+    pub(super) fn add_tallies(&mut self) {
+        let steady = &mut self.steady;
+        steady.tallies.extend(self.queues[steady.tallies.len()..].iter().map(|queue| Tally {
+            connection: self.bundles[queue.bundle].connection,
+            ..Tally::default()
+        }));
+        steady.lines.extend(self.connections[steady.lines.len()..].iter().map(|connection| {
+            let Client { ref config, most_in_flight, .. } = self.instances[connection.instance];
             let followed = if most_in_flight <= MOST_IN_FLIGHT { most_in_flight } else { 0 };
-            self.steady.lines.push(Line {
-                first: NONE,
-                last: NONE,
-                sends_at: Nanos::MAX,
-                free_at: 0,
+            Line {
+                answered: connection.free_at,
                 answers: vec![0; followed as usize],
-                oldest: 0,
                 shares: config.library != ProducerClient::Librdkafka,
                 batch_records: config.batch_records,
                 batch_bytes: config.batch_bytes,
                 linger: config.linger,
-            });
-        }
-        queue
-    }
-
-    /// Sends the requests of one connection that leave before `until`.
-    #[inline(always)]
-    fn send_due(&mut self, connection: usize, until: Nanos) {
-        while let Line { first, sends_at: sent, .. } = self.steady.lines[connection]
-            && sent < until
-        {
-            let taken = self.taken_up_at(connection, sent);
-            let appended = taken + self.network.replication;
-            let answered = self.answer_time(connection, taken, appended);
-            let request = self.steady.request(first);
-            (request.appended, request.answered) = (appended, answered);
-            let next = request.next;
-            let ready = if next == NONE { Nanos::MAX } else { self.steady.request(next).ready };
-            let line = &mut self.steady.lines[connection];
-            line.free_at = sent;
-            if let Some(answer) = line.answers.get_mut(line.oldest) {
-                *answer = answered;
-                line.oldest =
-                    select_unpredictable(line.oldest + 1 < line.answers.len(), line.oldest + 1, 0);
-                line.free_at = line.answers[line.oldest].max(sent);
+                ..Line::default()
             }
-            (line.first, line.sends_at) = (next, ready.max(line.free_at));
-        }
-    }
-
-    /// Appends the records that arrive before `until`.
-    pub fn append_due(&mut self, until: Nanos, out: &mut Output) {
-        // The room that was left is worked out afresh at the next record.
-        self.steady.most = 0;
-        for index in 0..self.steady.requests.len() {
-            if let Request { connection, appended: Nanos::MAX, .. } = self.steady.requests[index] {
-                self.send_due(connection, until);
-            }
-        }
-        let steady = &mut self.steady;
-        let (mut held, mut kept) = (std::mem::take(&mut steady.held), 0);
-        let is_alone = self.instances.len() == 1;
-        if !is_alone {
-            steady.make_places(&held, until);
-        }
-        let (logs, first) = (&mut *out.logs, (steady.forgotten + 1) as u32);
-        let Steady { requests, places, sorted, .. } = steady;
-        let (records, requests) = (&mut held[..], &mut requests[..]);
-        for at in 0..records.len() {
-            let Held { entry, log, request } = records[at];
-            let index = request.wrapping_sub(first) as usize;
-            let request = &mut requests[index];
-            if request.appended >= until {
-                (records[kept], kept) = (records[at], kept + 1);
-                continue;
-            }
-            if request.answered >= until {
-                request.records += 1;
-                request.bytes += out.catalog.bytes_of(entry.record);
-            }
-            if is_alone {
-                logs[log as usize].push_entry(entry.released_at(request.appended));
-            } else {
-                sorted[places[index] as usize] = (entry.released_at(request.appended), log);
-                places[index] += 1;
-            }
-        }
-        sorted.iter().for_each(|&(entry, log)| logs[log as usize].push_entry(entry));
-        held.truncate(kept);
-        let waits =
-            requests.iter().filter(|it| it.appended < until).map(|it| it.appended - it.opened);
-        self.longest_wait = waits.fold(self.longest_wait, Nanos::max);
-        let is_over = |it: &&Request| it.appended.max(it.answered) < until;
-        let over = steady.requests.iter().take_while(is_over).count();
-        steady.requests.drain(..over);
-        (steady.held, steady.forgotten) = (held, steady.forgotten + over as u64);
-    }
-
-    /// How many full batches a queue has, and whether one is open after them.
-    pub fn steady_batches(&mut self, queue: usize) -> (usize, bool) {
-        let connection = self.steady.tallies[queue].connection;
-        self.send_due(connection, self.steady.until);
-        let Tally { request: last, bytes, .. } = self.steady.tallies[queue];
-        let Line { first: mut request, shares, .. } = self.steady.lines[connection];
-        if last < request {
-            return (0, false);
-        }
-        let mut full = usize::from(bytes == CLOSED);
-        while shares && request != last {
-            (request, full) = (self.steady.request(request).next, full + 1);
-        }
-        (full, bytes != CLOSED)
+        }));
     }
 }
