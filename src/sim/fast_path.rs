@@ -36,6 +36,8 @@ fast_paths! {
     SinglePartition,
     /// One worker that keeps up with a few partitions skips its polls.
     FewPartitions,
+    /// So it does where they are on several brokers.
+    SeveralBrokers,
     /// A pool with room starts each record as it arrives, without lining it up.
     PoolWithRoom,
     /// A poll that takes a whole fetch bypasses the client's buffer.

@@ -48,6 +48,12 @@ impl<T: Player> Tournament<T> {
         Self { places: vec![value; 2 * count.next_power_of_two()] }
     }
 
+    /// The same in the memory that it has.
+    pub fn reset(&mut self, count: usize, value: T) {
+        self.places.clear();
+        self.places.resize(2 * count.next_power_of_two(), value);
+    }
+
     pub fn players(&self) -> &[T] {
         &self.places[self.places.len() / 2..]
     }

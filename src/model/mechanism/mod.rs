@@ -107,7 +107,7 @@ mechanisms! {
     PlacementByOrder   SplitsTenants  Once       Skippable     Free          NoRelief;
     SeveralProducers   SplitsTenants  Once       Skippable     Free          NoRelief;
     CustomPartitioner  Kept           Once       Skippable     Free          NoRelief;
-    Compaction         Kept           Once       Needed        Free          MayRelieve;
+    Compaction         Kept           Once       Skippable     Free          MayRelieve;
     Trace              Kept           Once       Skippable     Free          MayRelieve;
     ColumnKey          SplitsOrders   Once       Skippable     Free          NoRelief;
     TenantRhythm       Kept           Once       Skippable     Free          MayRelieve;

@@ -72,6 +72,10 @@ impl Fetcher {
             let partition = &mut cluster.partitions[index];
             self.start_transfer(index, partition, queue);
             let former = std::mem::replace(&mut partition.fetch.link, link);
+            if link != former && rules.client.queue().is_none() {
+                // A partition that is new to a fetch session comes last in it.
+                self.move_to_back(partition);
+            }
             self.links.get(former).awaited.remove(partition.fetch.seat, index);
             self.read_from(index, now + rules.round_trip, rules, cluster);
         }

@@ -27,6 +27,8 @@ pub struct Cleaner {
     pub next_look: Nanos,
     by_stream: Vec<Keys>,
     partitions: Vec<Partition>,
+    /// The offset and size of the record that each new one supersedes.
+    earlier: Vec<Option<(u64, u64)>>,
 }
 
 #[derive(Default)]
@@ -59,29 +61,42 @@ impl Cleaner {
             });
         }
         let partitions = catalog.logs_of(topic).map(|_| Partition::default()).collect();
-        Some(Self { rules, next_look: rules.backoff, by_stream, partitions })
+        Some(Self { rules, next_look: rules.backoff, by_stream, partitions, earlier: Vec::new() })
     }
 
-    /// Takes note of a record that has just been added to the last of its partition's `segments`.
+    /// Lists what each of these new records supersedes. A loop this short overlaps its cache misses.
+    pub(super) fn find_earlier(
+        &mut self,
+        partition: usize,
+        first: u64,
+        records: &[Record],
+        catalog: &Catalog,
+    ) {
+        let latest = &mut self.partitions[partition].latest;
+        let key = |record: Record| match self.by_stream[record.stream()] {
+            Keys::Unique => None,
+            Keys::ByOrder => Some(record.order()),
+            Keys::ByTenant { template } => {
+                Some(template * Record::MAX_ORDERS + catalog.tenant_of(record).map_or(0, u64::from))
+            }
+            Keys::Constant { template } => Some(template * Record::MAX_ORDERS),
+        };
+        self.earlier.clear();
+        self.earlier.extend(records.iter().zip(first..).map(|(&record, offset)| {
+            latest.insert(key(record)?, (offset, catalog.bytes_of(record)))
+        }));
+    }
+
+    /// Takes note of the new record at `index`, which has just been added to the last of `segments`.
     #[inline]
     pub(super) fn follow(
         &mut self,
         partition: usize,
         offset: u64,
-        record: Record,
+        index: usize,
         segments: &mut VecDeque<Segment>,
-        catalog: &Catalog,
     ) {
-        let key = match self.by_stream[record.stream()] {
-            Keys::Unique => return,
-            Keys::ByOrder => record.order(),
-            Keys::ByTenant { template } => {
-                template * Record::MAX_ORDERS + catalog.tenant_of(record).map_or(0, u64::from)
-            }
-            Keys::Constant { template } => template * Record::MAX_ORDERS,
-        };
-        let partition = &mut self.partitions[partition];
-        let earlier = partition.latest.insert(key, (offset, catalog.bytes_of(record)));
+        let (partition, earlier) = (&mut self.partitions[partition], self.earlier[index]);
         let Some((earlier, bytes)) = earlier.filter(|it| it.0 >= segments[0].start) else { return };
         partition.successions.push_back((offset, earlier));
         let active = segments.back().expect("it has the record").start;

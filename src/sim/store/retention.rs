@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::cleaner::Cleaner;
-use super::{Cursor, Log};
+use super::{Cursor, Log, Slice};
 use crate::model::{Retention, Scenario, TopicId};
 use crate::sim::catalog::Catalog;
 use crate::units::Nanos;
@@ -54,28 +54,34 @@ impl RetentionCheck {
         for (partition, (log, segments)) in partitions.enumerate() {
             self.cleaner.iter_mut().for_each(|cleaner| cleaner.forget_passed(partition, log));
             let filed = segments.back().map_or(log.start, |segment| segment.end);
-            log.each(filed..log.end(), &mut Cursor::default(), |offset, entry| {
-                let (time, bytes) = (entry.record.appended, catalog.bytes_of(entry.record));
-                let end = offset + 1;
-                match segments.back_mut() {
-                    Some(active)
-                        if active.bytes + bytes <= segment_bytes
-                            && time - active.first_time <= segment_time =>
-                    {
-                        (active.end, active.last_time) = (end, time);
-                        active.bytes += bytes;
-                    }
-                    _ => segments.push_back(Segment {
-                        start: offset,
-                        end,
-                        bytes,
-                        first_time: time,
-                        last_time: time,
-                        superseded: Vec::new(),
-                    }),
-                }
+            log.scan(filed..log.end(), &mut Cursor::default(), |first, Slice { records, .. }| {
                 if let Some(cleaner) = &mut self.cleaner {
-                    cleaner.follow(partition, offset, entry.record, segments, catalog);
+                    cleaner.find_earlier(partition, first, records, catalog);
+                }
+                for (index, &record) in records.iter().enumerate() {
+                    let (offset, time, bytes) =
+                        (first + index as u64, record.appended, catalog.bytes_of(record));
+                    let end = offset + 1;
+                    match segments.back_mut() {
+                        Some(active)
+                            if active.bytes + bytes <= segment_bytes
+                                && time - active.first_time <= segment_time =>
+                        {
+                            (active.end, active.last_time) = (end, time);
+                            active.bytes += bytes;
+                        }
+                        _ => segments.push_back(Segment {
+                            start: offset,
+                            end,
+                            bytes,
+                            first_time: time,
+                            last_time: time,
+                            superseded: Vec::new(),
+                        }),
+                    }
+                    if let Some(cleaner) = &mut self.cleaner {
+                        cleaner.follow(partition, offset, index, segments);
+                    }
                 }
             });
         }

@@ -21,6 +21,7 @@ fn case_of(path: FastPath) -> &'static str {
         ProducersApart => "two-producers",
         CarriedTenant => "tenant-order",
         FewPartitions => "few-consumers",
+        SeveralBrokers => "../everyday/fleet-metrics",
         PoolWithRoom | EnterPooled => "pool-ordered",
         UnbufferedPoll => "one-consumer",
         PollFirstChunk => "pool-overloaded",

@@ -3,11 +3,14 @@
 //! For a consumer with one worker, this file decides up to what time polls may be skipped.
 
 mod few_partitions;
+mod line_up;
 mod polls;
 mod pool_with_room;
+mod several_brokers;
 mod single_partition;
 
 use self::few_partitions::FewPartitions;
+use self::line_up::MOST_PARTITIONS;
 use super::commit::Ticks;
 use super::consumer::Consumer;
 use super::failure::fails;
@@ -103,10 +106,10 @@ impl Consumer {
         let count = busy_links().map(|link| link.awaited.count()).sum();
         let is_alone = count == 1 && FastPath::SinglePartition.is_on();
         let path = if is_alone { FastPath::SinglePartition } else { FastPath::FewPartitions };
-        // Java asks each broker again at a poll, so several do not hand records over as they arrive.
-        let can_skip =
-            path.is_on() && (rules.client.queue().is_some() || busy_links().count() == 1);
-        let mut buffer = [0; FewPartitions::MOST];
+        let takes_time = rules.client.queue().is_some() || rules.round_trip > 0;
+        let can_skip = path.is_on()
+            && (busy_links().count() == 1 || takes_time && FastPath::SeveralBrokers.is_on());
+        let mut buffer = [0; MOST_PARTITIONS];
         let Some(read) = buffer.get_mut(..count).filter(|_| can_skip) else {
             self.skipping.tried_until = block_end;
             return false;
@@ -118,7 +121,7 @@ impl Consumer {
         let skipped = match is_alone {
             _ if window.until <= self.clock => None,
             true => single_partition::run(read[0], &mut window, links, handler, rules, cluster),
-            false => FewPartitions::run(read, &mut window, links, handler, rules, cluster),
+            false => few_partitions::run(read, &mut window, links, handler, rules, cluster),
         };
         self.skipping.tried_until = window.until;
         if let Some(tick) = window.ticks.found_busy {
@@ -163,7 +166,13 @@ impl Consumer {
         let passed =
             if fetches.any(|it| it.position != it.offset) { 0 } else { self.skipping.ticks };
         let mut until = block_end.min(ticks.after(passed)).min(self.pool.next_retry());
-        if let Some(failures) = &rules.config.failures {
+        let has_holes = |&index: &usize| {
+            let partition = &cluster.partitions[index];
+            cluster.logs[partition.log].has_holes_from(partition.fetch.position)
+        };
+        if partitions.iter().any(has_holes) {
+            until = self.clock;
+        } else if let Some(failures) = &rules.config.failures {
             let delay = rules.delay;
             for &partition in partitions {
                 until = next_failure(partition, until, failures, delay, cluster).unwrap_or(until);

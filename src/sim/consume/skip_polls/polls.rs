@@ -10,6 +10,17 @@ use crate::model::Fetch;
 use crate::sim::catalog::Catalog;
 use crate::units::Nanos;
 
+/// A record as its worker comes to it.
+pub struct Taken {
+    /// That of its partition.
+    pub rank: usize,
+    /// Whether it is the first of a Java poll, or of one of librdkafka's fetches.
+    pub begins: bool,
+    pub start: Nanos,
+    /// When its broker is asked again.
+    pub asked_at: Nanos,
+}
+
 pub struct Polls {
     round_trip: Nanos,
     /// The next fetch is answered no sooner than this.
