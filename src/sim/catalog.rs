@@ -268,6 +268,11 @@ impl Catalog {
         self.numbered as usize + self.names.len() + traced.sum::<usize>()
     }
 
+    /// Whether tables by tenant stay in a core's own cache.
+    pub fn has_few_tenants(&self) -> bool {
+        self.tenant_count() <= 20_000
+    }
+
     /// `buffer` holds a numbered tenant's name.
     pub fn tenant_name<'a>(&'a self, tenant: TenantId, buffer: &'a mut String) -> &'a str {
         if let Some((first, recording)) = self.traces.iter().rfind(|it| it.0 <= tenant) {
@@ -311,6 +316,10 @@ impl Catalog {
     ) {
         tenants.clear();
         let Some(first) = records.first() else { return };
+        let tenant_of = |&record: &Record| self.tenant_of(record).expect("a producer has made it");
+        if self.has_few_tenants() {
+            return tenants.extend(records.iter().map(tenant_of));
+        }
         // Named tenants come first, so the last stream is the one that may have a large table.
         let last = records.iter().fold(first.stream(), |last, it| last.max(it.stream()));
         if let StreamTenants::Weighted { table, chance, .. } = &self.streams[last].tenants {
@@ -323,8 +332,7 @@ impl Catalog {
                 table.warm_up(&draws[..records.len()]);
             }
         }
-        tenants
-            .extend(records.iter().map(|&it| self.tenant_of(it).expect("a producer has made it")));
+        tenants.extend(records.iter().map(tenant_of));
         std::hint::black_box(tenants.iter().fold(0, |all, &id| all ^ table(id)));
     }
 

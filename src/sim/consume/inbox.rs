@@ -127,8 +127,8 @@ impl Consumer {
         }
         let (count, cost) = (self.inbox.left() as u64, self.handler.batch_time);
         if cost > 0 {
-            let share = (count as f64 / rules.poll_records as f64).min(1.0);
-            self.spared_by_full_polls += i128::from((cost as f64 * (1.0 - share)) as i64);
+            let polled = count.min(rules.poll_records);
+            self.spared_by_full_polls += i128::from(rules.spared_by_full_polls(cost, polled));
             self.inbox.overhead = cost;
         }
     }

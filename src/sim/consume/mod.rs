@@ -17,6 +17,7 @@ mod inbox;
 mod link;
 mod member;
 mod pool;
+mod pool_with_room;
 mod rate_limits;
 mod rejoin;
 mod rules;

@@ -42,18 +42,21 @@ impl Meter<'_> {
         let has_waited = slice.has_waited();
         for view in &mut self.views {
             let oldest = &mut view.partitions[partition].oldest;
-            let own = view
-                .filter
-                .tenant
-                .map(|_| view.filter.keep(slice.records, 0_usize.., self.catalog));
-            match &own {
-                _ if !has_waited => {}
-                None => oldest.note_all(from, slice),
-                Some((_, indices)) => indices
-                    .iter()
-                    .for_each(|&index| oldest.note(from + index as u64, &slice.entry(index))),
-            }
-            let records = own.as_ref().map_or(slice.records, |it| &it.0);
+            let mut own = Vec::new();
+            let records = if view.filter.tenant.is_some() {
+                own.extend(view.filter.pick(slice.records, self.catalog).map(|index| {
+                    if has_waited {
+                        oldest.note(from + index as u64, &slice.entry(index));
+                    }
+                    slice.records[index]
+                }));
+                &own
+            } else {
+                if has_waited {
+                    oldest.note_all(from, slice);
+                }
+                slice.records
+            };
             let meter = &mut view.partitions[partition];
             follow_records(&mut meter.level, records, &meter.settled);
             meter.backlogs.follow(records, &meter.settled);

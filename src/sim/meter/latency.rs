@@ -10,7 +10,7 @@ use super::{partitions_in_scope, tenant_in_scope};
 use crate::model::{Query, Scenario};
 use crate::observed::schedule::round_step;
 use crate::observed::{Histogram, Observations};
-use crate::sim::catalog::Catalog;
+use crate::sim::catalog::{Catalog, TenantId};
 use crate::sim::fast_path::FastPath;
 use crate::sim::store::{CHUNK, Entry, Record, Times};
 use crate::units::Nanos;
@@ -131,14 +131,18 @@ impl<'a> Latencies<'a> {
         }
     }
 
-    /// Shows the checks on tenants what [`Latencies::record_all`] has had.
+    /// Shows the checks on a tenant its part of what [`Latencies::record_all`] has had, as the
+    /// creation and the finish of each record.
     #[inline]
-    pub fn record_by_tenant(&mut self, partition: usize, records: &[Record], finishes: &[Nanos]) {
-        for window in &mut self.narrow_windows {
-            let (records, finishes) =
-                window.filter.keep(records, finishes.iter().copied(), self.catalog);
-            for (record, at) in records.into_iter().zip(finishes) {
-                window.record(partition, record.appended, at, self.ended, &mut self.bytes);
+    pub fn record_of_tenant(
+        &mut self,
+        tenant: Option<TenantId>,
+        partition: usize,
+        times: impl Iterator<Item = (Nanos, Nanos)> + Clone,
+    ) {
+        for window in self.narrow_windows.iter_mut().filter(|it| it.filter.tenant == tenant) {
+            for (created, at) in times.clone() {
+                window.record(partition, created, at, self.ended, &mut self.bytes);
             }
         }
     }

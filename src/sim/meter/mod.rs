@@ -163,7 +163,11 @@ impl<'a> Meter<'a> {
     ) {
         if let Some(latencies) = &mut self.stage_latencies {
             latencies.record_all(partition, records, finishes);
-            latencies.record_by_tenant(partition, records, finishes);
+            for ViewMeter { filter, .. } in &mut self.views[1..] {
+                let (tenant, own) = (filter.tenant, filter.pick(records, self.catalog));
+                let times = own.map(|index| (records[index].appended, finishes[index]));
+                latencies.record_of_tenant(tenant, partition, times);
+            }
         }
     }
 
@@ -199,15 +203,16 @@ impl<'a> Meter<'a> {
         let total = self.latencies.record_all(partition, records, finishes);
         meter.peak_age = meter.peak_age.max(total.max);
         latency::add_by_stream(records, finishes, total.sum, &mut self.by_stream[group]);
-        self.latencies.record_by_tenant(partition, records, finishes);
-        for view in &mut self.views[1..] {
-            let (records, finishes) =
-                view.filter.keep(records, finishes.iter().copied(), self.catalog);
-            let ages = records.iter().zip(&finishes).map(|(it, finish)| finish - it.appended);
-            let meter = &mut view.partitions[partition];
-            meter.processed += records.len() as u64;
-            meter.peak_age = ages.fold(meter.peak_age, Nanos::max);
-            meter.settled.extend(finishes);
+        for ViewMeter { filter, partitions, .. } in &mut self.views[1..] {
+            let (tenant, own) = (filter.tenant, filter.pick(records, self.catalog));
+            let times = own.map(|index| (records[index].appended, finishes[index]));
+            self.latencies.record_of_tenant(tenant, partition, times.clone());
+            let meter = &mut partitions[partition];
+            meter.processed += times.len() as u64;
+            meter.settled.extend(times.map(|(created, finish)| {
+                meter.peak_age = meter.peak_age.max(finish - created);
+                finish
+            }));
         }
         if !self.splits.watched.is_empty() {
             records.iter().zip(finishes).for_each(|(&record, &at)| self.splits.settled(record, at));

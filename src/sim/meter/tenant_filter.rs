@@ -9,6 +9,7 @@ pub struct TenantFilter {
     pub tenant: Option<TenantId>,
     /// Whether each stream's records pass, where that is the same for them all.
     by_stream: Vec<Option<bool>>,
+    picked: Vec<usize>,
 }
 
 impl TenantFilter {
@@ -19,7 +20,8 @@ impl TenantFilter {
             (_, StreamTenants::Even { count: 1, .. }) => Some(true),
             _ => None,
         };
-        Self { tenant, by_stream: catalog.streams.iter().map(|it| passes(&it.tenants)).collect() }
+        let by_stream = catalog.streams.iter().map(|it| passes(&it.tenants)).collect();
+        Self { tenant, by_stream, picked: Vec::new() }
     }
 
     #[inline(always)]
@@ -27,21 +29,19 @@ impl TenantFilter {
         self.by_stream[record.stream()].unwrap_or_else(|| catalog.tenant_of(record) == self.tenant)
     }
 
-    /// Lists the records that pass, each with what `beside` has for it. Which they are cannot be
-    /// predicted, so there is no branch.
-    pub fn keep<T: Copy + Default>(
-        &self,
+    /// The indices of the records that pass. Which they are cannot be predicted, so there is no branch.
+    pub fn pick(
+        &mut self,
         records: &[Record],
-        beside: impl Iterator<Item = T>,
         catalog: &Catalog,
-    ) -> (Vec<Record>, Vec<T>) {
-        let (mut kept, mut count) = ((records.to_vec(), vec![T::default(); records.len()]), 0);
-        for (&record, other) in records.iter().zip(beside) {
-            (kept.0[count], kept.1[count]) = (record, other);
+    ) -> impl ExactSizeIterator<Item = usize> + Clone + use<'_> {
+        let (mut picked, mut count) = (std::mem::take(&mut self.picked), 0);
+        picked.resize(picked.len().max(records.len()), 0);
+        for (index, &record) in records.iter().enumerate() {
+            picked[count] = index;
             count += usize::from(self.passes(record, catalog));
         }
-        kept.0.truncate(count);
-        kept.1.truncate(count);
-        kept
+        self.picked = picked;
+        self.picked[..count].iter().copied()
     }
 }

@@ -196,35 +196,17 @@ fn halves(width: u8) -> impl Iterator<Item = (u8, u8)> {
 /// Writes the least value and each value's distance from it. Returns the range of the values.
 #[inline(always)]
 fn put(values: &[u64; CHUNK], out: &mut Vec<u8>) -> RangeInclusive<u64> {
-    // Values that lie close together are compared in 32 bits, for which AVX2 has instructions.
-    let (origin, mut near, mut beyond) = (values[0].saturating_sub(1 << 31), [0; CHUNK], 0);
-    for (near, value) in near.iter_mut().zip(values) {
-        let distance = value.wrapping_sub(origin);
-        (*near, beyond) = (distance as u32, beyond | distance);
-    }
-    let is_near = beyond >> 32 == 0 && origin < 1 << 63;
-    let (least, most) = if is_near {
-        let (least, most) =
-            near.iter().fold((u32::MAX, 0), |all, &it| (all.0.min(it), all.1.max(it)));
-        (origin + u64::from(least), origin + u64::from(most))
-    } else {
-        values.iter().fold((u64::MAX, 0), |all, &it| (all.0.min(it), all.1.max(it)))
-    };
+    let (least, most) =
+        values.iter().fold((u64::MAX, 0), |all, &it| (all.0.min(it), all.1.max(it)));
     let width = (u64::BITS - (most - least).leading_zeros()) as u8;
     out.extend(least.to_le_bytes());
     out.push(width);
-    let packer = BitPacker4x::new();
+    let (packer, mut half) = (BitPacker4x::new(), [0; CHUNK]);
     for (shift, width) in halves(width) {
-        if is_near {
-            near.iter_mut().for_each(|half| *half -= (least - origin) as u32);
-        } else {
-            near.iter_mut()
-                .zip(values)
-                .for_each(|(half, it)| *half = ((it - least) >> shift) as u32);
-        }
+        half.iter_mut().zip(values).for_each(|(half, it)| *half = ((it - least) >> shift) as u32);
         let mut at = out.len();
         out.resize(at + CHUNK / 8 * usize::from(width), 0);
-        for block in near.as_chunks::<BLOCK>().0 {
+        for block in half.as_chunks::<BLOCK>().0 {
             at += packer.compress(block, &mut out[at..], width);
         }
     }

@@ -19,6 +19,9 @@ pub struct Place {
 /// This stands for the place of a record that is in no sequence.
 const NOWHERE: Place = Place { value: u64::MAX, seq: 0 };
 
+/// A table of at most so many bytes stays in a core's own cache.
+const CACHED: usize = 1 << 18;
+
 pub struct Sequences {
     pub by: OrderedBy,
     /// For each value, one past the highest place seen.
@@ -113,7 +116,20 @@ impl Sequences {
         place: impl Fn(usize) -> Option<Place>,
         OutOfTurn { ahead, behind, places }: &mut OutOfTurn,
     ) {
-        let first = self.advance_in_turn(records, |_| true);
+        let first = match &mut self.next {
+            Next::Long(pages) if self.by != OrderedBy::None && pages.bytes() <= CACHED => {
+                let advances = |&index: &usize| {
+                    place(index).is_some_and(|Place { value, seq }| {
+                        let next = pages.at(value);
+                        let fits = *next == seq;
+                        *next += u64::from(fits);
+                        fits
+                    })
+                };
+                (0..records.len()).take_while(advances).count()
+            }
+            _ => self.advance_in_turn(records, |_| true),
+        };
         ahead.resize(records.len() - first, Turn::default());
         behind.resize(records.len() - first, Turn::default());
         let (lists, mut counts) = ([&mut ahead[..], &mut behind[..]], [0; 2]);

@@ -128,16 +128,13 @@ impl Pool {
         cluster: &mut Cluster,
     ) -> u128 {
         let job = self.take(id, now, rules, cluster);
-        let time = job.time(handler, cluster.catalog);
         let (ticket, exclusion) = (job.ticket, job.exclusion);
         if self.workers_taken >= rules.config.pool.workers {
             self.dispatcher.add(ticket, exclusion);
         } else if self.dispatcher.join_line(ticket, exclusion) {
             self.workers_taken += 1;
             if self.dispatcher.try_lock(ticket, exclusion) {
-                let ends = cluster.limits.queue_for_downstream(now..now + time, rules);
-                self.run(ticket, ends);
-                return (ends.finish() - now).into();
+                return self.begin_attempt(ticket, now, rules, handler, cluster).into();
             }
         }
         0
@@ -193,7 +190,7 @@ impl Pool {
     // ---- Working
 
     /// Starts what free workers can take, and returns how long that keeps them busy.
-    #[inline]
+    #[inline(never)]
     pub fn start(
         &mut self,
         now: Nanos,
@@ -221,8 +218,7 @@ impl Pool {
         busy
     }
 
-    // In line, this would have the loop above load all that it needs, although it mostly runs once.
-    #[inline(never)]
+    #[inline(always)]
     fn begin_attempt(
         &mut self,
         ticket: Ticket,

@@ -68,10 +68,9 @@ pub fn run(
     cluster: &mut Cluster,
 ) -> Option<Skipped> {
     let (is_java, fetch) = (rules.client.queue().is_none(), rules.fetch());
-    let mut room = Polls::room_in_fetch(fetch, cluster.catalog);
+    let room = Polls::room(rules, cluster.catalog);
     if is_java {
         rank_as_java_map(partitions, cluster)?;
-        room = room.min(fetch.max_poll_records);
     } else {
         let place = |fetch: &FetchState| (fetch.link, fetch.turn);
         partitions.sort_by_key(|&index| place(&cluster.partitions[index].fetch));

@@ -1,11 +1,10 @@
-//! Fast paths for a consumer that keeps up, which work out its finish times without making its polls.
+//! Fast paths for one worker that keeps up, which work out its finish times without making its polls.
 //!
-//! For a consumer with one worker, this file decides up to what time polls may be skipped.
+//! This file decides up to what time polls may be skipped.
 
 mod few_partitions;
 mod line_up;
 mod polls;
-mod pool_with_room;
 mod several_brokers;
 mod single_partition;
 

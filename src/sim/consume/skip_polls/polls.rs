@@ -8,6 +8,7 @@ use std::hint::select_unpredictable;
 
 use crate::model::Fetch;
 use crate::sim::catalog::Catalog;
+use crate::sim::consume::Rules;
 use crate::units::Nanos;
 
 /// A record as its worker comes to it.
@@ -40,6 +41,13 @@ impl Polls {
     pub fn room_in_fetch(fetch: &Fetch, catalog: &Catalog) -> u32 {
         let fetched = fetch.partition_bytes.min(fetch.total_bytes) / catalog.largest_record;
         fetched.clamp(1, u32::MAX.into()) as u32
+    }
+
+    /// The same for one fetch that Java must also hand over in one poll.
+    pub fn room(rules: &Rules, catalog: &Catalog) -> u32 {
+        let polled =
+            if rules.client.queue().is_none() { rules.fetch().max_poll_records } else { u32::MAX };
+        Self::room_in_fetch(rules.fetch(), catalog).min(polled)
     }
 
     /// Takes the next record to arrive, for a worker that is free at `free_at` and can poll at

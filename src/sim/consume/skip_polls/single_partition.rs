@@ -98,7 +98,7 @@ fn run_as<const JAVA: bool, const ON_PAPER: bool>(
     }
     // A fetch that does not fit in a poll puts off the next one, which matters if that takes time.
     let room = Polls::room_in_fetch(fetch, cluster.catalog);
-    let fits = if JAVA { room.min(fetch.max_poll_records) } else { room };
+    let fits = Polls::room(rules, cluster.catalog);
     let mut largest = largest_of(&sizes[..times.len()]);
     if !ON_PAPER && largest > fits {
         until = sizes.iter().position(|&size| size > fits).map_or(until, |at| until.min(asked[at]));

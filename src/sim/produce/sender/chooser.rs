@@ -120,16 +120,15 @@ impl PartitionChooser {
         let is_plain = matches!(self.route.key, Key::Template(_)) && self.route.salt.is_none();
         match (is_plain, self.has_order_in_key, self.needs_tenant) {
             // Few tenants stay in the cache, and a fixed set asks about each order only once.
-            (true, false, true) if self.by_tenant.len() <= 20_000 || source.has_fixed_orders() => {
-                source.place(
+            (true, false, true) if catalog.has_few_tenants() || source.has_fixed_orders() => source
+                .place(
                     new,
                     #[inline(always)]
                     |record| {
                         let partition = self.recall(catalog.tenant_of(record), None, catalog);
                         Some((first + partition as usize, true))
                     },
-                )
-            }
+                ),
             (true, false, true) => {
                 let unplaced = &new.unplaced();
                 let mut tenants = std::mem::take(&mut self.tenants);

@@ -2,8 +2,8 @@
 //!
 //! Each poll returns just the new records, and those can start at once if they can start at all.
 
-use crate::sim::consume::fetch::PollLimit;
-use crate::sim::consume::{Cluster, Consumer, RecordId, Rules};
+use super::fetch::PollLimit;
+use super::{Cluster, Consumer, RecordId, Rules};
 use crate::sim::fast_path::FastPath;
 use crate::units::Nanos;
 
