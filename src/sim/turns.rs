@@ -17,12 +17,17 @@ pub struct Tournament<T> {
 }
 
 /// A value in a [`Tournament`].
-pub trait Player: Copy {
+pub trait Player: Copy + PartialEq {
+    /// The highest value, which stands for none.
+    const NONE: Self;
+
     /// Chooses without a branch.
     fn lower(self, other: Self) -> Self;
 }
 
 impl Player for u64 {
+    const NONE: Self = u64::MAX;
+
     #[inline(always)]
     fn lower(self, other: Self) -> Self {
         select_unpredictable(other < self, other, self)
@@ -31,6 +36,8 @@ impl Player for u64 {
 
 /// A time, and a number that breaks ties.
 impl Player for (Nanos, u64) {
+    const NONE: Self = (Nanos::MAX, u64::MAX);
+
     #[inline(always)]
     fn lower(self, other: Self) -> Self {
         // A comparison of both numbers at once would become a branch.
@@ -90,6 +97,81 @@ fn play<T: Player>(places: &mut [T], player: usize, mut winner: T) -> T {
     }
     places[1] = winner;
     winner
+}
+
+/// A tournament whose players come and go.
+pub struct Seats<T> {
+    first: T,
+    all: Tournament<T>,
+    vacant: Vec<u32>,
+    count: usize,
+}
+
+impl<T: Player> Default for Seats<T> {
+    fn default() -> Self {
+        Self {
+            first: T::NONE,
+            all: Tournament { places: Vec::new() },
+            vacant: Vec::new(),
+            count: 0,
+        }
+    }
+}
+
+impl<T: Player> Seats<T> {
+    #[inline(always)]
+    pub fn first(&self) -> T {
+        self.first
+    }
+
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    #[inline(always)]
+    pub fn get(&self, seat: usize) -> T {
+        self.all.players().get(seat).copied().unwrap_or(T::NONE)
+    }
+
+    /// Each player with its seat.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, T)> {
+        self.all.players().iter().copied().enumerate().filter(|it| it.1 != T::NONE)
+    }
+
+    /// Seats the player that `at` makes of a vacant seat, and returns that seat.
+    #[inline(always)]
+    pub fn add(&mut self, at: impl FnOnce(u64) -> T) -> usize {
+        let seat = self.vacant.pop().unwrap_or_else(|| self.grow());
+        let new = at(seat.into());
+        // The caller's next step then need not wait for the rounds to be played.
+        (self.first, self.count) = (self.first.lower(new), self.count + 1);
+        self.all.set(seat as usize, new);
+        seat as usize
+    }
+
+    #[inline(always)]
+    pub fn replace(&mut self, seat: usize, player: T) {
+        self.first = self.all.set(seat, player);
+    }
+
+    #[inline(always)]
+    pub fn vacate(&mut self, seat: usize) {
+        self.vacant.push(seat as u32);
+        self.count -= 1;
+        self.replace(seat, T::NONE);
+    }
+
+    /// Doubles the number of seats, and returns one of the new ones.
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        let count = self.all.players().len();
+        let mut all = Tournament::new(2 * count, T::NONE);
+        self.iter().for_each(|(seat, player)| _ = all.set(seat, player));
+        self.vacant.extend(count as u32 + 1..all.players().len() as u32);
+        self.all = all;
+        count as u32
+    }
 }
 
 #[derive(Default)]

@@ -8,6 +8,7 @@ mod lines;
 mod timers;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 
 use self::dispatch::{Dispatcher, Exclusion, Ticket};
 pub use self::job::Retry;
@@ -128,13 +129,14 @@ impl Pool {
         cluster: &mut Cluster,
     ) -> u128 {
         let job = self.take(id, now, rules, cluster);
-        let (ticket, exclusion) = (job.ticket, job.exclusion);
+        let (ticket, exclusion, time) =
+            (job.ticket, job.exclusion, job.time(handler, cluster.catalog));
         if self.workers_taken >= rules.config.pool.workers {
             self.dispatcher.add(ticket, exclusion);
         } else if self.dispatcher.join_line(ticket, exclusion) {
             self.workers_taken += 1;
             if self.dispatcher.try_lock(ticket, exclusion) {
-                return self.begin_attempt(ticket, now, rules, handler, cluster).into();
+                return self.begin_attempt(ticket, now..now + time, rules, cluster);
             }
         }
         0
@@ -213,24 +215,24 @@ impl Pool {
             } else {
                 break;
             };
-            busy += u128::from(self.begin_attempt(ticket, now, rules, handler, cluster));
+            let time = self.jobs[ticket.slot()].time(handler, cluster.catalog);
+            busy += self.begin_attempt(ticket, now..now + time, rules, cluster);
         }
         busy
     }
 
+    /// Returns how long the handler's `work` and its call to a downstream keep a worker busy.
     #[inline(always)]
     fn begin_attempt(
         &mut self,
         ticket: Ticket,
-        now: Nanos,
+        work: Range<Nanos>,
         rules: &Rules,
-        handler: &Handler,
         cluster: &mut Cluster,
-    ) -> Nanos {
-        let time = self.jobs[ticket.slot()].time(handler, cluster.catalog);
-        let ends = cluster.limits.queue_for_downstream(now..now + time, rules);
+    ) -> u128 {
+        let ends = cluster.limits.queue_for_downstream(work.clone(), rules);
         self.run(ticket, ends);
-        ends.finish() - now
+        (ends.finish() - work.start).into()
     }
 
     /// The time from which [`Pool::start`] has something to do.
