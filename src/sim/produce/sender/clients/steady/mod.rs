@@ -5,8 +5,9 @@
 //! worked out as it opens, and again if a batch that fills calls for it sooner.
 
 mod appends;
+mod limits;
 mod requests;
-mod switching;
+mod resuming;
 
 use std::collections::VecDeque;
 
