@@ -84,7 +84,7 @@ pub fn run(
     let (LineUp { parts, times, .. }, FoundPolls { of_record, clocks, asked }) =
         (&mut few.line, &mut few.found);
     let own_wait = if is_java { 0 } else { rules.wait_after };
-    let (mut busy, mut records, mut last_start) = (0, 0, 0);
+    let (mut busy, mut records) = (0, 0);
     for (part, &index) in parts.iter_mut().zip(&*partitions) {
         part.end = part.start + of_record[part.clone()].partition_point(|&poll| poll <= last_poll);
         let Some(&last) = of_record[part.clone()].last() else { continue };
@@ -100,7 +100,6 @@ pub fn run(
         partition.note_finished(offsets, clocks[last as usize] - own_wait);
         let link = links.get(partition.fetch.link);
         link.ask(asked[last as usize].max(link.asked_at), rules);
-        last_start = last_start.max(clocks[last as usize] - times[part.end - 1]);
         records += part.len();
     }
     for (part, &index) in parts.iter().zip(&*partitions).filter(|it| !it.0.is_empty()) {
@@ -111,7 +110,7 @@ pub fn run(
     let polls = if is_java { last_poll as usize } else { records };
     Some(Skipped {
         ended: ended - own_wait,
-        last_poll: if is_java { asked[polls] } else { last_start },
+        last_poll: asked[last_poll as usize],
         polls,
         busy: busy + if is_java { handler.batch_time * polls as u64 } else { 0 },
         largest_poll: largest.min(fetch.max_poll_records),

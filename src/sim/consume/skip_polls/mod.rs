@@ -44,6 +44,7 @@ struct Window {
 /// What one worker did while it skipped polls. Its links have sent their next fetches.
 struct Skipped {
     ended: Nanos,
+    /// It counts only if the window can end while the worker still waits for a commit.
     last_poll: Nanos,
     /// This is counted only if polls cost time.
     polls: usize,

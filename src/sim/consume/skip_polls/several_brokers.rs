@@ -10,7 +10,7 @@ use super::polls::Taken;
 use crate::sim::turns::Tournament;
 use crate::units::Nanos;
 
-/// This is later than any arrival, and leaves room for a link's number.
+/// This stands for the end of a link's arrivals.
 const NO_ARRIVAL: u64 = u64::MAX;
 
 pub struct SeveralBrokers<'a> {

@@ -1,7 +1,7 @@
 //! The buffers of a producer's instances, where records gather into batches.
 //!
 //! `requests` takes batches to their leaders, and `failures` deals with those that do not arrive.
-//! `steady` does without their timers for as long as it can.
+//! `steady` does without their timers whenever it can.
 
 mod batch;
 mod failures;

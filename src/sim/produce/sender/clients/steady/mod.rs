@@ -85,7 +85,7 @@ struct Tally {
 #[derive(Default)]
 struct Line {
     last: Departure,
-    /// Earlier requests that were yet to be sent when the next was opened, and when the last is.
+    /// Earlier requests that were yet to be sent when the next was opened, and when they have all gone.
     waiting: VecDeque<Departure>,
     waiting_until: Nanos,
     /// The last request is sent no sooner than this, and taken up no sooner than that.
