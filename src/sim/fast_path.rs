@@ -41,7 +41,7 @@ fast_paths! {
     /// A pool with room starts each record as it arrives, without lining it up.
     PoolWithRoom,
     /// A pool's timer takes one word, unless it ties with another.
-    ShortTimers,
+    NarrowTimers,
     /// A poll that takes a whole fetch bypasses the client's buffer.
     UnbufferedPoll,
     /// A poll that takes only some of the buffer's first chunk looks no further.

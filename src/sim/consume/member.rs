@@ -107,11 +107,11 @@ impl Consumer {
         rules: &Rules,
         cluster: &mut Cluster,
     ) {
+        if matches!(why, CauseKind::Crash | CauseKind::Eviction) {
+            self.take_back_commits(cluster);
+        }
         if partitions.is_empty() && why != CauseKind::Crash {
             return;
-        }
-        if why == CauseKind::Crash {
-            self.take_back_commits(cluster);
         }
         self.pool.adopt(std::mem::take(&mut self.batch), self.last_poll, rules, cluster);
         partitions.iter().for_each(|&partition| cluster.partitions[partition].revoke(why, now));
@@ -270,15 +270,16 @@ impl Consumer {
         self.poll_bound = now;
     }
 
-    /// Stops everything until `thaw`. An earlier freeze may last until `stopped_until`.
-    pub fn freeze(&mut self, now: Nanos, stopped_until: Nanos, thaw: Nanos, rules: &Rules) {
+    /// Stops everything until `thaw`. An earlier freeze may last until `earlier_thaw`.
+    pub fn freeze(&mut self, now: Nanos, earlier_thaw: Nanos, thaw: Nanos, rules: &Rules) {
         if self.polls_at(now, rules) {
             self.last_poll = now;
         }
         // Handlers and callbacks stand still. The answer to a commit comes all the same.
-        let from = stopped_until.max(now);
-        if self.wound_down_at() > from || self.halts.last().is_some_and(|halt| halt.1 > from) {
-            self.move_wait(from, |time| time + thaw - from);
+        let from = earlier_thaw.max(now);
+        let callback = self.halts.last().filter(|halt| halt.1 > from).map(|halt| halt.0.max(from));
+        if let Some(stopped) = (self.wound_down_at() > from).then_some(from).or(callback) {
+            self.move_wait(from, |time| time + thaw.saturating_sub(stopped));
         }
         let later = self.halts.pop_if(|halt| halt.0 > thaw);
         self.note_halt(now, thaw);

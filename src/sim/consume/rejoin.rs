@@ -93,11 +93,17 @@ impl Consumer {
             );
         }
         self.refuse_commits(true);
-        Rejoined { at: now, arrives_at: self.blocked_until.max(now) + rules.round_trip / 2 }
+        Rejoined { at: now, arrives_at: self.join_arrives_at(now, rules) }
+    }
+
+    /// When its request to join reaches the coordinator, if it can run from `now` on.
+    pub fn join_arrives_at(&self, now: Nanos, rules: &Rules) -> Nanos {
+        self.blocked_until.max(now) + rules.round_trip / 2
     }
 
     pub fn accept_assignment(&mut self, now: Nanos, rules: &Rules) {
         self.refuse_commits(false);
+        self.committed_early.clear();
         if rules.auto_commits_in_poll() {
             self.restart_commit_timer(now, 0.0, rules);
         }

@@ -1,7 +1,7 @@
 //! Sarama lets its handlers finish the records in hand before it commits and gives partitions up.
 //!
 //! That commit is entered at once, and the consumer stays away from the coordinator until the last
-//! of them is done. A crash in between takes it back.
+//! of them is done. A crash or an eviction in between takes it back.
 
 use super::{Cluster, Consumer, RecordId, Rules};
 use crate::model::{Commit, Sink};
@@ -37,7 +37,7 @@ impl Consumer {
         self.committed_early.iter().copied().filter(|&id| self.pool.holds(id))
     }
 
-    /// The consumer has crashed, so it never made the commit of what it was still working on.
+    /// The consumer has crashed or been put out, so it never made the commit of what it was still working on.
     pub(super) fn take_back_commits(&mut self, cluster: &mut Cluster) {
         for id in self.committed_early.drain(..).filter(|&id| self.pool.holds(id)) {
             let RecordId { partition, offset } = id;

@@ -62,10 +62,17 @@ impl Member {
         }
     }
 
-    /// Forgets a request to join that has yet to be sent. The member sends it at its next poll.
-    pub(super) fn hold_back_join(&mut self, now: Nanos, consumers: &Consumers) {
-        if self.joined && self.arrives_at > now + consumers.rules.round_trip / 2 {
-            (self.joined, self.hears_at) = (false, Some(now));
+    /// Whether it has let go of its partitions, and at `time` has yet to send its request to join.
+    pub(super) fn is_about_to_join(&self, time: Nanos, consumers: &Consumers) -> bool {
+        self.joined && self.arrives_at > time + consumers.rules.round_trip / 2
+    }
+
+    /// What its request to join waits for may have moved.
+    pub(super) fn time_join_afresh(&mut self, now: Nanos, consumers: &Consumers) {
+        if self.is_about_to_join(now, consumers) {
+            let Process { consumer, rules, frozen, .. } =
+                &consumers.processes[self.consumer as usize];
+            self.arrives_at = consumer.join_arrives_at(frozen.end.max(now), rules);
         }
     }
 
@@ -191,10 +198,12 @@ impl Coordinator {
         let now = context.now;
         self.round = None;
         for index in (0..self.members.len()).rev() {
-            let member = &self.members[index];
+            let member = &mut self.members[index];
+            member.joined &= !member.is_about_to_join(now, context.consumers);
             if !member.joined && member.gone_since.is_none() {
-                context.consumers.note(now, Some(member.consumer), IncidentKind::PollOverrun);
-                self.evict(member.consumer, None, context);
+                let consumer = member.consumer;
+                context.consumers.note(now, Some(consumer), IncidentKind::PollOverrun);
+                self.evict(consumer, None, context);
             }
             if !self.members[index].joined && !self.config.static_members {
                 self.members.remove(index);

@@ -203,7 +203,7 @@ impl Coordinator {
                 member.crashed = why == CauseKind::Crash;
                 member.gone_since =
                     Some(if frozen.contains(&context.now) { frozen.start } else { context.now });
-                member.hold_back_join(context.now, context.consumers);
+                member.joined &= !member.is_about_to_join(context.now, context.consumers);
             }
         }
     }
@@ -244,7 +244,10 @@ impl Coordinator {
 
     fn session_ends(&self, member: &Member, consumers: &Consumers) -> Option<Nanos> {
         let frozen = &consumers.processes[member.consumer as usize].frozen;
-        if member.joined || member.gone_since.is_none() && frozen.is_empty() {
+        // The coordinator expects no heartbeat while it holds a member's request to join.
+        let stops_first =
+            member.gone_since.is_none() && member.is_about_to_join(frozen.start, consumers);
+        if member.joined && !stops_first || member.gone_since.is_none() && frozen.is_empty() {
             return None;
         }
         let (interval, silent) =

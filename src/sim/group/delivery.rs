@@ -71,13 +71,16 @@ impl Delivery {
         }
     }
 
-    /// What this process waits for before it joins a rebalance, or what any does, may have moved.
-    pub fn hold_back_joins(&mut self, consumer: Option<u32>, now: Nanos, consumers: &Consumers) {
+    /// A pause or a faster downstream may have moved what members wait for before they join.
+    pub fn time_joins_afresh(
+        &mut self,
+        now: Nanos,
+        consumers: &Consumers,
+        which: impl Fn(u32) -> bool,
+    ) {
         if let Self::Subscribed(coordinator) = self {
-            let members = coordinator.members.iter_mut();
-            members
-                .filter(|member| consumer.is_none_or(|it| it == member.consumer))
-                .for_each(|member| member.hold_back_join(now, consumers));
+            let members = coordinator.members.iter_mut().filter(|member| which(member.consumer));
+            members.for_each(|member| member.time_join_afresh(now, consumers));
         }
     }
 

@@ -162,7 +162,7 @@ impl Group {
             processes
                 .iter_mut()
                 .for_each(|process| process.consumer.follow_limits(now, &process.rules, cluster));
-            self.delivery.hold_back_joins(None, now, &self.consumers);
+            self.delivery.time_joins_afresh(now, &self.consumers, |_| true);
         }
         if config != before {
             let rules_for = |config| Arc::new(Rules::new(&config, self.shared, self.ever_pooled));
@@ -333,7 +333,7 @@ impl Group {
         let from = if before.contains(&now) { before.start } else { now };
         process.frozen = from..before.end.max(now + time);
         process.consumer.freeze(now, before.end, process.frozen.end, &self.consumers.rules);
-        self.delivery.hold_back_joins(Some(consumer), now, &self.consumers);
+        self.delivery.time_joins_afresh(now, &self.consumers, |it| it == consumer);
         self.plan(now + time, Task::Thaw(consumer));
     }
 

@@ -22,7 +22,7 @@ fn case_of(path: FastPath) -> &'static str {
         CarriedTenant => "tenant-order",
         FewPartitions => "few-consumers",
         SeveralBrokers => "../everyday/fleet-metrics",
-        PoolWithRoom | ShortTimers | EnterPooled => "pool-ordered",
+        PoolWithRoom | NarrowTimers | EnterPooled => "pool-ordered",
         UnbufferedPoll => "one-consumer",
         PollFirstChunk => "pool-overloaded",
         IdleCommits => "quiet-week",

@@ -25,21 +25,22 @@ pub struct Timer {
 pub struct Timers {
     next: Nanos,
     /// Each is a time above its seat.
-    short: Seats<u64>,
-    long: Due,
+    narrow: Seats<u64>,
+    wide: Due,
     /// The job at each seat of those two.
-    tickets: [Vec<Ticket>; 2],
+    narrow_tickets: Vec<Ticket>,
+    wide_tickets: Vec<Ticket>,
 }
 
 impl Default for Timers {
     fn default() -> Self {
-        let (short, long, tickets) = Default::default();
-        Self { next: Nanos::MAX, short, long, tickets }
+        let (narrow, wide, narrow_tickets, wide_tickets) = Default::default();
+        Self { next: Nanos::MAX, narrow, wide, narrow_tickets, wide_tickets }
     }
 }
 
 #[inline(always)]
-fn seat(tickets: &mut Vec<Ticket>, seat: usize, ticket: Ticket) {
+fn note_ticket(tickets: &mut Vec<Ticket>, seat: usize, ticket: Ticket) {
     if tickets.len() <= seat {
         tickets.resize(seat + 1, ticket);
     }
@@ -55,75 +56,76 @@ impl Timers {
 
     #[inline(always)]
     pub fn count(&self) -> usize {
-        self.short.count() + self.long.count()
+        self.narrow.count() + self.wide.count()
     }
 
     #[inline(always)]
     pub fn push(&mut self, timer @ Timer { time, ticket }: Timer) {
         self.next = self.next.min(time);
-        if time < LAST && self.short.count() < 1 << SEAT_BITS && FastPath::ShortTimers.take() {
-            let own = self.short.add(|seat| time << SEAT_BITS | seat);
-            seat(&mut self.tickets[0], own, ticket);
+        if time < LAST && self.narrow.count() < 1 << SEAT_BITS && FastPath::NarrowTimers.take() {
+            let own = self.narrow.add(|seat| time << SEAT_BITS | seat);
+            note_ticket(&mut self.narrow_tickets, own, ticket);
         } else {
-            self.push_long(timer);
+            self.push_wide(timer);
         }
     }
 
     #[inline(never)]
-    fn push_long(&mut self, Timer { time, ticket }: Timer) {
-        seat(&mut self.tickets[1], self.long.add(time, ticket.number()), ticket);
+    fn push_wide(&mut self, Timer { time, ticket }: Timer) {
+        note_ticket(&mut self.wide_tickets, self.wide.add(time, ticket.number()), ticket);
     }
 
     /// One must be set.
     #[inline(always)]
     pub fn pop(&mut self) -> Timer {
         let time = self.next;
-        if time < self.long.next_time() {
-            let timer = self.pop_short();
+        if time < self.wide.next_time() {
+            let timer = self.pop_narrow();
             if self.next > time {
                 return timer;
             }
-            self.push_long(timer);
+            self.push_wide(timer);
         }
-        self.pop_long(time)
+        self.pop_wide(time)
     }
 
     #[inline(always)]
-    fn pop_short(&mut self) -> Timer {
-        let first = self.short.first();
+    fn pop_narrow(&mut self) -> Timer {
+        let first = self.narrow.first();
         let own = first as usize % (1 << SEAT_BITS);
-        self.short.vacate(own);
+        self.narrow.vacate(own);
         self.find_next();
-        Timer { time: first >> SEAT_BITS, ticket: self.tickets[0][own] }
+        Timer { time: first >> SEAT_BITS, ticket: self.narrow_tickets[own] }
     }
 
     #[inline(never)]
-    fn pop_long(&mut self, time: Nanos) -> Timer {
-        while self.next_short() == time {
-            let tied = self.pop_short();
-            self.push_long(tied);
+    fn pop_wide(&mut self, time: Nanos) -> Timer {
+        while self.next_narrow() == time {
+            let tied = self.pop_narrow();
+            self.push_wide(tied);
         }
-        let ticket = self.tickets[1][self.long.remove_first()];
+        let ticket = self.wide_tickets[self.wide.remove_first()];
         self.find_next();
         Timer { time, ticket }
     }
 
     #[inline(always)]
-    fn next_short(&self) -> Nanos {
-        let time = self.short.first() >> SEAT_BITS;
+    fn next_narrow(&self) -> Nanos {
+        let time = self.narrow.first() >> SEAT_BITS;
         if time == LAST { Nanos::MAX } else { time }
     }
 
     #[inline(always)]
     fn find_next(&mut self) {
-        self.next = self.next_short().min(self.long.next_time());
+        self.next = self.next_narrow().min(self.wide.next_time());
     }
 
     /// In no particular order.
     pub fn iter(&self) -> impl Iterator<Item = Timer> {
-        let short = self.short.iter().map(|(seat, it)| (it >> SEAT_BITS, self.tickets[0][seat]));
-        let long = self.long.iter().map(|(time, _, seat)| (time, self.tickets[1][seat]));
-        short.chain(long).map(|(time, ticket)| Timer { time, ticket })
+        let narrow =
+            self.narrow.iter().map(|(seat, it)| (it >> SEAT_BITS, self.narrow_tickets[seat]));
+        let wide = self.wide.iter().map(|(time, _, seat)| (time, self.wide_tickets[seat]));
+        narrow.chain(wide).map(|(time, ticket)| Timer { time, ticket })
     }
 }
 

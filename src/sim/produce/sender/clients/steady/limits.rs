@@ -37,7 +37,7 @@ impl Clients {
     /// The most records, and the most requests, that it can be sure to hold without trouble.
     pub(super) fn limits(&mut self, out: &Output) -> (u64, u64) {
         *self.steady_limits.get_or_insert_with(|| {
-            let each = self.instances.iter().map(|it| limits(it, self.network, out));
+            let each = self.instances.iter().map(|it| limits_of(it, self.network, out));
             each.fold((MOST_HELD, MOST_HELD), |all, own| (all.0.min(own.0), all.1.min(own.1)))
         })
     }
@@ -106,12 +106,15 @@ impl Clients {
 }
 
 /// The most records, and the most requests, that an instance can be sure to hold without trouble.
-fn limits(client: &Client, network: Network, out: &Output) -> (u64, u64) {
+fn limits_of(client: &Client, network: Network, out: &Output) -> (u64, u64) {
     let Sending { buffer_records, buffer_bytes, delivery_timeout, linger, .. } = client.config;
-    // At worst each request waits for the answer to the one before.
-    let in_time =
-        delivery_timeout.saturating_sub(linger) / (network.round_trip + network.replication + 1);
+    let in_time = delivery_timeout.saturating_sub(linger) / longest_turn(network);
     let unlimited = Some(client.most_in_flight).filter(|&most| most > MOST_IN_FLIGHT);
     let records = buffer_records.min(buffer_bytes / out.catalog.largest_record);
     (records, in_time.min(unlimited.unwrap_or(in_time)))
+}
+
+/// At worst each request waits so long for the answer to the one before.
+pub fn longest_turn(network: Network) -> Nanos {
+    network.round_trip + network.replication + 1
 }

@@ -17,6 +17,7 @@ use crate::units::Nanos;
 
 /// A higher limit on the requests in flight is never let come into play.
 const MOST_IN_FLIGHT: u64 = 64;
+/// These bytes mark a batch that takes no more records.
 const CLOSED: u64 = u64::MAX / 2;
 
 #[derive(Default)]
@@ -77,7 +78,6 @@ struct Tally {
     /// Where batches share requests, its time may be out of date.
     leaves: Departure,
     records: u64,
-    /// This is [`CLOSED`] if the batch takes no more.
     bytes: u64,
 }
 

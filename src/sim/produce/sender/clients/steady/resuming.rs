@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::limits::longest_turn;
 use super::{Held, Request};
 use crate::sim::fast_path::FastPath;
 use crate::sim::produce::Output;
@@ -86,7 +87,7 @@ impl Clients {
 
     /// The longest that the requests of its open batches could take, one after another.
     fn wait_bound(&self) -> Nanos {
-        (self.timers.len() as u64 + 1) * (self.network.round_trip + self.network.replication + 1)
+        (self.timers.len() as u64 + 1) * longest_turn(self.network)
     }
 
     /// Puts the records of a request that has been sent in the list, or those of an open batch.
