@@ -24,7 +24,7 @@ fast_paths! {
     DirectSend,
     /// While nothing can go wrong, a producer keeps neither batches nor timers.
     SteadyProducer,
-    /// It does without them again once a restart or a full buffer is over.
+    /// A producer does without timers again once a restart or a full buffer is over.
     SteadyAgain,
     /// Who leads each partition is worked out once between two changes of the brokers.
     KnownLeaders,
@@ -36,7 +36,7 @@ fast_paths! {
     SinglePartition,
     /// One worker that keeps up with a few partitions skips its polls.
     FewPartitions,
-    /// It skips them too where those partitions are on several brokers.
+    /// One worker skips its polls although its partitions are on several brokers.
     SeveralBrokers,
     /// A pool with room starts each record as it arrives, without lining it up.
     PoolWithRoom,

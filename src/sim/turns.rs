@@ -104,17 +104,11 @@ pub struct Seats<T> {
     first: T,
     all: Tournament<T>,
     vacant: Vec<u32>,
-    count: usize,
 }
 
 impl<T: Player> Default for Seats<T> {
     fn default() -> Self {
-        Self {
-            first: T::NONE,
-            all: Tournament { places: Vec::new() },
-            vacant: Vec::new(),
-            count: 0,
-        }
+        Self { first: T::NONE, all: Tournament { places: Vec::new() }, vacant: Vec::new() }
     }
 }
 
@@ -126,7 +120,7 @@ impl<T: Player> Seats<T> {
 
     #[inline(always)]
     pub fn count(&self) -> usize {
-        self.count
+        self.all.players().len() - self.vacant.len()
     }
 
     #[inline(always)]
@@ -145,7 +139,7 @@ impl<T: Player> Seats<T> {
         let seat = self.vacant.pop().unwrap_or_else(|| self.grow());
         let new = at(seat.into());
         // The caller's next step then need not wait for the rounds to be played.
-        (self.first, self.count) = (self.first.lower(new), self.count + 1);
+        self.first = self.first.lower(new);
         self.all.set(seat as usize, new);
         seat as usize
     }
@@ -158,7 +152,6 @@ impl<T: Player> Seats<T> {
     #[inline(always)]
     pub fn vacate(&mut self, seat: usize) {
         self.vacant.push(seat as u32);
-        self.count -= 1;
         self.replace(seat, T::NONE);
     }
 

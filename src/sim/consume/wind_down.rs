@@ -32,12 +32,12 @@ impl Consumer {
         finishes.filter(|&finish| finish <= self.blocked_until).max().unwrap_or(0)
     }
 
-    /// The records whose commit a crash would take back.
+    /// The records whose commit a crash or an eviction would take back.
     pub fn committed_early(&self) -> impl Iterator<Item = RecordId> {
         self.committed_early.iter().copied().filter(|&id| self.pool.holds(id))
     }
 
-    /// The consumer has crashed or been put out, so it never made the commit of what it was still working on.
+    /// The consumer has crashed or been evicted, so it never committed what it was still handling.
     pub(super) fn take_back_commits(&mut self, cluster: &mut Cluster) {
         for id in self.committed_early.drain(..).filter(|&id| self.pool.holds(id)) {
             let RecordId { partition, offset } = id;

@@ -67,6 +67,11 @@ impl Member {
         self.joined && self.arrives_at > time + consumers.rules.round_trip / 2
     }
 
+    /// A request that has not been sent by `now` never counts as a join.
+    pub(super) fn drop_unsent_join(&mut self, now: Nanos, consumers: &Consumers) {
+        self.joined &= !self.is_about_to_join(now, consumers);
+    }
+
     /// What its request to join waits for may have moved.
     pub(super) fn time_join_afresh(&mut self, now: Nanos, consumers: &Consumers) {
         if self.is_about_to_join(now, consumers) {
@@ -199,7 +204,7 @@ impl Coordinator {
         self.round = None;
         for index in (0..self.members.len()).rev() {
             let member = &mut self.members[index];
-            member.joined &= !member.is_about_to_join(now, context.consumers);
+            member.drop_unsent_join(now, context.consumers);
             if !member.joined && member.gone_since.is_none() {
                 let consumer = member.consumer;
                 context.consumers.note(now, Some(consumer), IncidentKind::PollOverrun);

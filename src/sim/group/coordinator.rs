@@ -203,7 +203,7 @@ impl Coordinator {
                 member.crashed = why == CauseKind::Crash;
                 member.gone_since =
                     Some(if frozen.contains(&context.now) { frozen.start } else { context.now });
-                member.joined &= !member.is_about_to_join(context.now, context.consumers);
+                member.drop_unsent_join(context.now, context.consumers);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! When a pool's attempts and back-offs end.
 //!
-//! A timer that fits in one word with its seat is twice as quick to keep in order. That leaves no
+//! A timer that fits in one word with its seat is quicker to keep in order. That leaves no
 //! room for its ticket, so timers that tie move to a second list, as do those that find no seat.
 
 use super::dispatch::Ticket;

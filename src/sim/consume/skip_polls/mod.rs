@@ -44,9 +44,9 @@ struct Window {
 /// What one worker did while it skipped polls. Its links have sent their next fetches.
 struct Skipped {
     ended: Nanos,
-    /// It counts only if the window can end while the worker still waits for a commit.
+    /// This time matters only if the window can end while the worker still waits for a commit.
     last_poll: Nanos,
-    /// This is counted only if polls cost time.
+    /// Polls are counted only if they cost time.
     polls: usize,
     busy: Nanos,
     largest_poll: u32,
@@ -106,9 +106,10 @@ impl Consumer {
         let count = busy_links().map(|link| link.awaited.count()).sum();
         let is_alone = count == 1 && FastPath::SinglePartition.is_on();
         let path = if is_alone { FastPath::SinglePartition } else { FastPath::FewPartitions };
-        let takes_time = rules.client.queue().is_some() || rules.round_trip > 0;
+        // Without a round trip, Java's answers from one broker cannot be told apart.
+        let can_merge = rules.client.queue().is_some() || rules.round_trip > 0;
         let can_skip = path.is_on()
-            && (busy_links().count() == 1 || takes_time && FastPath::SeveralBrokers.is_on());
+            && (busy_links().count() == 1 || can_merge && FastPath::SeveralBrokers.is_on());
         let mut buffer = [0; MOST_PARTITIONS];
         let Some(read) = buffer.get_mut(..count).filter(|_| can_skip) else {
             self.skipping.tried_until = block_end;

@@ -13,7 +13,7 @@ use crate::units::Nanos;
 
 /// A record as its worker comes to it.
 pub struct Taken {
-    /// That of its partition.
+    /// Its partition's place in the order of a poll.
     pub rank: usize,
     /// Whether it is the first of a Java poll, or of one of librdkafka's fetches.
     pub begins: bool,

@@ -10,6 +10,7 @@ mod requests;
 mod resuming;
 
 use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 
 use crate::sim::store::Entry;
 use crate::sim::time_sort::TimeSort;
@@ -112,9 +113,22 @@ impl Line {
     /// Notes a request that is in flight already. They must come in the order of their answers.
     fn await_answer(&mut self, at: Nanos) {
         self.answered = self.answered.max(at);
-        if !self.answers.is_empty() {
-            self.newest = (self.newest + 1) % self.answers.len();
-            self.answers[self.newest] = at;
+        self.turn_ring();
+        self.note_answer(at);
+    }
+
+    /// Moves on to the place of the oldest answer, and returns that.
+    #[inline(always)]
+    fn turn_ring(&mut self) -> Nanos {
+        self.newest =
+            select_unpredictable(self.newest + 1 < self.answers.len(), self.newest + 1, 0);
+        self.answers.get(self.newest).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn note_answer(&mut self, at: Nanos) {
+        if let Some(answer) = self.answers.get_mut(self.newest) {
+            *answer = at;
         }
     }
 }

@@ -151,9 +151,7 @@ impl Clients {
     #[inline(always)]
     fn open(&mut self, connection: usize, now: Nanos) -> Departure {
         let (number, line) = (self.steady.newest() + 1, &mut self.steady.lines[connection]);
-        line.newest =
-            select_unpredictable(line.newest + 1 < line.answers.len(), line.newest + 1, 0);
-        line.free_at = line.last.at.max(line.answers.get(line.newest).copied().unwrap_or(0));
+        line.free_at = line.turn_ring().max(line.last.at);
         (line.last.request, line.broker_free_at) = (number, self.connections[connection].free_at);
         let ready = now + line.linger;
         let request = self.time_last(connection, now, ready);
@@ -182,9 +180,7 @@ impl Clients {
         let answered = self.answer_time(connection, taken, appended);
         let line = &mut self.steady.lines[connection];
         (line.last.at, line.answered) = (sent, answered);
-        if let Some(answer) = line.answers.get_mut(line.newest) {
-            *answer = answered;
-        }
+        line.note_answer(answered);
         Request { connection, opened, sent, appended, answered, records: 0, bytes: 0 }
     }
 

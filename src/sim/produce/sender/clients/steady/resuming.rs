@@ -20,7 +20,8 @@ impl Clients {
         }
         self.tries_steady_at = self.batches_opened + self.queues.len() as u64;
         self.begin_steadily(now, out.brokers);
-        self.steady.is_on &= self.is_untroubled(now, out) && FastPath::SteadyAgain.take();
+        self.steady.is_on =
+            self.steady.is_on && self.is_untroubled(now, out) && FastPath::SteadyAgain.take();
         if !self.steady.is_on {
             return;
         }
@@ -64,6 +65,8 @@ impl Clients {
     fn is_untroubled(&mut self, now: Nanos, out: &Output) -> bool {
         let (most_records, most_requests) = self.limits(out);
         let buffered: u64 = self.instances.iter().map(|it| it.buffered_records).sum();
+        // At worst the requests of the open batches go one after another.
+        let longest_wait = (self.timers.len() as u64 + 1) * longest_turn(self.network);
         let lingers = |(index, queue): (usize, &Queue)| {
             let (bundle, open) = (&self.bundles[queue.bundle], &queue.open);
             let linger = self.instances[queue.instance].config.linger;
@@ -71,8 +74,7 @@ impl Clients {
             self.broker_of(index) == out.brokers.leader(queue.log, now)
                 && queue.closed.is_empty()
                 && open.records.first().is_none_or(|first| first.appended == open.opened)
-                && bundle.due.is_some_and(|due| due == self.ready_at(bundle))
-                && broker_free_at.max(now + linger) + self.wait_bound() < self.steady.safe_until
+                && broker_free_at.max(now + linger) + longest_wait < self.steady.safe_until
         };
         // A batch that has given up on its first records counts as opened with the next.
         let open = self.queues.iter().map(|it| &it.open).filter(|it| !it.records.is_empty());
@@ -82,12 +84,8 @@ impl Clients {
             && 2 * (buffered + self.unsent) < most_records
             && 2 * (self.timers.len() as u64) < most_requests
             && self.timers.are_all_safe()
+            && self.bundles.iter().all(|bundle| bundle.due == Some(self.ready_at(bundle)))
             && self.queues.iter().enumerate().all(lingers)
-    }
-
-    /// The longest that the requests of its open batches could take, one after another.
-    fn wait_bound(&self) -> Nanos {
-        (self.timers.len() as u64 + 1) * longest_turn(self.network)
     }
 
     /// Puts the records of a request that has been sent in the list, or those of an open batch.
