@@ -123,19 +123,27 @@ export async function press(page, text, selector = "button, summary, label") {
   await (page.viewport()?.hasTouch ? target.tap() : target.click());
 }
 
+/** @type {Record<string, string>} Any other button is named after its file. */
+const SAVED_AS = { "Download scenario": "scenario.toml", "Download report": "report.html" };
+
 /**
  * Presses a button, and gives the content of the file that it saves.
  * @param {Page} page
  * @param {string} button
  */
 export async function download(page, button) {
-  await press(page, button);
-  const isWhole = (/** @type {string[]} */ [name, other]) =>
-    Boolean(name && !other && /^\w+\.(toml|html|json|csv)$/.test(name) && statSync(join(downloads, name)).size);
-  const [name = ""] = await until(() => readdirSync(downloads), isWhole);
-  const content = readFileSync(join(downloads, name), "utf8");
-  rmSync(join(downloads, name));
-  return content;
+  const name = SAVED_AS[button] ?? button;
+  const path = join(downloads, name);
+  try {
+    await press(page, button);
+    // Browsers write under other names first, and Firefox keeps the place with an empty file.
+    const isWhole = () => Boolean(statSync(path, { throwIfNoEntry: false })?.size);
+    await until(() => readdirSync(downloads), (names) => names.join() === name && isWhole());
+    return readFileSync(path, "utf8");
+  } finally {
+    // What one test leaves here would fail the next.
+    for (const left of readdirSync(downloads)) rmSync(join(downloads, left), { force: true });
+  }
 }
 
 /**

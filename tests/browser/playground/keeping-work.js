@@ -8,7 +8,7 @@ import { test } from "node:test";
 import { PHONE, download, open, press, program, shows, skewsim, texts, until } from "../harness.js";
 import { serve } from "../serve.js";
 import { HOT, control, finishes, goToTime, hasPartition, hasText, isStatic } from "./page.js";
-import { linkTo, onPage, paste, type, upload, url, valueOf } from "./page.js";
+import { linkTo, onPage, paste, reload, type, upload, url, valueOf } from "./page.js";
 
 /** @typedef {import("puppeteer-core").Page} Page */
 
@@ -44,7 +44,7 @@ onPage("Undo goes back through typing, controls, loads and a reload", async (pag
   await upload(page, "file", "other.toml", opened);
   await hasText(page, opened);
 
-  await page.reload();
+  await reload(page);
   await hasText(page, opened);
   for (const earlier of [skewsim("example", "crash"), turned]) {
     await press(page, "Undo");
@@ -67,9 +67,7 @@ onPage("a reload before the address has caught up does not open the link again",
     addEventListener("hashchange", () => setTimeout(edit));
     location.href = link;
   };
-  await page.evaluate(editAndReload, linkTo(`${HOT}# theirs`));
-  const isReloaded = () => !document.body.inert && performance.getEntriesByType("navigation")[0]?.toJSON().type === "reload";
-  await until(() => page.evaluate(isReloaded).catch(() => false), Boolean);
+  await reload(page, () => page.evaluate(editAndReload, linkTo(`${HOT}# theirs`)));
   assert.equal(await valueOf(page, "#text"), "# mine");
 });
 
@@ -134,7 +132,7 @@ onPage("a password stays out of the address", async (page) => {
   await press(page, "Copy link");
   await shows(page, "#notice", "kept out of links");
   assert.equal(await page.evaluate(() => location.hash), "");
-  await page.reload();
+  await reload(page);
   await until(() => valueOf(page, "#text"), (text) => text.includes("hunter2"));
 });
 
@@ -167,7 +165,7 @@ onPage("each tab has its own scenario and its own pin", async (page) => {
   await other.close();
 
   await page.bringToFront();
-  await page.reload();
+  await reload(page);
   await finishes(page);
   await type(page, control("capacity"), "90/s\n");
   await shows(page, "#comparison tr", /current.*no backlog/);

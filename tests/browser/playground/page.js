@@ -61,6 +61,20 @@ export function onPage(name, steps, viewport = LAPTOP) {
 }
 
 /**
+ * Waits until the page has started again after `start` has reloaded it. Puppeteer's own wait is not
+ * enough: in Firefox it ends as soon as the old page rewrites its address.
+ * @param {Page} page
+ * @param {() => Promise<unknown>} [start]
+ */
+export async function reload(page, start = () => page.reload()) {
+  await page.evaluate(() => document.body.classList.add("old"));
+  await start();
+  const isNew = () => Boolean(document.querySelector("body:not(.old, [inert])"));
+  // A question that arrives between the two pages fails.
+  await until(() => page.evaluate(isNew).catch(() => false), Boolean);
+}
+
+/**
  * @param {Page} page
  * @param {string} selector
  */

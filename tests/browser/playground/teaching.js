@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 
 import { PHONE, overflowing, press, shows, texts } from "../harness.js";
-import { HOT, hasText, onPage, type, valueOf } from "./page.js";
+import { HOT, hasText, onPage, reload, type, valueOf } from "./page.js";
 
 onPage("a lesson is predicted, turned and explained, and leaves the scenario alone", async (page) => {
   await press(page, "Start with the lessons.");
@@ -17,7 +17,7 @@ onPage("a lesson is predicted, turned and explained, and leaves the scenario alo
 
   await press(page, "Next lesson");
   await press(page, "only a little more slowly");
-  await page.reload();
+  await reload(page);
   await shows(page, "#lesson-title", "2. More partitions");
   await press(page, "24", "#values label");
   await shows(page, "#mark", "You were right.");
@@ -42,7 +42,7 @@ onPage("an incident is drilled to its end, across a reload", async (page) => {
   // Nothing is finished, so lag grows as fast as records arrive: 30/s for 50 minutes is 90,000.
   // Those then drain in 90,000 ÷ (120/s − 30/s) = 1,000 s.
   await type(page, "[name=slope]", "30 msg/s\n60 000\n5");
-  await page.reload();
+  await reload(page);
   await shows(page, "#steps td", "overran max.poll.interval.ms");
   assert.equal(await valueOf(page, "[name=backlog]"), "60 000");
   await type(page, "[name=drain]", "51\n");
