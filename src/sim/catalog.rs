@@ -305,15 +305,8 @@ impl Catalog {
         }
     }
 
-    /// Lists the tenants of new records, and reads a `table` of them. Each step is a loop so short
-    /// that its cache misses overlap.
-    #[inline(always)]
-    pub fn find_tenants(
-        &self,
-        records: &[Record],
-        tenants: &mut Vec<TenantId>,
-        table: impl Fn(TenantId) -> u64,
-    ) {
+    /// Lists the tenants of new records.
+    pub fn find_tenants(&self, records: &[Record], tenants: &mut Vec<TenantId>) {
         tenants.clear();
         let Some(first) = records.first() else { return };
         let tenant_of = |&record: &Record| self.tenant_of(record).expect("a producer has made it");
@@ -333,7 +326,6 @@ impl Catalog {
             }
         }
         tenants.extend(records.iter().map(tenant_of));
-        std::hint::black_box(tenants.iter().fold(0, |all, &id| all ^ table(id)));
     }
 
     #[inline]

@@ -44,7 +44,7 @@ struct GroupOrder {
 impl<'a> Checker<'a> {
     pub fn new(setup: &Setup, catalog: &'a Catalog, risks: &[Risks]) -> Self {
         let groups = setup.groups.iter().enumerate().map(|(id, group)| GroupOrder {
-            sequences: Sequences::new(group.ordered_by, setup),
+            sequences: Sequences::new(group.ordered_by, setup, catalog),
             gaps: Gaps::new(group.ordered_by == OrderedBy::Order),
             has_jumped: setup.has_uneven_input(id),
             is_uneven: setup.has_uneven_input(id),

@@ -25,8 +25,8 @@ pub struct Merger {
 }
 
 impl Merger {
-    pub fn new(group: &model::Group, setup: &Setup) -> Option<Self> {
-        let (limits, released) = (group.merger?, Sequences::new(group.ordered_by, setup));
+    pub fn new(group: &model::Group, setup: &Setup, catalog: &Catalog) -> Option<Self> {
+        let (limits, released) = (group.merger?, Sequences::new(group.ordered_by, setup, catalog));
         let (waiting, arrivals) = Default::default();
         Some(Self { limits, released, waiting, arrivals, values_end: 0, peak: 0, gaps: 0 })
     }

@@ -60,7 +60,7 @@ impl<'a> Sinks<'a> {
             let store = stores.entry(group.effects.as_ref().ok_or(id));
             let index = store.index();
             let own =
-                Store { kind: group.sink, versions: Sequences::new(by, setup), written: None };
+                Store { kind: group.sink, versions: Sequences::new(by, setup, catalog), written: None };
             store.and_modify(|shared| shared.written = Some(FxHashMap::default())).or_insert(own);
             index
         });

@@ -1,20 +1,12 @@
 //! Runs every consumer through a block, and has their work entered.
 
 use super::Engine;
+use super::taking_turns::{TurnTaker, take_turns};
 use crate::model::GroupId;
 use crate::sim::accounting::Sorting;
 use crate::sim::consume::Cluster;
 use crate::sim::group::{Context, Delivery, Group};
-use crate::sim::turns::Turns;
 use crate::units::Nanos;
-
-/// A consumer, or a whole queue, that competes with others for something.
-#[derive(Clone, Copy)]
-struct TurnTaker {
-    group: GroupId,
-    number: usize,
-    sorting: Sorting,
-}
 
 impl Engine<'_> {
     /// Runs the groups at this depth of their chain. Those before them have run already.
@@ -50,7 +42,7 @@ impl Engine<'_> {
                     &mut Context { now: self.now, consumers, cluster: cluster!(self) },
                 );
                 if consumers.rules.takes_turns() {
-                    turn_takers.push(TurnTaker { group, number: 0, sorting });
+                    turn_takers.push((TurnTaker::Queue(queue, consumers), sorting));
                 } else {
                     queue.advance(until, consumers, cluster!(self));
                     self.accounting.enter_pooled(
@@ -62,11 +54,11 @@ impl Engine<'_> {
                 }
                 continue;
             }
-            for (number, process) in consumers.processes.iter_mut().enumerate() {
+            for process in &mut consumers.processes {
                 let (consumer, rules) = (&mut process.consumer, &*process.rules);
                 consumer.begin_block(self.now, rules, cluster!(self));
                 if rules.takes_turns() {
-                    turn_takers.push(TurnTaker { group, number, sorting });
+                    turn_takers.push((TurnTaker::Consumer(consumer, rules), sorting));
                     continue;
                 }
                 // Work that needs no sorting is entered while it is still in the cache.
@@ -98,50 +90,11 @@ impl Engine<'_> {
                 entered_last.push((consumers.partitions.clone(), sorting));
             }
         }
-        self.take_turns(&turn_takers, until);
+        take_turns(&mut turn_takers, self.now..until, cluster!(self), &mut self.accounting);
         for (partitions, sorting) in entered_last {
             self.accounting.enter_runs(partitions, &mut self.partitions, &self.logs, sorting);
         }
         self.accounting.enter_handed_out(&mut self.partitions, &self.logs);
         self.accounting.end_block(&self.partitions, until);
-    }
-
-    /// Runs these consumers to the end of the block, an instant at a time.
-    fn take_turns(&mut self, takers: &[TurnTaker], end: Nanos) {
-        let first_turn = |it: &TurnTaker| {
-            let Group { consumers, delivery, .. } = &self.groups[it.group];
-            let own = || {
-                let process = &consumers.processes[it.number];
-                process.consumer.next_start(&process.rules)
-            };
-            delivery.queue().map_or_else(own, |queue| queue.next_turn()).min(end - 1)
-        };
-        let (mut turns, cluster) =
-            (Turns::new(self.now, takers.iter().map(first_turn)), cluster!(self));
-        // Handlings are quicker to enter in numbers, so they wait while they need the same sorting.
-        let mut waiting = Sorting::Nothing;
-        while let Some((time, index)) = turns.next() {
-            let TurnTaker { group, number, sorting } = takers[index];
-            if sorting != waiting || cluster.handlings.len() >= 4096 {
-                self.accounting.enter_pooled(
-                    cluster.handlings,
-                    cluster.partitions,
-                    cluster.logs,
-                    waiting,
-                );
-                waiting = sorting;
-            }
-            let Group { consumers, delivery, .. } = &mut self.groups[group];
-            let next = if let Delivery::Queue(queue) = delivery {
-                queue.advance(time + 1, consumers, cluster);
-                queue.next_turn()
-            } else {
-                let process = &mut consumers.processes[number];
-                process.consumer.advance(time + 1, end, &process.rules, cluster);
-                process.consumer.next_start(&process.rules)
-            };
-            turns.set(index, (time + 1 < end).then_some(next.min(end - 1)));
-        }
-        self.accounting.enter_pooled(cluster.handlings, cluster.partitions, cluster.logs, waiting);
     }
 }

@@ -34,7 +34,7 @@ impl Engine<'_> {
                     brokers: &self.brokers,
                     logs: &mut self.logs,
                     shedding: &mut self.shedding,
-                    tenant_counts: &mut [],
+                    tenant_counts: None,
                     order_counts: &mut self.order_counts,
                     splits: &mut Splits::default(),
                 };

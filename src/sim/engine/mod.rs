@@ -14,7 +14,7 @@ use super::handling::Handling;
 use super::meter::State;
 use super::produce::{self, Emitter, Output, Producer, Shedding};
 use super::risks::Risks;
-use super::store::{Log, Pages, RetentionCheck};
+use super::store::{Counts, Log, RetentionCheck};
 use crate::model::{Action, Scenario, Setup, Step, Strategy, TopicId};
 use crate::observed::{Leaderless, Observations, TooFewReplicas};
 use crate::units::Nanos;
@@ -33,11 +33,11 @@ pub struct Engine<'a> {
     incidents_told: Vec<usize>,
     pub follower: Option<Follower>,
     shedding: Shedding,
-    tenant_counts: Vec<u64>,
+    tenant_counts: Option<Counts>,
     brokers: Brokers,
     leaderless: Vec<Leaderless>,
     too_few_replicas: Vec<TooFewReplicas>,
-    order_counts: Pages<u32>,
+    order_counts: Counts,
     logs: Vec<Log>,
     retention: Vec<RetentionCheck>,
     /// For each migration to another topic: its step, and the topic that it left.
@@ -81,7 +81,7 @@ macro_rules! output {
             brokers: &$engine.brokers,
             logs: &mut $engine.logs,
             shedding: &mut $engine.shedding,
-            tenant_counts: &mut $engine.tenant_counts,
+            tenant_counts: $engine.tenant_counts.as_mut(),
             order_counts: &mut $engine.order_counts,
             splits: &mut $engine.accounting.meter.splits,
         }
@@ -111,6 +111,7 @@ mod leaders;
 mod memory;
 mod shared_buffers;
 mod start;
+mod taking_turns;
 
 impl Engine<'_> {
     /// Runs one block.

@@ -11,7 +11,7 @@ use crate::sim::consume::{Buffers, Cluster, GroupPartition, RateLimits};
 use crate::sim::group::Group;
 use crate::sim::produce::{Emitter, Generator, OrderIds, Producer, Shed, Shedding};
 use crate::sim::risks::Risks;
-use crate::sim::store::{Log, Record, RetentionCheck, has_long_orders};
+use crate::sim::store::{Counts, has_few_orders, Log, Record, RetentionCheck, has_long_orders};
 use crate::sim::{SimError, Size};
 use crate::units::MILLISECOND;
 
@@ -73,8 +73,8 @@ impl<'a> Engine<'a> {
             brokers,
             leaderless: Vec::new(),
             too_few_replicas: Vec::new(),
-            tenant_counts: vec![0; if counts_tenants { catalog.tenant_count() } else { 0 }],
-            order_counts: Default::default(),
+            tenant_counts: counts_tenants.then(|| Counts::new(catalog.has_few_tenants())),
+            order_counts: Counts::new(has_few_orders(setup)),
             logs,
             retention,
             departures: Vec::new(),

@@ -27,7 +27,7 @@ use self::coordinator::Coordinator;
 pub use self::delivery::Delivery;
 use self::metadata::PartitionCount;
 use self::pods::{Pods, Replacement};
-use self::queue::Queue;
+pub use self::queue::Queue;
 use super::chance::{Chance, Exponential};
 use super::consume::{Cluster, Rules};
 use crate::kafka::Scaler;

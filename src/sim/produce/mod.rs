@@ -25,7 +25,7 @@ use super::brokers::Brokers;
 use super::catalog::Catalog;
 use super::fast_path::FastPath;
 use super::meter::Splits;
-use super::store::{Entry, Log, Pages};
+use super::store::{Counts, Entry, Log};
 use crate::units::Nanos;
 
 /// The logs that all producers write to, and the counts that are kept on the way.
@@ -34,10 +34,10 @@ pub struct Output<'a> {
     pub brokers: &'a Brokers,
     pub logs: &'a mut [Log],
     pub shedding: &'a mut Shedding,
-    /// Records sent so far by each tenant; empty unless some group needs order per tenant.
-    pub tenant_counts: &'a mut [u64],
+    /// Records sent so far by each tenant, if some group needs order per tenant.
+    pub tenant_counts: Option<&'a mut Counts>,
     /// Records sent so far to each order of a fixed set.
-    pub order_counts: &'a mut Pages<u32>,
+    pub order_counts: &'a mut Counts,
     pub splits: &'a mut Splits,
 }
 
@@ -66,9 +66,9 @@ impl Output<'_> {
 pub fn produce(producers: &mut [Producer], until: Nanos, out: &mut Output) {
     let must_sort = producers.len() > 1 && producers.iter().any(|it| it.sender.puts_off_appends());
     let starts: Vec<u64> = out.logs.iter().filter(|_| must_sort).map(Log::end).collect();
-    producers.iter_mut().for_each(|producer| producer.begin_block(until, out.catalog));
+    producers.iter_mut().for_each(|producer| producer.begin_block(until, out));
     let shares_counts =
-        !out.tenant_counts.is_empty() || producers.iter().any(|it| it.source.has_fixed_orders());
+        out.tenant_counts.is_some() || producers.iter().any(|it| it.source.has_fixed_orders());
     if must_sort && !shares_counts && FastPath::ProducersApart.take() {
         producers.iter_mut().for_each(|producer| producer.send(until, out));
     }

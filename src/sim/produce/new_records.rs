@@ -2,6 +2,7 @@
 
 use std::hint::select_unpredictable;
 
+use crate::sim::catalog::TenantId;
 use crate::sim::store::Record;
 use crate::units::Nanos;
 
@@ -58,6 +59,8 @@ pub struct NewRecords {
     pub events: Vec<Event>,
     /// The places in full, if orders vary in length or are long.
     pub seqs: Vec<u32>,
+    /// Their tenants, if those number their records.
+    pub tenants: Vec<TenantId>,
     /// Whether every record has a partition.
     pub is_placed: bool,
     pub first_stream: usize,
@@ -97,14 +100,15 @@ impl NewRecords {
         records.map(|((record, _), event)| (record, event.known_partition()))
     }
 
-    /// The records that have no partition. Which they are cannot be predicted, so there is no branch.
-    pub fn unplaced(&self) -> Vec<Record> {
-        let (mut records, mut count) = (vec![Record::default(); self.times.len()], 0);
-        for (record, partition) in self.records(0) {
-            (records[count], count) = (record, count + usize::from(partition.is_none()));
+    /// Of something for each record, keeps those of the records that have no partition. Which they
+    /// are cannot be predicted, so there is no branch.
+    pub fn unplaced<T: Copy + Default>(&self, all: impl Iterator<Item = T>) -> Vec<T> {
+        let (mut kept, mut count) = (vec![T::default(); self.times.len()], 0);
+        for (item, event) in all.zip(&self.events) {
+            (kept[count], count) = (item, count + usize::from(event.partition().is_none()));
         }
-        records.truncate(count);
-        records
+        kept.truncate(count);
+        kept
     }
 
     /// Asks `choose` for the partition of every record.

@@ -1,6 +1,5 @@
 //! One producer, whose records go from its source through its gates to its sender.
 
-use std::hint::black_box;
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
@@ -17,7 +16,7 @@ use crate::sim::brokers::Brokers;
 use crate::sim::catalog::{Catalog, TenantId};
 use crate::sim::chance::Chance;
 use crate::sim::fast_path::FastPath;
-use crate::sim::store::{Entry, Extra, LiveOrders, Pages, Record, has_long_orders};
+use crate::sim::store::{Counts, Entry, Extra, LiveOrders, Pages, Record, has_long_orders};
 use crate::units::Nanos;
 
 pub struct Producer {
@@ -30,8 +29,6 @@ pub struct Producer {
     new: NewRecords,
     /// How many of the new records have gone on.
     sent: usize,
-    /// Whether [`Producer::warm_up`] has seen them.
-    is_warm: bool,
 
     /// The number of each order's shed records. They leave no gap in its sequence.
     pub shed: Pages<u32>,
@@ -39,8 +36,6 @@ pub struct Producer {
     needs_extras: bool,
     has_long_orders: bool,
     has_fixed_orders: bool,
-    /// The tenant of each new record, if their records are counted.
-    tenants: Vec<TenantId>,
     /// A buffer for the new records, once they are numbered.
     entries: Vec<Entry>,
     /// For each stream: whether its records can pass the gates by.
@@ -72,11 +67,9 @@ impl Producer {
             block_end: 0,
             new: NewRecords::default(),
             sent: 0,
-            is_warm: false,
             shed: Pages::default(),
             needs_extras,
             has_long_orders: has_long_orders(setup),
-            tenants: Vec::new(),
             has_fixed_orders: config.orders.fixed.is_some(),
             direct: vec![true; streams.len()],
             all_direct: true,
@@ -87,15 +80,24 @@ impl Producer {
 
     // ---- The data plane
 
-    pub fn begin_block(&mut self, end: Nanos, catalog: &Catalog) {
+    pub fn begin_block(&mut self, end: Nanos, out: &Output) {
         self.block_end = end;
-        self.create_records(catalog);
+        self.create_records(out);
     }
 
-    fn create_records(&mut self, catalog: &Catalog) {
-        self.source.next(self.block_end, &mut self.new);
-        self.sender.routing.place_orders(&mut self.source, &mut self.new, catalog);
-        (self.sent, self.is_warm) = (0, false);
+    fn create_records(&mut self, out: &Output) {
+        let new = &mut self.new;
+        self.source.next(self.block_end, new);
+        if let Some(counts) = &out.tenant_counts {
+            let records = Vec::from_iter(new.records(0).map(|it| it.0));
+            out.catalog.find_tenants(&records, &mut new.tenants);
+            counts.warm_up(new.tenants.iter().map(|&it| it.into()));
+        }
+        if self.has_fixed_orders {
+            out.order_counts.warm_up(new.events.iter().map(|it| it.order()));
+        }
+        self.sender.routing.place_orders(&mut self.source, new, out.catalog);
+        self.sent = 0;
     }
 
     /// When it next has something to do.
@@ -140,7 +142,7 @@ impl Producer {
                 self.send_all_numbered(out);
             }
             if self.sent == count {
-                self.create_records(out.catalog);
+                self.create_records(out);
             }
         }
         self.sender.advance(until, out);
@@ -149,9 +151,6 @@ impl Producer {
     /// Stops early where a release comes between two new records.
     fn send_one_by_one(&mut self, until: Nanos, out: &mut Output) {
         let (new, watched_below) = (std::mem::take(&mut self.new), out.splits.watched.end);
-        if !self.is_warm {
-            self.warm_up(&new, out);
-        }
         for (record, partition) in new.records(self.sent) {
             if record.appended >= until.min(self.gates.next_release) {
                 break;
@@ -163,7 +162,7 @@ impl Producer {
                 Some(partition) => self.sender.send_direct(record, partition, out),
                 None => {
                     self.sender.routing.row_key = new.picks[self.sent] as u32;
-                    self.send_through_gates(record, new.seq(self.sent), partition, out)
+                    self.send_through_gates(record, &new, partition, out)
                 }
             }
             self.sent += 1;
@@ -175,39 +174,22 @@ impl Producer {
     #[inline(never)]
     fn send_all_numbered(&mut self, out: &mut Output) {
         let (new, mut entries) = (std::mem::take(&mut self.new), std::mem::take(&mut self.entries));
-        if !self.is_warm {
-            self.warm_up(&new, out);
-        }
         entries.clear();
         entries.extend(new.records(self.sent).zip(self.sent..).map(|((record, _), index)| {
-            let entry = self.number(record, index, new.seq(index), out);
-            self.count(record, index, out);
-            entry
+            self.number(record, new.seq(index), new.tenants.get(index).copied(), 1, out)
         }));
         self.sender.send_all(&entries, &new, self.sent, out);
         (self.sent, self.entries, self.new) = (new.times.len(), entries, new);
     }
 
-    /// Reads the counts that will number these records, in loops so short that the cache misses overlap.
-    fn warm_up(&mut self, new: &NewRecords, out: &Output) {
-        self.is_warm = true;
-        let records = || new.records(0).map(|it| it.0);
-        if self.has_fixed_orders {
-            black_box(records().fold(0, |all, it| all ^ out.order_counts.get(it.order())));
-        }
-        if !out.tenant_counts.is_empty() {
-            let count = |tenant| out.tenant_counts[tenant as usize];
-            out.catalog.find_tenants(&Vec::from_iter(records()), &mut self.tenants, count);
-        }
-    }
-
-    /// The new record at `index`, with its places in its order and among its tenant's.
+    /// A new record with its places in its order and among its tenant's, whose counts go up by `step`.
     #[inline(always)]
-    fn number(&self, made: Record, index: usize, seq: u32, out: &Output) -> Entry {
-        let seq = if self.has_fixed_orders { out.order_counts.get(made.order()) } else { seq };
+    fn number(&self, made: Record, seq: u32, tenant: Option<TenantId>, step: u64, out: &mut Output) -> Entry {
+        let next = |counts: &mut Counts, key| counts.raise(key, |count| count + step);
+        let seq = if self.has_fixed_orders { next(out.order_counts, made.order()) as u32 } else { seq };
         let record = Record::new(made.appended, made.order(), made.stream(), seq as u8);
-        let tenant = self.tenants.get(index).copied();
-        let tenant_seq = tenant.map_or(0, |tenant| out.tenant_counts[tenant as usize]);
+        let counted = out.tenant_counts.as_mut().zip(tenant);
+        let tenant_seq = counted.map_or(0, |(counts, tenant)| next(counts, tenant.into()));
         let extra = match tenant.filter(|_| !self.has_long_orders && FastPath::CarriedTenant.take())
         {
             Some(tenant) => Extra::of_tenant(tenant, tenant_seq),
@@ -216,27 +198,18 @@ impl Producer {
         Entry { record, extra }
     }
 
-    /// The new record at `index` has taken those places.
-    #[inline(always)]
-    fn count(&self, made: Record, index: usize, out: &mut Output) {
-        if self.has_fixed_orders {
-            *out.order_counts.at(made.order()) += 1;
-        }
-        if let Some(&tenant) = self.tenants.get(index) {
-            out.tenant_counts[tenant as usize] += 1;
-        }
-    }
-
     #[inline(always)]
     fn send_through_gates(
         &mut self,
         made: Record,
-        seq: u32,
+        new: &NewRecords,
         partition: Option<usize>,
         out: &mut Output,
     ) {
-        let order = made.order();
-        let entry = self.number(made, self.sent, seq.wrapping_sub(self.shed.get(order)), out);
+        let (order, tenant) = (made.order(), new.tenants.get(self.sent).copied());
+        let seq = new.seq(self.sent).wrapping_sub(self.shed.get(order));
+        // It takes up its places only if it is not shed.
+        let entry = self.number(made, seq, tenant, 0, out);
         match self.gates.pass(&entry, out) {
             Fate::Shed => return *self.shed.at(order) += 1,
             Fate::Held => {
@@ -249,7 +222,7 @@ impl Producer {
                 self.sender.send(entry, detour.map_or(own, Destination::Detour), out);
             }
         }
-        self.count(made, self.sent, out);
+        self.number(made, seq, tenant, 1, out);
     }
 
     /// Readies the sender for a record that a gate has held.

@@ -1,6 +1,7 @@
 //! Where records and facts about them are kept.
 
 mod cleaner;
+mod counts;
 mod log;
 mod offsets;
 mod packed;
@@ -9,13 +10,14 @@ mod record;
 mod retention;
 mod sequences;
 
+pub use counts::Counts;
 pub use log::{Cursor, Log, Slice};
 pub use offsets::Offsets;
 pub use packed::{CHUNK, Times, least_record_bytes};
 pub use pages::{LiveOrders, Pages};
 pub use record::{Entry, Extra, Record};
 pub use retention::RetentionCheck;
-pub use sequences::{OutOfTurn, Place, Sequences, has_long_orders};
+pub use sequences::{OutOfTurn, Place, Sequences, has_few_orders, has_long_orders};
 
 /// What a hash table needs. One that is nearly full soon has its double beside it.
 pub fn table_bytes<T>(length: usize, capacity: usize) -> usize {

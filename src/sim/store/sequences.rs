@@ -4,8 +4,9 @@
 
 use std::hint::black_box;
 
-use super::{Entry, LiveOrders, Pages, Record};
+use super::{Counts, Entry, LiveOrders, Pages, Record};
 use crate::model::{OrderedBy, Setup};
+use crate::sim::catalog::Catalog;
 
 /// A record's place in the sequence of its order or its tenant.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,7 +32,7 @@ pub struct Sequences {
 enum Next {
     /// A [`Record`]'s own bits hold its whole place.
     Short(Pages<u8>),
-    Long(Pages<u64>),
+    Long(Counts),
 }
 
 /// The records of a list that were not simply next in their sequence.
@@ -56,10 +57,16 @@ pub fn has_long_orders(setup: &Setup) -> bool {
     setup.producers.iter().any(|producer| producer.orders.max_events > u8::MAX.into())
 }
 
+/// Whether every order is of a fixed set so small that it stays in a core's own cache.
+pub fn has_few_orders(setup: &Setup) -> bool {
+    setup.producers.iter().all(|it| it.orders.fixed.is_some_and(|set| set.count <= 20_000))
+}
+
 impl Sequences {
-    pub fn new(by: OrderedBy, setup: &Setup) -> Self {
+    pub fn new(by: OrderedBy, setup: &Setup, catalog: &Catalog) -> Self {
         let short = by == OrderedBy::Order && !has_long_orders(setup);
-        let next = if short { Next::Short(Pages::default()) } else { Next::Long(Pages::default()) };
+        let is_few = if by == OrderedBy::Tenant { catalog.has_few_tenants() } else { has_few_orders(setup) };
+        let next = if short { Next::Short(Pages::default()) } else { Next::Long(Counts::new(is_few)) };
         Self { by, next }
     }
 
@@ -67,7 +74,7 @@ impl Sequences {
     pub fn next(&self, value: u64) -> u64 {
         match &self.next {
             Next::Short(pages) => pages.get(value).into(),
-            Next::Long(pages) => pages.get(value),
+            Next::Long(counts) => counts.get(value),
         }
     }
 
@@ -79,10 +86,7 @@ impl Sequences {
                 let next = pages.at(value);
                 std::mem::replace(next, (*next).max(seq as u8 + 1)).into()
             }
-            Next::Long(pages) => {
-                let next = pages.at(value);
-                std::mem::replace(next, (*next).max(seq + 1))
-            }
+            Next::Long(counts) => counts.raise(value, |next| next.max(seq + 1)),
         }
     }
 
@@ -117,13 +121,10 @@ impl Sequences {
         OutOfTurn { ahead, behind, places }: &mut OutOfTurn,
     ) {
         let first = match &mut self.next {
-            Next::Long(pages) if self.by != OrderedBy::None && pages.bytes() <= CACHED => {
+            Next::Long(counts) if self.by != OrderedBy::None && counts.bytes() <= CACHED => {
                 let advances = |&index: &usize| {
                     place(index).is_some_and(|Place { value, seq }| {
-                        let next = pages.at(value);
-                        let fits = *next == seq;
-                        *next += u64::from(fits);
-                        fits
+                        counts.raise(value, |next| next + u64::from(next == seq)) == seq
                     })
                 };
                 (0..records.len()).take_while(advances).count()
@@ -132,12 +133,12 @@ impl Sequences {
         };
         ahead.resize(records.len() - first, Turn::default());
         behind.resize(records.len() - first, Turn::default());
-        let (lists, mut counts) = ([&mut ahead[..], &mut behind[..]], [0; 2]);
+        let (lists, mut lengths) = ([&mut ahead[..], &mut behind[..]], [0; 2]);
         // No branch could predict which list a record belongs to, so it is written to both.
         let mut list = |index, seq: u64, next| {
-            (lists[0][counts[0]], lists[1][counts[1]]) =
+            (lists[0][lengths[0]], lists[1][lengths[1]]) =
                 (Turn { index, next }, Turn { index, next });
-            counts = [counts[0] + usize::from(seq > next), counts[1] + usize::from(seq < next)];
+            lengths = [lengths[0] + usize::from(seq > next), lengths[1] + usize::from(seq < next)];
         };
         match &mut self.next {
             Next::Short(pages) => {
@@ -148,20 +149,19 @@ impl Sequences {
                     list(index, seq.into(), std::mem::replace(next, (*next).max(seq + 1)).into());
                 }
             }
-            Next::Long(pages) => {
+            Next::Long(counts) => {
                 places.clear();
                 places.extend((first..records.len()).map(|it| place(it).unwrap_or(NOWHERE)));
-                black_box(places.iter().fold(0, |all, it| all ^ pages.get(it.value)));
+                counts.warm_up(places.iter().map(|it| it.value));
                 for (&Place { value, seq }, index) in places.iter().zip(first..) {
                     if value != NOWHERE.value {
-                        let next = pages.at(value);
-                        list(index, seq, std::mem::replace(next, (*next).max(seq + 1)));
+                        list(index, seq, counts.raise(value, |next| next.max(seq + 1)));
                     }
                 }
             }
         }
-        ahead.truncate(counts[0]);
-        behind.truncate(counts[1]);
+        ahead.truncate(lengths[0]);
+        behind.truncate(lengths[1]);
     }
 
     /// Reads these records' places in a loop so short that the cache misses overlap.
@@ -180,14 +180,14 @@ impl Sequences {
         match (&mut self.next, self.by) {
             (_, OrderedBy::Tenant) => {}
             (Next::Short(pages), _) => pages.keep_only(live),
-            (Next::Long(pages), _) => pages.keep_only(live),
+            (Next::Long(counts), _) => counts.keep_only(live),
         }
     }
 
     pub fn bytes(&self) -> usize {
         match &self.next {
             Next::Short(pages) => pages.bytes(),
-            Next::Long(pages) => pages.bytes(),
+            Next::Long(counts) => counts.bytes(),
         }
     }
 }

@@ -9,12 +9,13 @@ const NONE: u32 = u32::MAX;
 /// themselves, and then cost far less than in a general map.
 #[derive(Default)]
 pub struct Lines {
-    /// The slot of the last job of each bucket's first line. There are several buckets for each slot.
+    /// The slot of the last job of each bucket's first line. There are several buckets for each line.
     buckets: Vec<u32>,
     places: Vec<Place>,
+    count: usize,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Place {
     value: u64,
     /// The next job in its line. No job has the default ticket.
@@ -45,7 +46,10 @@ impl Lines {
     #[inline(always)]
     pub fn join(&mut self, job: Ticket, value: u64) -> bool {
         if self.places.len() <= job.slot() {
-            self.grow(job.slot());
+            self.places.resize(job.slot() + 1, Place::default());
+        }
+        if 8 * self.count >= self.buckets.len() {
+            self.fit_buckets();
         }
         let bucket = self.bucket(value);
         let ahead = self.unlink(value, bucket);
@@ -54,6 +58,7 @@ impl Lines {
         }
         let next = std::mem::replace(&mut self.buckets[bucket], job.slot() as u32);
         self.places[job.slot()] = Place { value, behind: Ticket::default(), next };
+        self.count += usize::from(ahead.is_none());
         ahead.is_none()
     }
 
@@ -65,14 +70,18 @@ impl Lines {
             return Some(behind);
         }
         self.unlink(value, self.bucket(value));
+        self.count -= 1;
+        // What a past burst needed would be read from memory again in every block.
+        if 128 * self.count + 1024 < self.buckets.len() {
+            self.fit_buckets();
+        }
         None
     }
 
     #[cold]
-    fn grow(&mut self, slot: usize) {
-        let slots = (slot + 1).next_power_of_two();
-        self.places.resize(slots, Place { value: 0, behind: Ticket::default(), next: NONE });
-        for mut slot in std::mem::replace(&mut self.buckets, vec![NONE; 8 * slots]) {
+    fn fit_buckets(&mut self) {
+        let buckets = vec![NONE; (16 * self.count).max(256).next_power_of_two()];
+        for mut slot in std::mem::replace(&mut self.buckets, buckets) {
             while slot != NONE {
                 let bucket = self.bucket(self.places[slot as usize].value);
                 let first = std::mem::replace(&mut self.buckets[bucket], slot);

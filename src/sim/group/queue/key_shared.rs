@@ -20,6 +20,9 @@ use crate::units::Nanos;
 /// The default of `maxAcknowledgmentGroupSize`, for each partition.
 const MOST_ACKNOWLEDGEMENTS: usize = 1000;
 
+/// The consumers of so many records are looked up at a time.
+const AHEAD: u64 = 32;
+
 pub struct KeyShared {
     rules: model::KeyShared,
     permits: u32,
@@ -260,8 +263,11 @@ impl Broker for KeyShared {
             }
             self.partitions[own].next += 1;
             let log = work.partition(own).1;
-            // Finding the next record's consumer now takes the cache miss off its path.
-            black_box(self.owners[usize::from(log.sticky_hash((next + 1).min(log.end() - 1)))]);
+            if next.is_multiple_of(AHEAD) {
+                // A loop this short has many cache misses on their way at once.
+                let hashes = (next..log.end().min(next + AHEAD)).map(|it| log.sticky_hash(it));
+                black_box(hashes.fold(0, |all, it| all ^ self.owners[usize::from(it)]));
+            }
             let hash = log.sticky_hash(next);
             self.route(Delivered { hash, ..work.read(own, next) }, work);
         }

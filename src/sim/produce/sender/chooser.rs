@@ -1,5 +1,7 @@
 //! One route's choice of partition, as one client makes it with one view of the partition count.
 
+use std::hint::black_box;
+
 use super::Outgoing;
 use crate::kafka::{Placement, salt_bucket, sticky_hash, write_key, write_row_key};
 use crate::model::{Arrivals, Key, KeyPart, ProducerClient, Route, SaltBy, System, TopicId};
@@ -31,8 +33,6 @@ pub struct PartitionChooser {
     /// buckets' partitions in `by_bucket`. All are plus one, and zero until they are known.
     by_tenant: Vec<u32>,
     by_bucket: Vec<u32>,
-    /// The tenants of the records that are being placed.
-    tenants: Vec<TenantId>,
     /// A ring.
     ahead: Vec<Page>,
     /// On Pulsar, for keys that hold no order: each tenant's sticky hash, or zero until it is known.
@@ -86,7 +86,6 @@ impl PartitionChooser {
             salted,
             by_tenant: vec![0; if has(KeyPart::Order) { 0 } else { catalog.tenant_count() }],
             by_bucket: Vec::new(),
-            tenants: Vec::new(),
             ahead: vec![BLANK],
             sticky_hashes: Vec::new(),
             chance,
@@ -130,17 +129,18 @@ impl PartitionChooser {
                     },
                 ),
             (true, false, true) => {
-                let unplaced = &new.unplaced();
-                let mut tenants = std::mem::take(&mut self.tenants);
-                catalog
-                    .find_tenants(unplaced, &mut tenants, |it| self.by_tenant[it as usize].into());
-                let mut each = tenants.iter().copied();
+                let mut tenants = new.unplaced(new.tenants.iter().copied());
+                if new.tenants.is_empty() {
+                    catalog.find_tenants(&new.unplaced(new.records(0).map(|it| it.0)), &mut tenants);
+                }
+                // A loop this short has many cache misses on their way at once.
+                black_box(tenants.iter().fold(0, |all, &it| all ^ self.by_tenant[it as usize]));
+                let mut each = tenants.into_iter();
                 source.place(
                     new,
                     #[inline(always)]
                     |_| Some((first + self.recall(each.next(), None, catalog) as usize, true)),
                 );
-                self.tenants = tenants;
             }
             // The orders of a fixed set come in no sequence.
             (true, true, false) if source.has_fixed_orders() => source.place(new, |record| {

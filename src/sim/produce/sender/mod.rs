@@ -114,7 +114,7 @@ impl Sender {
     #[inline(always)]
     fn carrier<'a>(&self, out: &Output<'a>) -> impl Fn(&Entry) -> usize + use<'a> {
         let instances = self.clients.as_ref().map_or(1, Clients::count);
-        let by = if out.tenant_counts.is_empty() { OrderedBy::Order } else { OrderedBy::Tenant };
+        let by = if out.tenant_counts.is_none() { OrderedBy::Order } else { OrderedBy::Tenant };
         let (chance, catalog) = (self.carriers, out.catalog);
         #[inline(always)]
         move |entry| {
@@ -162,13 +162,11 @@ impl Sender {
 
     /// Sends all new records from `first` on, each of which could go by [`Sender::send_direct`].
     pub fn send_all_direct(&mut self, new: &NewRecords, first: usize, out: &mut Output) {
+        let plain = |(record, log)| (Entry { record, ..Entry::default() }, log);
         if self.clients.is_none() {
-            if self.routing.newest().system == System::Pulsar {
-                self.routing.append_sticky_hashes(new.placed(first), out);
-            }
+            self.routing.append_sticky_hashes(new.placed(first).map(plain), out);
             return append_all(new, first, out.logs);
         }
-        let plain = |(record, log)| (Entry { record, ..Entry::default() }, log);
         self.send_keyed(|from| new.placed(first + from).map(plain), out);
     }
 
@@ -199,9 +197,14 @@ impl Sender {
         out: &mut Output,
     ) {
         let events = &new.events[first..];
-        if self.clients.is_some() && events.iter().all(|it| it.partition().is_some()) {
+        if events.iter().all(|it| it.partition().is_some()) {
             let logs = |from: usize| events[from..].iter().map(|it| it.known_partition());
-            return self.send_keyed(|from| entries[from..].iter().copied().zip(logs(from)), out);
+            let from = |from: usize| entries[from..].iter().copied().zip(logs(from));
+            if self.clients.is_some() {
+                return self.send_keyed(from, out);
+            }
+            self.routing.append_sticky_hashes(from(0), out);
+            return from(0).for_each(|(entry, log)| out.logs[log].push_entry(entry));
         }
         let records = entries.iter().zip(events).zip(&new.picks[first..]);
         let keyless = self.routing.keyless_chooser(out.catalog);

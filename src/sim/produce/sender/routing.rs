@@ -6,7 +6,7 @@ use super::Outgoing;
 use super::chooser::PartitionChooser;
 use super::clients::Clients;
 use super::sticky::StickyChoice;
-use crate::model::{self, Arrivals, Key, Producer, ProducerClient, Route, Setup, TopicId};
+use crate::model::{self, Arrivals, Key, Producer, ProducerClient, Route, Setup, System, TopicId};
 use crate::sim::catalog::Catalog;
 use crate::sim::chance::Chance;
 use crate::sim::fast_path::FastPath;
@@ -14,7 +14,7 @@ use crate::sim::pace::next_tick;
 use crate::sim::produce::Output;
 use crate::sim::produce::new_records::NewRecords;
 use crate::sim::produce::source::Source;
-use crate::sim::store::{Entry, Record};
+use crate::sim::store::Entry;
 use crate::units::Nanos;
 
 /// Index into [`Routing::routes`].
@@ -297,17 +297,19 @@ impl Routing {
         self.choosers[index].1.sticky_hash(entry, self.row_key, catalog)
     }
 
-    /// The same for new records with their logs, which must be appended next.
+    /// The same for new records with their logs, which must be appended next, if they go to Pulsar.
     pub fn append_sticky_hashes(
         &mut self,
-        records: impl Iterator<Item = (Record, usize)>,
+        records: impl Iterator<Item = (Entry, usize)>,
         out: &mut Output,
     ) {
+        if self.newest().system != System::Pulsar {
+            return;
+        }
         let usual = self.chooser_for(self.instances[0].route, 0, out.catalog);
-        for (record, log) in records {
-            let pinned = self.pinned_route(record.order());
+        for (entry, log) in records {
+            let pinned = self.pinned_route(entry.record.order());
             let index = pinned.map_or(usual, |route| self.chooser_for(route, 0, out.catalog));
-            let entry = Entry { record, ..Entry::default() };
             let hash = self.choosers[index].1.sticky_hash(&entry, self.row_key, out.catalog);
             out.logs[log].sticky_hashes.as_mut().expect("the topic is on Pulsar").push_back(hash);
         }
