@@ -57,7 +57,7 @@ pub struct Reader {
 
 pub struct Stream {
     pub tenants: StreamTenants,
-    bytes: u64,
+    pub bytes: u64,
 }
 
 #[derive(Clone)]

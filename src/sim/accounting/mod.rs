@@ -63,7 +63,8 @@ impl<'a> Accounting<'a> {
         logs: &[Log],
     ) -> Self {
         let setup = &scenario.setup;
-        let mergers: Vec<_> = setup.groups.iter().map(|group| Merger::new(group, setup, catalog)).collect();
+        let mergers: Vec<_> =
+            setup.groups.iter().map(|group| Merger::new(group, setup, catalog)).collect();
         Self {
             catalog,
             settled: vec![Offsets::default(); catalog.group_partitions.len()],

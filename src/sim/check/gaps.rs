@@ -83,11 +83,13 @@ impl Gaps {
         self.listed.remove(&key).map(|gap| gap.overtaking)
     }
 
+    pub fn is_worth_a_sweep(&self) -> bool {
+        self.listed.len() > 2 * self.listed_after_sweep + 1024
+    }
+
     pub fn sweep(&mut self, oldest_waiting: Nanos) {
-        if self.listed.len() > 2 * self.listed_after_sweep + 1024 {
-            self.listed.retain(|_, gap| gap.opened >= oldest_waiting);
-            self.listed_after_sweep = self.listed.len();
-        }
+        self.listed.retain(|_, gap| gap.opened >= oldest_waiting);
+        self.listed_after_sweep = self.listed.len();
     }
 
     pub fn keep_only(&mut self, live: &LiveOrders) {

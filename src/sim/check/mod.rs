@@ -245,9 +245,15 @@ impl<'a> Checker<'a> {
         self.groups[group].sequences.warm_up(entries);
     }
 
-    /// Forgets the gaps that lost records left, given when the oldest waiting record was created.
-    pub fn sweep_gaps(&mut self, group: GroupId, oldest_waiting: Nanos) {
-        self.groups[group].gaps.sweep(oldest_waiting);
+    pub fn has_gaps_to_sweep(&self) -> bool {
+        self.groups.iter().any(|order| order.gaps.is_worth_a_sweep())
+    }
+
+    /// Forgets the gaps that lost records left, given when each group's oldest waiting record was
+    /// created.
+    pub fn sweep_gaps(&mut self, oldest_waiting: &[Nanos]) {
+        let groups = self.groups.iter_mut().map(|order| &mut order.gaps).zip(oldest_waiting);
+        groups.filter(|it| it.0.is_worth_a_sweep()).for_each(|(gaps, &oldest)| gaps.sweep(oldest));
     }
 
     pub fn keep_only(&mut self, live: &LiveOrders) {

@@ -36,7 +36,9 @@ impl Consumer {
     /// A time after `now` that is no later than its next poll.
     pub fn earliest_poll(&mut self, now: Nanos, rules: &Rules, cluster: &mut Cluster) -> Nanos {
         if !rules.config.delivery.has_owners() {
-            self.poll_bound = self.free_at();
+            // Only a listener can stop before it has handled what is on its way to it.
+            let goes_on = !self.inbox.is_listener && self.inbox.left() > 0;
+            self.poll_bound = if goes_on { self.begins_at() } else { self.free_at() };
         } else if self.poll_bound <= now {
             let clock = self.clock.max(self.blocked_until).max(now);
             self.poll_bound = if self.runs_batch() {

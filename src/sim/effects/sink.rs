@@ -59,8 +59,11 @@ impl<'a> Sinks<'a> {
             let by = if risks[id].late_effects { group.ordered_by } else { OrderedBy::None };
             let store = stores.entry(group.effects.as_ref().ok_or(id));
             let index = store.index();
-            let own =
-                Store { kind: group.sink, versions: Sequences::new(by, setup, catalog), written: None };
+            let own = Store {
+                kind: group.sink,
+                versions: Sequences::new(by, setup, catalog),
+                written: None,
+            };
             store.and_modify(|shared| shared.written = Some(FxHashMap::default())).or_insert(own);
             index
         });

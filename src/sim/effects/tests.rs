@@ -49,7 +49,8 @@ fn two_groups_on_one_sink_repeat_effects() {
 /// The offset and time of each record that leaves a merger.
 fn merge(settings: &str, history: &[Handling]) -> Vec<(u64, Nanos)> {
     let Fixture { setup, catalog, .. } = Fixture::new(settings);
-    let (mut merger, mut out) = (Merger::new(&setup.groups[0], &setup, &catalog).unwrap(), Vec::new());
+    let (mut merger, mut out) =
+        (Merger::new(&setup.groups[0], &setup, &catalog).unwrap(), Vec::new());
     for handling in history {
         while let Some((at, place)) = merger.overdue(handling.at) {
             merger.release(place, at, &mut out);

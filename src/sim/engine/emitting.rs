@@ -70,11 +70,15 @@ impl Engine<'_> {
         turns
     }
 
-    /// When the oldest record was created that has yet to reach each group from the stages before
-    /// it, or waits there. `oldest` holds that time for each group's own partitions.
+    /// When the oldest record was created that has yet to reach each group from the producers and
+    /// the stages before it, or waits there. `oldest` holds that time for each group's own partitions.
     pub(super) fn oldest_on_the_way(&self, mut oldest: Vec<Nanos>) -> Vec<Nanos> {
         let chain = &self.scenario.setup.chain;
+        let deferred = self.producers.iter().filter_map(|it| it.gates.oldest_deferred());
+        let unsent = self.producers.iter().filter_map(|it| it.sender.oldest_created());
+        let with_producers = deferred.chain(unsent).fold(self.now, Nanos::min);
         for group in chain.in_order() {
+            oldest[group] = oldest[group].min(with_producers);
             for &before in &chain.upstream[group] {
                 oldest[group] = oldest[group].min(oldest[before]);
             }

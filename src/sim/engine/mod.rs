@@ -119,6 +119,8 @@ impl Engine<'_> {
         self.control();
         self.brokers.move_to(self.now);
         let until = self.block_end();
+        #[cfg(test)]
+        super::tests::history::note(|it| it.tiny_blocks += u64::from(until - self.now < 1000));
         let logs = self.logs.iter().filter(|_| !self.emitters.is_empty());
         let block_starts: Vec<u64> = logs.map(Log::end).collect();
         produce::produce(&mut self.producers, until, &mut output!(self));
@@ -165,8 +167,9 @@ impl Engine<'_> {
             &mut self.groups,
             &mut self.accounting.mergers,
         );
-        for (group, created) in self.oldest_on_the_way(oldest).into_iter().enumerate() {
-            self.accounting.checker.sweep_gaps(group, created);
+        if self.accounting.checker.has_gaps_to_sweep() {
+            let oldest = self.oldest_on_the_way(oldest);
+            self.accounting.checker.sweep_gaps(&oldest);
         }
     }
 

@@ -11,7 +11,7 @@ use crate::sim::consume::{Buffers, Cluster, GroupPartition, RateLimits};
 use crate::sim::group::Group;
 use crate::sim::produce::{Emitter, Generator, OrderIds, Producer, Shed, Shedding};
 use crate::sim::risks::Risks;
-use crate::sim::store::{Counts, has_few_orders, Log, Record, RetentionCheck, has_long_orders};
+use crate::sim::store::{Counts, Log, Record, RetentionCheck, has_few_orders, has_long_orders};
 use crate::sim::{SimError, Size};
 use crate::units::MILLISECOND;
 

@@ -78,10 +78,7 @@ impl Meter<'_> {
 
     fn sample_partitions(&mut self, index: usize, state: State, groups: &[Group]) -> Vec<Nanos> {
         let now = state.now;
-        let deferred = state.producers.iter().filter_map(|it| it.gates.oldest_deferred()).min();
-        let unsent = state.producers.iter().filter_map(|it| it.sender.oldest_created()).min();
-        let mut oldest_by_group =
-            vec![deferred.into_iter().chain(unsent).fold(now, Nanos::min); groups.len()];
+        let mut oldest_by_group = vec![now; groups.len()];
         let mut hidden: FxHashMap<usize, Vec<Entry>> = FxHashMap::default();
         for transactions in state.emitters.iter().flat_map(|it| &it.transactions) {
             transactions
@@ -160,10 +157,14 @@ impl Meter<'_> {
                     records.filter(|it| view.includes(it.0.record, self.catalog)).count() as u64
                 }
             };
-            let emitted = state.emitters.iter().flat_map(|it| it.sender.each_unsent());
-            let emitted =
-                emitted.filter(|(it, _)| !it.is_copy() && view.includes(it.record, self.catalog));
-            let unsent = unsent + emitted.count() as u64;
+            let emitted = |emitter: &Emitter| match view.filter.tenant {
+                None if !emitter.has_sent_copy => emitter.sender.unsent(),
+                _ => {
+                    let firsts = emitter.sender.each_unsent().filter(|it| !it.0.is_copy());
+                    firsts.filter(|it| view.includes(it.0.record, self.catalog)).count() as u64
+                }
+            };
+            let unsent = unsent + state.emitters.iter().map(emitted).sum::<u64>();
             let offered = match view.filter.tenant {
                 None => state.producers.iter().flat_map(|it| it.source.offered()).sum(),
                 Some(_) => {

@@ -184,9 +184,17 @@ impl Producer {
 
     /// A new record with its places in its order and among its tenant's, whose counts go up by `step`.
     #[inline(always)]
-    fn number(&self, made: Record, seq: u32, tenant: Option<TenantId>, step: u64, out: &mut Output) -> Entry {
+    fn number(
+        &self,
+        made: Record,
+        seq: u32,
+        tenant: Option<TenantId>,
+        step: u64,
+        out: &mut Output,
+    ) -> Entry {
         let next = |counts: &mut Counts, key| counts.raise(key, |count| count + step);
-        let seq = if self.has_fixed_orders { next(out.order_counts, made.order()) as u32 } else { seq };
+        let seq =
+            if self.has_fixed_orders { next(out.order_counts, made.order()) as u32 } else { seq };
         let record = Record::new(made.appended, made.order(), made.stream(), seq as u8);
         let counted = out.tenant_counts.as_mut().zip(tenant);
         let tenant_seq = counted.map_or(0, |(counts, tenant)| next(counts, tenant.into()));

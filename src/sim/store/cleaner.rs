@@ -13,6 +13,8 @@ use crate::model::{Compaction, Key, KeyPart, Scenario, TopicId};
 use crate::sim::catalog::Catalog;
 use crate::units::Nanos;
 
+const STREAMS: u64 = Record::MAX_STREAMS as u64;
+
 /// What tells the keys of a stream's records apart. Equal templates have the same number.
 #[derive(Clone, Copy)]
 enum Keys {
@@ -33,8 +35,8 @@ pub struct Cleaner {
 
 #[derive(Default)]
 struct Partition {
-    /// The offset and size of each key's latest record. A key below `MAX_ORDERS` is an order.
-    latest: FxHashMap<u64, (u64, u64)>,
+    /// The offset of each key's latest record, above its stream. A key below `MAX_ORDERS` is an order.
+    latest: FxHashMap<u64, u64>,
     /// The offsets of a record and of the one that it supersedes, by the first.
     successions: VecDeque<(u64, u64)>,
     /// The offset from which it has never been cleaned.
@@ -83,7 +85,8 @@ impl Cleaner {
         };
         self.earlier.clear();
         self.earlier.extend(records.iter().zip(first..).map(|(&record, offset)| {
-            latest.insert(key(record)?, (offset, catalog.bytes_of(record)))
+            let earlier = latest.insert(key(record)?, offset * STREAMS + record.stream() as u64)?;
+            Some((earlier / STREAMS, catalog.streams[(earlier % STREAMS) as usize].bytes))
         }));
     }
 
@@ -150,7 +153,7 @@ impl Cleaner {
 
     pub fn bytes(&self) -> usize {
         let bytes = |Partition { latest, successions, .. }: &Partition| {
-            table_bytes::<(u64, (u64, u64))>(latest.len(), latest.capacity())
+            table_bytes::<(u64, u64)>(latest.len(), latest.capacity())
                 + successions.capacity() * size_of::<(u64, u64)>()
         };
         self.partitions.iter().map(bytes).sum()

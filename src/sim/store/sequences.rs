@@ -65,8 +65,10 @@ pub fn has_few_orders(setup: &Setup) -> bool {
 impl Sequences {
     pub fn new(by: OrderedBy, setup: &Setup, catalog: &Catalog) -> Self {
         let short = by == OrderedBy::Order && !has_long_orders(setup);
-        let is_few = if by == OrderedBy::Tenant { catalog.has_few_tenants() } else { has_few_orders(setup) };
-        let next = if short { Next::Short(Pages::default()) } else { Next::Long(Counts::new(is_few)) };
+        let is_few =
+            if by == OrderedBy::Tenant { catalog.has_few_tenants() } else { has_few_orders(setup) };
+        let next =
+            if short { Next::Short(Pages::default()) } else { Next::Long(Counts::new(is_few)) };
         Self { by, next }
     }
 

@@ -29,6 +29,8 @@ pub struct History {
     pub removed: BTreeSet<(usize, u64)>,
     /// Each order's tenant, if it has a known one.
     pub tenants: HashMap<u64, u64>,
+    /// The number of blocks that were shorter than a microsecond.
+    pub tiny_blocks: u64,
 }
 
 pub struct PartitionAtEnd {

@@ -326,7 +326,7 @@ impl Pool {
     // ---- Taking stock
 
     fn held(&self) -> impl Iterator<Item = &Job> {
-        self.jobs.iter().filter(|job| job.state != State::Vacant)
+        self.jobs.iter().filter(|job| job.state != State::Vacant).take(self.in_flight() as usize)
     }
 
     pub fn holds(&self, id: RecordId) -> bool {

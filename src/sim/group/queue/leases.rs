@@ -409,12 +409,12 @@ impl Broker for Leases {
         };
         let first = if self.ready == 0 { 0 } else { first as usize % count.max(1) };
         for place in (first..count).chain(0..first) {
-            if self.ready == 0 || work.consumer(consumer).inbox.records.len() as u64 >= most {
-                break;
-            }
             let own =
                 self.share.map_or(place, |_| self.members[consumer as usize].partitions[place]);
-            if self.partitions[own].is_ready {
+            let is_ready = self.partitions[own].is_ready;
+            if self.ready == 0 || is_ready && work.inbox(consumer).records.len() as u64 >= most {
+                break;
+            } else if is_ready {
                 self.lend(own, consumer, arrives, work);
             }
         }

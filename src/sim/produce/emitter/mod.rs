@@ -10,6 +10,7 @@ use crate::model::{self, Emit, GroupId, Key, KeyPart, Route, Scenario, Setup};
 use crate::sim::brokers::Brokers;
 use crate::sim::catalog::Catalog;
 use crate::sim::chance::Chance;
+use crate::sim::fast_path::FastPath;
 use crate::sim::handling::Handling;
 use crate::sim::store::{Entry, LiveOrders};
 use crate::units::Nanos;
@@ -34,6 +35,7 @@ pub struct Emitter {
     pub transactions: Option<Transactions>,
     /// The records that it has given to its sender, without copies.
     pub sent: u64,
+    pub has_sent_copy: bool,
 }
 
 impl Emitter {
@@ -83,6 +85,7 @@ impl Emitter {
                 .then(|| Transactions::new(partitions, emit.transaction_timeout)),
             sender,
             sent: 0,
+            has_sent_copy: false,
         }
     }
 
@@ -150,26 +153,32 @@ impl Emitter {
     /// Empties `new`. Placing its records first lets their cache misses overlap.
     fn send_all(&mut self, new: &mut Vec<Outgoing>, out: &mut Output) {
         self.sender.routing.place_emitted(new, out.catalog);
+        new.iter().for_each(|it| self.note_sent(&it.entry));
+        if new.iter().all(|it| it.log != UNPLACED) && FastPath::DirectSend.take() {
+            self.sender.send_placed(new, out);
+            return new.clear();
+        }
         for Outgoing { entry, log, instance } in new.drain(..) {
             self.sender.advance(entry.record.appended + 1, out);
             let log = match log {
                 UNPLACED => self.place(&entry, instance as usize, out.catalog),
                 log => log as usize,
             };
-            self.send(entry, instance as usize, log, out);
+            self.sender.send_by(instance as usize, entry, log, out);
         }
     }
 
     #[inline(always)]
-    fn send(&mut self, entry: Entry, instance: usize, log: usize, out: &mut Output) {
+    fn note_sent(&mut self, entry: &Entry) {
         self.sent += u64::from(!entry.is_copy());
-        self.sender.send_by(instance, entry, log, out);
+        self.has_sent_copy |= entry.is_copy();
     }
 
     /// Records that have become readable all go by one instance, which keeps them in log order.
     fn pass_on(&mut self, entry: Entry, log: usize, out: &mut Output) {
         self.sender.advance(entry.record.appended + 1, out);
-        self.send(entry, 0, log, out);
+        self.note_sent(&entry);
+        self.sender.send_by(0, entry, log, out);
     }
 
     // ---- The control plane

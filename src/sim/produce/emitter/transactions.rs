@@ -4,7 +4,8 @@
 //! open transaction, and passes over aborted records. So a record reaches the log here only once it
 //! has committed and every record before it on its partition has committed or aborted.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
 use std::ops::Range;
 
 use crate::sim::handling::Handling;
@@ -56,8 +57,8 @@ struct Written {
 }
 
 impl Written {
-    fn record(&self, logs: &BTreeMap<usize, Unstable>) -> (Entry, usize) {
-        let unstable = &logs[&self.log];
+    fn record(&self, logs: &[Unstable]) -> (Entry, usize) {
+        let unstable = &logs[self.log];
         (unstable.records[(self.place - unstable.first) as usize].0, self.log)
     }
 }
@@ -67,12 +68,13 @@ pub struct Transactions {
     first_partition: usize,
     /// For each partition that the group reads: its committed offset, and what is written since.
     inputs: Vec<(u64, Vec<Written>)>,
-    unstable: BTreeMap<usize, Unstable>,
+    /// For each log up to the last that it has written to.
+    unstable: Vec<Unstable>,
     /// The transactions of dead consumers, each with its consumer and the time of its timeout.
     dead: Vec<(u32, Nanos, Vec<Written>)>,
     /// The records that can only abort, until a replay commits them, by partition and offset read.
     owed: BTreeMap<(usize, u64), Vec<(Entry, usize)>>,
-    agenda: BTreeSet<(Nanos, Turn)>,
+    agenda: BinaryHeap<Reverse<(Nanos, Turn)>>,
     /// The logs on which a record has committed or aborted, and when.
     changed: (Vec<usize>, Nanos),
     longest_wait: Nanos,
@@ -84,17 +86,17 @@ impl Transactions {
             timeout,
             first_partition: partitions.start,
             inputs: vec![(0, Vec::new()); partitions.len()],
-            unstable: BTreeMap::new(),
+            unstable: Vec::new(),
             dead: Vec::new(),
             owed: BTreeMap::new(),
-            agenda: BTreeSet::new(),
+            agenda: BinaryHeap::new(),
             changed: (Vec::new(), 0),
             longest_wait: 0,
         }
     }
 
     pub fn expect(&mut self, turns: &[(Nanos, Turn)]) {
-        self.agenda.extend(turns);
+        self.agenda.extend(turns.iter().copied().map(Reverse));
     }
 
     /// Writes `entry` to each of `logs`, in the transaction of this handling's consumer.
@@ -108,7 +110,8 @@ impl Transactions {
             return;
         }
         for &log in logs {
-            let unstable = self.unstable.entry(log).or_default();
+            self.unstable.resize_with(self.unstable.len().max(log + 1), Unstable::default);
+            let unstable = &mut self.unstable[log];
             let place = unstable.first + unstable.records.len() as u64;
             unstable
                 .records
@@ -125,8 +128,8 @@ impl Transactions {
     /// Takes the turns that come before `until`, and hands on each record that becomes readable.
     pub fn advance(&mut self, until: Nanos, mut readable: impl FnMut(Entry, usize)) {
         self.release(&mut readable);
-        while let Some(&(at, turn)) = self.agenda.first().filter(|due| due.0 < until) {
-            self.agenda.pop_first();
+        while let Some(&Reverse((at, turn))) = self.agenda.peek().filter(|due| due.0.0 < until) {
+            self.agenda.pop();
             self.changed.1 = at;
             match turn {
                 Turn::Commit { partition, offset } => self.commit(partition, offset),
@@ -172,7 +175,7 @@ impl Transactions {
         }
         if let Some(began) = left.iter().map(|it| it.at).min() {
             let timeout = (began + self.timeout).max(now).next_multiple_of(TIMEOUT_CHECK);
-            self.agenda.insert((timeout, Turn::Timeout));
+            self.agenda.push(Reverse((timeout, Turn::Timeout)));
             self.dead.push((consumer, timeout, left));
         }
     }
@@ -183,7 +186,7 @@ impl Transactions {
     }
 
     fn end(&mut self, written: &Written, state: State) {
-        let unstable = self.unstable.get_mut(&written.log).expect("it holds the open record");
+        let unstable = &mut self.unstable[written.log];
         unstable.records[(written.place - unstable.first) as usize].1 = state;
         if written.place == unstable.first {
             self.changed.0.push(written.log);
@@ -192,7 +195,7 @@ impl Transactions {
 
     fn release(&mut self, readable: &mut impl FnMut(Entry, usize)) {
         for log in self.changed.0.drain(..) {
-            let unstable = self.unstable.get_mut(&log).expect("it has changed");
+            let unstable = &mut self.unstable[log];
             while let Some((entry, state)) = unstable.records.pop_front_if(|it| it.1 != State::Open)
             {
                 unstable.first += 1;
@@ -218,7 +221,7 @@ impl Transactions {
                     .insert((input, handled[0].offset), handled.iter().map(record).collect());
             }
         }
-        let behind = self.unstable.iter().flat_map(|(&log, unstable)| {
+        let behind = self.unstable.iter().enumerate().flat_map(|(log, unstable)| {
             let committed = unstable.records.iter().filter(|it| it.1 == State::Committed);
             committed.map(move |it| (it.0, log))
         });
@@ -229,7 +232,7 @@ impl Transactions {
     pub fn longest_wait(&self, now: Nanos) -> Nanos {
         // No reader waits for a dead consumer's own records, which can only abort.
         let counts = |it: &&(Entry, State)| it.1 == State::Committed || !self.has_dead();
-        let oldest = self.unstable.values().filter_map(|it| it.records.iter().find(counts));
+        let oldest = self.unstable.iter().filter_map(|it| it.records.iter().find(counts));
         oldest.map(|it| now - it.0.record.appended).fold(self.longest_wait, Nanos::max)
     }
 
@@ -237,7 +240,7 @@ impl Transactions {
     pub fn hidden(&self) -> impl Iterator<Item = (Entry, usize)> {
         let logs: BTreeSet<_> = self.dead.iter().flat_map(|it| &it.2).map(|it| it.log).collect();
         logs.into_iter().flat_map(|log| {
-            let records = self.unstable[&log].records.iter();
+            let records = self.unstable[log].records.iter();
             records.filter(|it| it.1 == State::Committed).map(move |it| (it.0, log))
         })
     }
@@ -247,7 +250,7 @@ impl Transactions {
     }
 
     pub fn bytes(&self) -> usize {
-        let records: usize = self.unstable.values().map(|it| it.records.capacity()).sum();
+        let records: usize = self.unstable.iter().map(|it| it.records.capacity()).sum();
         let written: usize = self.inputs.iter().map(|it| it.1.capacity()).sum();
         (records + 2 * self.owed.len()) * size_of::<(Entry, State)>()
             + written * size_of::<Written>()

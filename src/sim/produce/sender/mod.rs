@@ -206,8 +206,17 @@ impl Sender {
             self.routing.append_sticky_hashes(from(0), out);
             return from(0).for_each(|(entry, log)| out.logs[log].push_entry(entry));
         }
-        let records = entries.iter().zip(events).zip(&new.picks[first..]);
         let keyless = self.routing.keyless_chooser(out.catalog);
+        if let Some(chooser) = keyless.filter(|_| !self.routing.looks_at_batches()) {
+            let place = |&entry| {
+                let instance = self.routing.sender_of(&entry);
+                let log = self.routing.stick(instance, chooser, &entry, None, out.catalog);
+                Outgoing { entry, log: log as u32, instance: instance as u32 }
+            };
+            let placed = Vec::from_iter(entries.iter().map(place));
+            return self.send_placed(&placed, out);
+        }
+        let records = entries.iter().zip(events).zip(&new.picks[first..]);
         for ((entry, event), &pick) in records {
             self.advance(entry.record.appended + 1, out);
             let (instance, log) = match (event.partition(), keyless) {
@@ -225,6 +234,14 @@ impl Sender {
             };
             self.send_by(instance, *entry, log, out);
         }
+    }
+
+    /// Sends records that have their logs. Their cache misses overlap, as they would not one by one.
+    pub fn send_placed(&mut self, records: &[Outgoing], out: &mut Output) {
+        if let Some(clients) = &mut self.clients {
+            return clients.add_all(|from| records[from..].iter().copied(), out);
+        }
+        records.iter().for_each(|it| self.send_by(0, it.entry, it.log as usize, out));
     }
 
     #[inline(never)]

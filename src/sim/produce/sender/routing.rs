@@ -6,7 +6,9 @@ use super::Outgoing;
 use super::chooser::PartitionChooser;
 use super::clients::Clients;
 use super::sticky::StickyChoice;
-use crate::model::{self, Arrivals, Key, Producer, ProducerClient, Route, Setup, System, TopicId};
+use crate::model::{
+    self, Arrivals, Key, Producer, ProducerClient, Route, Setup, Sticky, System, TopicId,
+};
 use crate::sim::catalog::Catalog;
 use crate::sim::chance::Chance;
 use crate::sim::fast_path::FastPath;
@@ -269,6 +271,11 @@ impl Routing {
         let is_keyless = self.routes[id].key == Key::None && self.routes[id].reserve.is_empty();
         let is_alike = self.instances_agree && self.pinned.is_empty();
         (is_keyless && is_alike).then(|| self.chooser_for(id, 0, catalog))
+    }
+
+    /// Whether the choice for a record without a key can depend on the batches that wait.
+    pub fn looks_at_batches(&self) -> bool {
+        self.instances.iter().any(|it| matches!(it.config.sticky, Sticky::Bytes { .. }))
     }
 
     /// The log of a record without a key.

@@ -133,6 +133,8 @@ impl OpenOrders {
         if self.slots.len() > CACHED_SLOTS {
             // A loop this short has many slots on their way from memory at once.
             black_box(self.picked.iter().fold(0, |all, &slot| all ^ self.slots[slot as usize].0));
+            let counts = self.picked.iter().filter_map(|&slot| self.counts.get(slot as usize));
+            black_box(counts.fold(0, |all, it| all ^ it.0));
         }
 
         let (Some(events), false) = (self.same_few, self.is_shrinking) else {
