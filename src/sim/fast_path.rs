@@ -76,6 +76,10 @@ fast_paths! {
     Packing,
     /// A group that can never replay needs no record behind its position.
     NoReplay,
+    /// Nobody looks through what consumers hold while all that they have passed is settled.
+    NoLoss,
+    /// A fetch that cannot fill waits out its time, and no record's size is looked up.
+    UnfilledFetch,
     /// A sink that can never get a late write keeps no versions.
     NoVersions,
 }

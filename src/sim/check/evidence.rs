@@ -75,6 +75,11 @@ impl<'a> Evidence<'a> {
         is_sure
     }
 
+    /// The number of first handlings that it remembers.
+    pub fn remembered(&self) -> usize {
+        self.handled.iter().flatten().map(VecDeque::len).sum()
+    }
+
     pub fn forget_before(&mut self, partition: usize, offset: u64) {
         let Some(handled) = &mut self.handled[partition] else { return };
         handled.drain(..handled.iter().position(|it| it.offset >= offset).unwrap_or(handled.len()));

@@ -148,7 +148,6 @@ impl GroupPartition {
     }
 
     /// The offsets that its latest owner finished or passed over.
-    #[cfg(test)]
     pub fn done(&self) -> &Offsets {
         &self.commit.done
     }

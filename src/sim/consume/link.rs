@@ -11,6 +11,7 @@ use std::collections::binary_heap::PeekMut;
 use super::answer::ready_at;
 use super::due::Due;
 use super::{Cluster, Rules};
+use crate::sim::fast_path::FastPath;
 use crate::sim::pace::next_tick;
 use crate::units::Nanos;
 
@@ -52,6 +53,14 @@ impl Link {
         let (fetch, first) = (rules.fetch(), self.awaited.next_time());
         let cycle = fetch.max_wait + rules.round_trip;
         let deadline = next_tick(self.asked_at + cycle, cycle, first.saturating_sub(1));
+        let unfetched = self.awaited.iter().map(|(_, index, _)| {
+            let partition = &cluster.partitions[index];
+            partition.fetchable_end(&cluster.logs[partition.log]) - partition.fetch.offset
+        });
+        let most = unfetched.sum::<u64>().saturating_mul(cluster.catalog.largest_record);
+        if most < fetch.awaited_bytes() && FastPath::UnfilledFetch.take() {
+            return deadline;
+        }
         let start = |(time, index, _): (Nanos, usize, usize)| {
             Reverse((time, index, cluster.partitions[index].fetch.offset, 0))
         };

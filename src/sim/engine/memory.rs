@@ -40,21 +40,26 @@ impl Engine<'_> {
 
     /// Lets the checker forget when records were first handled that nobody can handle again.
     fn forget_handlings(&mut self) {
+        let mut looked_at = self.partitions.len();
         for (group, _) in self.groups.iter().zip(&self.risks).filter(|(_, risks)| risks.replay) {
             let consumers = &group.consumers;
             for (index, held) in consumers.partitions.clone().zip(consumers.held(&self.partitions))
             {
+                looked_at += held.len();
                 let partition = &self.partitions[index];
                 let fetched = partition.needs_from(&self.logs[partition.log], true);
                 let first = held.iter().map(|offsets| offsets.start).fold(fetched, u64::min);
                 self.accounting.checker.evidence.forget_before(index, first);
             }
         }
+        // The next time must stand to gain as much as this one cost.
+        self.handlings_worth_forgetting = self.accounting.checker.evidence.remembered() + looked_at;
     }
 
     /// Forgets finished orders, and fails if what is left is over the limit.
     pub fn check_memory(&mut self) -> Result<(), SimError> {
-        if FastPath::Packing.is_on() {
+        let remembered = self.accounting.checker.evidence.remembered();
+        if remembered > self.handlings_worth_forgetting && FastPath::Packing.is_on() {
             self.forget_handlings();
         }
         // A sweep reads every record, so the more there are, the more it must stand to gain.

@@ -57,6 +57,7 @@ pub struct Engine<'a> {
     /// The longest block that the consumers' recent pace allows.
     longest_block: Nanos,
     bytes_after_sweep: usize,
+    handlings_worth_forgetting: usize,
 }
 
 /// Borrows the parts of an engine that consumers work on, and leaves the others free.

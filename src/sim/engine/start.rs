@@ -89,6 +89,7 @@ impl<'a> Engine<'a> {
             block_records,
             longest_block: MILLISECOND,
             bytes_after_sweep: 0,
+            handlings_worth_forgetting: 0,
         };
         for emitter in engine.emitters.iter().filter(|it| it.waits_for_commits()) {
             let read = &mut engine.partitions[catalog.partitions_of_group[emitter.group].clone()];

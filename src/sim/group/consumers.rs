@@ -8,6 +8,7 @@ use crate::model::{GroupId, Setup, TopicPartition};
 use crate::observed::{CauseKind, Incident, IncidentKind, Rebalance, Tenure};
 use crate::sim::catalog::Catalog;
 use crate::sim::consume::{Cluster, Consumer, GroupPartition, RecordId, Rules};
+use crate::sim::fast_path::FastPath;
 use crate::sim::store::{Cursor, Log, Offsets};
 use crate::units::Nanos;
 
@@ -390,14 +391,22 @@ impl Consumers {
         logs: &[Log],
         settled: &[Offsets],
     ) -> Vec<(usize, Range<u64>)> {
-        let mut passed = Vec::new();
-        for (index, held) in self.partitions.clone().zip(self.held(partitions)) {
+        let end = |index: usize| partitions[index].resumes_at(&logs[partitions[index].log]);
+        // An owner holds all that it has fetched and not finished.
+        let is_safe = |index: usize| {
             let partition = &partitions[index];
-            let end = partition.resumes_at(&logs[partition.log]);
-            if settled[index].watermark() < end {
+            settled[index].watermark() >= end(index)
+                || partition.owner.is_some() && settled[index].includes(partition.done())
+        };
+        let mut passed = Vec::new();
+        if self.partitions.clone().all(is_safe) && FastPath::NoLoss.take() {
+            return passed;
+        }
+        for (index, held) in self.partitions.clone().zip(self.held(partitions)) {
+            if settled[index].watermark() < end(index) {
                 let mut covered = settled[index].clone();
                 held.into_iter().for_each(|offsets| covered.insert_all(offsets));
-                passed.extend(covered.holes(end).into_iter().map(|hole| (index, hole)));
+                passed.extend(covered.holes(end(index)).into_iter().map(|hole| (index, hole)));
             }
         }
         passed

@@ -59,6 +59,11 @@ impl Offsets {
         offset < self.watermark || self.word_of(offset) & bits(offset, 1) != 0
     }
 
+    pub fn includes(&self, other: &Self) -> bool {
+        let mut words = (self.watermark..other.end.next_multiple_of(64)).step_by(64);
+        other.watermark <= self.watermark && words.all(|it| other.word_of(it) & !self.word_of(it) == 0)
+    }
+
     /// Returns whether the offset is new.
     #[inline(always)]
     pub fn insert(&mut self, offset: u64) -> bool {

@@ -30,6 +30,8 @@ fn case_of(path: FastPath) -> &'static str {
         RejoinWithinBlock => "large-deploy",
         PartialSorting => "random-salt",
         MergerBypass => "migrate-merge",
+        NoLoss => "../everyday/thumbnails",
+        UnfilledFetch => "../everyday/log-indexer",
         WorkAhead => "key-shared",
         SharedBuffers => "many-partitions",
     }

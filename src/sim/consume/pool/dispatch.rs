@@ -112,6 +112,12 @@ impl Dispatcher {
         }
     }
 
+    /// The oldest job that is ready or waits for a lock. One in a line has an older one ahead of it.
+    pub fn oldest(&self) -> Option<Ticket> {
+        let ready = self.fresh.front().into_iter().chain(self.unblocked.peek().map(|it| &it.0));
+        ready.chain(self.locks.values().flatten()).min().copied()
+    }
+
     /// Returns whether the job may run; if not, it waits for the lock.
     #[inline(always)]
     pub fn try_lock(&mut self, job: Ticket, exclusion: Exclusion) -> bool {

@@ -368,8 +368,13 @@ impl Pool {
         left.map(|until| u128::from(until.saturating_sub(now))).sum()
     }
 
+    /// Of the jobs that wait, which in a full pool are thousands, it looks at only the first.
     pub fn oldest_poll(&self) -> Option<Nanos> {
-        self.held().map(|job| job.polled_at).min()
+        let started = self.timers.iter().map(|it| it.ticket).chain(self.starting.iter().copied());
+        let oldest = started.chain(self.dispatcher.oldest()).min();
+        let polled_at = oldest.map(|ticket| self.jobs[ticket.slot()].polled_at);
+        debug_assert_eq!(polled_at, self.held().map(|job| job.polled_at).min());
+        polled_at
     }
 
     /// Every record that it has, retries included.
