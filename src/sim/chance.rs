@@ -85,7 +85,7 @@ impl Exponential {
 
     #[inline(always)]
     pub fn span(self, bits: u64) -> Nanos {
-        self.scale(exponential_means(bits))
+        self.scale(exponential_means((bits >> 32) as u32).into())
     }
 
     /// The span of so many means.
@@ -126,28 +126,21 @@ vectorised! {
     }
 }
 
-/// An exponential draw, in units of its mean.
+/// An exponential draw from the high half of some bits, in units of its mean.
 #[inline(always)]
-pub fn exponential_means(bits: u64) -> f64 {
-    minus_ln(top_bits(bits)).into()
+pub fn exponential_means(high: u32) -> f32 {
+    minus_ln(top_bits(u64::from(high) << 32))
 }
 
-/// Normal draws by the method of Box and Muller, none more than 6.7 from their mean of 0.
+/// A normal draw from the two halves of some bits, by the method of Box and Muller. None is more
+/// than 6.7 from the mean of 0.
 #[inline(always)]
-pub fn standard_normal<const N: usize>(bits: [u64; N]) -> [f32; N] {
-    let (mut highs, mut lows, mut normals) = ([0; N], [0; N], [0.0; N]);
-    for place in 0..N {
-        (highs[place], lows[place]) = ((bits[place] >> 32) as u32, bits[place] as i32);
-    }
+pub fn standard_normal(high: u32, low: i32) -> f32 {
     let series = [1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0, 1.0];
-    for place in 0..N {
-        // The sines of half a turn are spread as those of a whole one.
-        let angle = lows[place] as f32 * (PI / (1u64 << 32) as f32);
-        let sine = series.iter().fold(-1.0 / 39_916_800.0, |sum, it| sum * (angle * angle) + it);
-        let radius = (2.0 * minus_ln(top_bits(u64::from(highs[place]) << 32))).sqrt();
-        normals[place] = radius * angle * sine;
-    }
-    normals
+    // The sines of half a turn are spread as those of a whole one.
+    let angle = low as f32 * (PI / (1u64 << 32) as f32);
+    let sine = series.iter().fold(-1.0 / 39_916_800.0, |sum, it| sum * (angle * angle) + it);
+    (2.0 * exponential_means(high)).sqrt() * angle * sine
 }
 
 /// The top bits of a draw, as a number between 0 and 2^31.

@@ -50,7 +50,7 @@ fast_paths! {
     IdleCommits,
     /// A consumer that takes turns skips those in which it only finishes a record.
     FewerTurns,
-    /// Handler times are drawn sixteen at a time.
+    /// Handler times are drawn dozens at a time.
     DrawAhead,
     /// A queue's consumer works on out of turn, for as long as its broker could not tell.
     WorkAhead,
@@ -76,10 +76,10 @@ fast_paths! {
     Packing,
     /// A group that can never replay needs no record behind its position.
     NoReplay,
-    /// Nobody looks through what consumers hold while all that they have passed is settled.
+    /// Nobody looks for lost records while all that the group has passed over is settled.
     NoLoss,
-    /// A fetch that cannot fill waits out its time, and no record's size is looked up.
-    UnfilledFetch,
+    /// No bytes are added up for a fetch that cannot fill, or that is full already.
+    KnownFill,
     /// A sink that can never get a late write keeps no versions.
     NoVersions,
 }

@@ -6,6 +6,7 @@
 use super::fetch::Fetcher;
 use super::rate_limits::BrokerQueue;
 use super::{Cluster, GroupPartition, Rules};
+use crate::sim::fast_path::FastPath;
 use crate::sim::store::Cursor;
 use crate::units::Nanos;
 
@@ -174,9 +175,13 @@ impl Fetcher {
                 Some(due) => self.transfers.put_off_first(due),
                 None => _ = self.transfers.remove_first(),
             }
+            let link = cluster.partitions[index].fetch.link;
+            let was_filled = self.links.get(link).is_filled_at_once(rules);
             self.await_next(index, rules, cluster);
+            if !(was_filled && FastPath::KnownFill.is_on()) {
+                self.links.get(link).wait_for_bytes(rules, cluster);
+            }
         }
-        self.wait_for_bytes(rules, cluster);
     }
 }
 

@@ -97,7 +97,7 @@ impl Fetcher {
     /// Takes note of the records that the last block appended.
     pub fn look(&mut self, now: Nanos, rules: &Rules, cluster: &mut Cluster) {
         for partition in self.partitions.iter().map(|&index| &cluster.partitions[index]) {
-            cluster.logs[partition.log].warm_up(partition.fetch.offset);
+            cluster.logs[partition.log].warm_up(now);
         }
         for at in 0..self.partitions.len() {
             self.wake_transfer(self.partitions[at], now, cluster);

@@ -126,7 +126,8 @@ impl Handler {
                 for (place, (time, &record)) in times.iter_mut().zip(records).enumerate() {
                     let offset = first + place as u64;
                     if place % AHEAD == 0 {
-                        draw_ahead(&self.spread, chance, offset, &mut draws);
+                        let count = (records.len() - place).next_multiple_of(16).min(AHEAD);
+                        draw_ahead(&self.spread, chance, offset, &mut draws[..count]);
                     }
                     *time = self.time_of(draws[place % AHEAD], chance, offset, catalog, || record);
                 }

@@ -47,6 +47,13 @@ impl Link {
         }
     }
 
+    /// Whether the fetch finds enough bytes as it arrives, so that more cannot make its answer sooner.
+    #[inline(always)]
+    pub fn is_filled_at_once(&self, rules: &Rules) -> bool {
+        self.awaited.next_time() != Nanos::MAX
+            && self.not_before == self.asked_at + rules.round_trip
+    }
+
     #[inline(never)]
     fn filled_at(&self, rules: &Rules, cluster: &mut Cluster) -> Nanos {
         // A fetch that runs out of time with nothing is sent again at once.
@@ -58,7 +65,7 @@ impl Link {
             partition.fetchable_end(&cluster.logs[partition.log]) - partition.fetch.offset
         });
         let most = unfetched.sum::<u64>().saturating_mul(cluster.catalog.largest_record);
-        if most < fetch.awaited_bytes() && FastPath::UnfilledFetch.take() {
+        if most < fetch.awaited_bytes() && FastPath::KnownFill.take() {
             return deadline;
         }
         let start = |(time, index, _): (Nanos, usize, usize)| {

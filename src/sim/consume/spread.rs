@@ -8,8 +8,8 @@ use crate::model::Service;
 use crate::sim::chance::{Chance, exponential_means, standard_normal};
 use crate::sim::fast_path::FastPath;
 
-/// So many draws are made at a time.
-pub const AHEAD: usize = 16;
+/// At most so many draws are made at a time. With few, each step would wait for the one before.
+pub const AHEAD: usize = 64;
 
 #[derive(Clone)]
 pub enum Spread {
@@ -32,7 +32,7 @@ pub struct Segment {
 pub struct DrawnAhead {
     /// The offset after the last, which is zero until there are any.
     end: u64,
-    draws: [f64; AHEAD],
+    draws: Vec<f64>,
 }
 
 impl Spread {
@@ -54,7 +54,7 @@ impl Spread {
 
     pub fn draw(&self, chance: Chance, offset: u64) -> f64 {
         let mut draw = [0.0];
-        self.draw_from(chance, offset, &mut draw);
+        self.draw_from::<1>(chance, offset, &mut draw);
         draw[0]
     }
 
@@ -70,50 +70,61 @@ impl Spread {
         let first = offset - place as u64;
         if ahead.end != first + AHEAD as u64 {
             ahead.end = first + AHEAD as u64;
+            ahead.draws.resize(AHEAD, 0.0);
             draw_ahead(self, partition.chance, first, &mut ahead.draws);
         }
         ahead.draws[place]
     }
 
-    /// Each step is a loop of its own, which becomes vector code if there are several draws.
+    /// Makes up to `N` draws. Each step is a loop of its own, which becomes vector code.
     #[inline(always)]
-    fn draw_from<const N: usize>(&self, chance: Chance, first: u64, draws: &mut [f64; N]) {
-        let offset = |place: usize| first + place as u64;
+    fn draw_from<const N: usize>(&self, chance: Chance, first: u64, draws: &mut [f64]) {
+        let count = draws.len();
         match self {
             Self::None => draws.fill(1.0),
-            Self::Exponential => {
-                for (place, draw) in draws.iter_mut().enumerate() {
-                    *draw = exponential_means(chance.bits(offset(place)));
+            Self::Exponential | Self::Lognormal { .. } => {
+                let (mut highs, mut lows, mut values) = ([0; N], [0; N], [0.0; N]);
+                let (values, mut bits) = (&mut values[..count], chance.bits_from(first));
+                for (high, low) in highs[..count].iter_mut().zip(&mut lows) {
+                    let bits = bits();
+                    (*high, *low) = ((bits >> 32) as u32, bits as i32);
                 }
-            }
-            &Self::Lognormal { sigma } => {
-                let mut bits = chance.bits_from(first);
-                let normals: [f32; N] = standard_normal(std::array::from_fn(|_| bits()));
-                for (draw, normal) in draws.iter_mut().zip(normals) {
-                    *draw = exp(sigma * (normal - sigma / 2.0)).into();
+                if let &Self::Lognormal { sigma } = self {
+                    for (place, value) in values.iter_mut().enumerate() {
+                        *value = standard_normal(highs[place], lows[place]);
+                    }
+                    for value in values.iter_mut() {
+                        *value = exp(sigma * (*value - sigma / 2.0));
+                    }
+                } else {
+                    for (place, value) in values.iter_mut().enumerate() {
+                        *value = exponential_means(highs[place]);
+                    }
+                }
+                for (draw, &value) in draws.iter_mut().zip(&*values) {
+                    *draw = value.into();
                 }
             }
             Self::Percentiles(segments) => {
                 let mut quantiles = [0.0; N];
-                for (place, quantile) in quantiles.iter_mut().enumerate() {
-                    *quantile = chance.unit(offset(place));
+                for (quantile, offset) in quantiles[..count].iter_mut().zip(first..) {
+                    *quantile = chance.unit(offset);
                 }
-                let mut values = [0.0; N];
+                draws.fill(0.0);
                 for &Segment { quantile: from, value: low, slope } in segments {
-                    for (value, quantile) in values.iter_mut().zip(quantiles) {
+                    for (draw, &quantile) in draws.iter_mut().zip(&quantiles) {
                         let on_line = low + slope * (quantile - from);
-                        *value = select_unpredictable(quantile >= from, on_line, *value);
+                        *draw = select_unpredictable(quantile >= from, on_line, *draw);
                     }
                 }
-                *draws = values;
             }
         }
     }
 }
 
 vectorised! {
-    pub fn draw_ahead(spread: &Spread, chance: Chance, first: u64, draws: &mut [f64; AHEAD]) {
-        spread.draw_from(chance, first, draws);
+    pub fn draw_ahead(spread: &Spread, chance: Chance, first: u64, draws: &mut [f64]) {
+        spread.draw_from::<AHEAD>(chance, first, draws);
     }
 }
 

@@ -203,12 +203,12 @@ impl Log {
         })
     }
 
-    /// Reads the next records in a loop so short that the cache misses overlap.
+    /// Reads the last records, if they are no older than `since`, in a loop so short that the cache
+    /// misses overlap.
     #[inline]
-    pub fn warm_up(&self, offset: u64) {
-        let records = self.tail_from(offset).map_or(&[][..], |slice| slice.records);
-        let lines = records[..records.len().min(CHUNK)].iter().step_by(4);
-        std::hint::black_box(lines.fold(0, |all, record| all ^ record.appended));
+    pub fn warm_up(&self, since: Nanos) {
+        let lines = self.tail.iter().rev().take(CHUNK).step_by(4);
+        std::hint::black_box(lines.take_while(|record| record.appended >= since).count());
     }
 
     /// The first records of `offsets`: at least one, if there are any.

@@ -61,7 +61,8 @@ impl Offsets {
 
     pub fn includes(&self, other: &Self) -> bool {
         let mut words = (self.watermark..other.end.next_multiple_of(64)).step_by(64);
-        other.watermark <= self.watermark && words.all(|it| other.word_of(it) & !self.word_of(it) == 0)
+        other.watermark <= self.watermark
+            && words.all(|it| other.word_of(it) & !self.word_of(it) == 0)
     }
 
     /// Returns whether the offset is new.

@@ -31,7 +31,7 @@ fn case_of(path: FastPath) -> &'static str {
         PartialSorting => "random-salt",
         MergerBypass => "migrate-merge",
         NoLoss => "../everyday/thumbnails",
-        UnfilledFetch => "../everyday/log-indexer",
+        KnownFill => "../everyday/log-indexer",
         WorkAhead => "key-shared",
         SharedBuffers => "many-partitions",
     }

@@ -36,7 +36,9 @@ fn run_every_way(scenario: &Scenario, small_blocks: &[u64]) -> (Observations, BT
     let reference = || switches::without(FastPath::ALL, || simulate(scenario).unwrap());
     let ((reference, taken_by_reference), history) = history::of(reference);
     assert_eq!(taken_by_reference, BTreeSet::new());
-    assert!(history.tiny_blocks < 300, "the run crept through {} tiny blocks", history.tiny_blocks);
+    // A consumer that is about to close may end a block at each attempt's start.
+    let most = 100 + history.attempts.len() as u64;
+    assert!(history.tiny_blocks < most, "it crept through {} tiny blocks", history.tiny_blocks);
     naive::assert_agrees(scenario, &history, &reference);
     stages::assert_balanced(scenario, &history, &reference);
     assert_same(&usual, &reference, "the reference mode");
