@@ -57,7 +57,17 @@ struct Terms {
     wait_after: Nanos,
 }
 
-/// Handles the records of `partitions` within the window. It puts the partitions that it read first,
+/// Puts the partitions in the order in which every poll hands them over, if there is such an order.
+pub fn rank(partitions: &mut [usize], rules: &Rules, cluster: &Cluster) -> bool {
+    if rules.client.queue().is_none() {
+        return rank_as_java_map(partitions, cluster).is_some();
+    }
+    let place = |fetch: &FetchState| (fetch.link, fetch.turn);
+    partitions.sort_by_key(|&index| place(&cluster.partitions[index].fetch));
+    true
+}
+
+/// Handles the records of ranked `partitions` within the window. It puts those that it read first,
 /// in the order that their fetches have left them in.
 pub fn run(
     partitions: &mut [usize],
@@ -69,12 +79,6 @@ pub fn run(
 ) -> Option<Skipped> {
     let (is_java, fetch) = (rules.client.queue().is_none(), rules.fetch());
     let room = Polls::room(rules, cluster.catalog);
-    if is_java {
-        rank_as_java_map(partitions, cluster)?;
-    } else {
-        let place = |fetch: &FetchState| (fetch.link, fetch.turn);
-        partitions.sort_by_key(|&index| place(&cluster.partitions[index].fetch));
-    }
     line_up(partitions, (window.until, room), links, handler, rules, cluster)?;
     let Buffers { few, polls: sizes, .. } = &mut *cluster.buffers;
     let terms = Terms { room, batch_time: handler.batch_time, wait_after: rules.wait_after };

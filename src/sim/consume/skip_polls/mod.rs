@@ -117,6 +117,10 @@ impl Consumer {
         };
         let awaited = busy_links().flat_map(|link| link.awaited.iter());
         read.iter_mut().zip(awaited).for_each(|(read, (_, index, _))| *read = index);
+        if !(is_alone || few_partitions::rank(read, rules, cluster)) {
+            self.skipping.tried_until = block_end;
+            return false;
+        }
         let mut window = self.window(read, block_end, rules, cluster);
         let (links, handler) = (&mut self.fetcher.links, &self.handler);
         let skipped = match is_alone {
