@@ -12,7 +12,7 @@ use indexmap::IndexSet;
 use super::chance::{Chance, Weighted};
 use super::handling::Handling;
 use super::produce::OrderIds;
-use super::store::{Cursor, Entry, Log, Place, Record};
+use super::store::{Counts, Cursor, Entry, Log, Place, Record};
 use crate::kafka::java_map_hash;
 use crate::model::{GroupId, OrderedBy, Producer, Rest, Scenario, TopicId, TopicPartition};
 use crate::trace::{Cells, Recording};
@@ -270,7 +270,7 @@ impl Catalog {
 
     /// Whether tables by tenant stay in a core's own cache.
     pub fn has_few_tenants(&self) -> bool {
-        self.tenant_count() <= 20_000
+        self.tenant_count() as u64 <= Counts::FEW_KEYS
     }
 
     /// `buffer` holds a numbered tenant's name.

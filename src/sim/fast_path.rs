@@ -76,7 +76,7 @@ fast_paths! {
     Packing,
     /// A group that can never replay needs no record behind its position.
     NoReplay,
-    /// Nobody looks for lost records while all that the group has passed over is settled.
+    /// Nobody looks for lost records while all that owners count as done is settled.
     NoLoss,
     /// No bytes are added up for a fetch that cannot fill, or that is full already.
     KnownFill,

@@ -176,9 +176,9 @@ impl Fetcher {
                 None => _ = self.transfers.remove_first(),
             }
             let link = cluster.partitions[index].fetch.link;
-            let was_filled = self.links.get(link).is_filled_at_once(rules);
+            let is_soonest = self.links.get(link).is_answered_at_once(rules);
             self.await_next(index, rules, cluster);
-            if !(was_filled && FastPath::KnownFill.is_on()) {
+            if !(is_soonest && FastPath::KnownFill.is_on()) {
                 self.links.get(link).wait_for_bytes(rules, cluster);
             }
         }

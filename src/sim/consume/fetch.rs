@@ -94,7 +94,7 @@ impl Fetcher {
         self.recount(rules, cluster);
     }
 
-    /// Takes note of the records that the last block appended.
+    /// Takes note of the records that are appended in the block that begins at `now`.
     pub fn look(&mut self, now: Nanos, rules: &Rules, cluster: &mut Cluster) {
         for partition in self.partitions.iter().map(|&index| &cluster.partitions[index]) {
             cluster.logs[partition.log].warm_up(now);

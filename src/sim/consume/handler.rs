@@ -126,6 +126,7 @@ impl Handler {
                 for (place, (time, &record)) in times.iter_mut().zip(records).enumerate() {
                     let offset = first + place as u64;
                     if place % AHEAD == 0 {
+                        // A few draws too many keep the loops in whole vectors.
                         let count = (records.len() - place).next_multiple_of(16).min(AHEAD);
                         draw_ahead(&self.spread, chance, offset, &mut draws[..count]);
                     }

@@ -47,9 +47,9 @@ impl Link {
         }
     }
 
-    /// Whether the fetch finds enough bytes as it arrives, so that more cannot make its answer sooner.
+    /// Whether the broker answers the fetch as it arrives, so that more records cannot speed it up.
     #[inline(always)]
-    pub fn is_filled_at_once(&self, rules: &Rules) -> bool {
+    pub fn is_answered_at_once(&self, rules: &Rules) -> bool {
         self.awaited.next_time() != Nanos::MAX
             && self.not_before == self.asked_at + rules.round_trip
     }

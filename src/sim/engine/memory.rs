@@ -4,7 +4,7 @@ use super::Engine;
 use crate::sim::consume::Consumer;
 use crate::sim::fast_path::FastPath;
 use crate::sim::produce::{Emitter, Producer};
-use crate::sim::store::{LiveOrders, Log};
+use crate::sim::store::{Counts, LiveOrders, Log};
 use crate::sim::{SimError, Size};
 
 /// Unpacked records in all logs together, beyond which they are packed.
@@ -111,7 +111,8 @@ impl Engine<'_> {
         let meter = &self.accounting.meter;
         let latencies =
             meter.latencies.bytes + meter.stage_latencies.as_ref().map_or(0, |it| it.bytes);
-        let bytes = self.record_bytes() + self.order_bytes() + latencies;
+        let counts = self.tenant_counts.iter().chain([&self.order_counts]).map(Counts::bytes);
+        let bytes = self.record_bytes() + self.order_bytes() + counts.sum::<usize>() + latencies;
         let size = Size {
             at: self.now,
             backlog: waiting

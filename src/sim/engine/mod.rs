@@ -57,6 +57,7 @@ pub struct Engine<'a> {
     /// The longest block that the consumers' recent pace allows.
     longest_block: Nanos,
     bytes_after_sweep: usize,
+    /// The checker may remember so many first handlings before it is told which to forget.
     handlings_worth_forgetting: usize,
 }
 

@@ -392,11 +392,12 @@ impl Consumers {
         settled: &[Offsets],
     ) -> Vec<(usize, Range<u64>)> {
         let end = |index: usize| partitions[index].resumes_at(&logs[partitions[index].log]);
-        // An owner holds all that it has fetched and not finished.
+        // An owner holds all that it has fetched and not finished, so only what it counts as done
+        // can be lost.
         let is_safe = |index: usize| {
             let partition = &partitions[index];
             settled[index].watermark() >= end(index)
-                || partition.owner.is_some() && settled[index].includes(partition.done())
+                || partition.owner.is_some() && settled[index].is_superset(partition.done())
         };
         let mut passed = Vec::new();
         if self.partitions.clone().all(is_safe) && FastPath::NoLoss.take() {

@@ -73,6 +73,7 @@ impl NewRecords {
         self.picks.clear();
         self.events.clear();
         self.seqs.clear();
+        self.tenants.clear();
     }
 
     #[inline(always)]
@@ -100,8 +101,8 @@ impl NewRecords {
         records.map(|((record, _), event)| (record, event.known_partition()))
     }
 
-    /// Of something for each record, keeps those of the records that have no partition. Which they
-    /// are cannot be predicted, so there is no branch.
+    /// `all` has an item for each record. This keeps those of the records that have no partition,
+    /// with no branch, since which they are cannot be predicted.
     pub fn unplaced<T: Copy + Default>(&self, all: impl Iterator<Item = T>) -> Vec<T> {
         let (mut kept, mut count) = (vec![T::default(); self.times.len()], 0);
         for (item, event) in all.zip(&self.events) {

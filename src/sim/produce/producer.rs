@@ -176,28 +176,44 @@ impl Producer {
         let (new, mut entries) = (std::mem::take(&mut self.new), std::mem::take(&mut self.entries));
         entries.clear();
         entries.extend(new.records(self.sent).zip(self.sent..).map(|((record, _), index)| {
-            self.number(record, new.seq(index), new.tenants.get(index).copied(), 1, out)
+            let tenant = new.tenants.get(index).copied();
+            self.entry(record, new.seq(index), tenant, self.count(record, tenant, out))
         }));
         self.sender.send_all(&entries, &new, self.sent, out);
         (self.sent, self.entries, self.new) = (new.times.len(), entries, new);
     }
 
-    /// A new record with its places in its order and among its tenant's, whose counts go up by `step`.
+    /// Counts a new record, and returns its places in a fixed set's order and among its tenant's.
     #[inline(always)]
-    fn number(
+    fn count(&self, made: Record, tenant: Option<TenantId>, out: &mut Output) -> (u64, u64) {
+        self.places(made, tenant, out, |counts, key| counts.raise(key, |count| count + 1))
+    }
+
+    /// Those places, as `read` finds them in the counts. One that is not counted is zero.
+    #[inline(always)]
+    fn places(
+        &self,
+        made: Record,
+        tenant: Option<TenantId>,
+        out: &mut Output,
+        read: impl Fn(&mut Counts, u64) -> u64,
+    ) -> (u64, u64) {
+        let in_order = if self.has_fixed_orders { read(out.order_counts, made.order()) } else { 0 };
+        let counted = out.tenant_counts.as_mut().zip(tenant);
+        (in_order, counted.map_or(0, |(counts, tenant)| read(counts, tenant.into())))
+    }
+
+    /// A new record with its places. `seq` is the one in its order, unless that is of a fixed set.
+    #[inline(always)]
+    fn entry(
         &self,
         made: Record,
         seq: u32,
         tenant: Option<TenantId>,
-        step: u64,
-        out: &mut Output,
+        (fixed_seq, tenant_seq): (u64, u64),
     ) -> Entry {
-        let next = |counts: &mut Counts, key| counts.raise(key, |count| count + step);
-        let seq =
-            if self.has_fixed_orders { next(out.order_counts, made.order()) as u32 } else { seq };
+        let seq = if self.has_fixed_orders { fixed_seq as u32 } else { seq };
         let record = Record::new(made.appended, made.order(), made.stream(), seq as u8);
-        let counted = out.tenant_counts.as_mut().zip(tenant);
-        let tenant_seq = counted.map_or(0, |(counts, tenant)| next(counts, tenant.into()));
         let extra = match tenant.filter(|_| !self.has_long_orders && FastPath::CarriedTenant.take())
         {
             Some(tenant) => Extra::of_tenant(tenant, tenant_seq),
@@ -216,8 +232,9 @@ impl Producer {
     ) {
         let (order, tenant) = (made.order(), new.tenants.get(self.sent).copied());
         let seq = new.seq(self.sent).wrapping_sub(self.shed.get(order));
-        // It takes up its places only if it is not shed.
-        let entry = self.number(made, seq, tenant, 0, out);
+        // The record is counted only if it is not shed.
+        let places = self.places(made, tenant, out, |counts, key| counts.get(key));
+        let entry = self.entry(made, seq, tenant, places);
         match self.gates.pass(&entry, out) {
             Fate::Shed => return *self.shed.at(order) += 1,
             Fate::Held => {
@@ -230,7 +247,7 @@ impl Producer {
                 self.sender.send(entry, detour.map_or(own, Destination::Detour), out);
             }
         }
-        self.number(made, seq, tenant, 1, out);
+        self.count(made, tenant, out);
     }
 
     /// Readies the sender for a record that a gate has held.

@@ -4,15 +4,17 @@ use super::{LiveOrders, Pages};
 
 #[derive(Default)]
 pub struct Counts {
-    /// A count from this on is in `large`. At zero they all are, which spares a branch that nothing
-    /// could predict.
+    /// Counts below this are in `small`, and the others in `large`. With few keys it is zero, which
+    /// spares a branch that nothing could predict.
     limit: u16,
     small: Pages<u16>,
     large: Pages<u64>,
 }
 
 impl Counts {
-    /// A table with few keys stays in the cache in any case.
+    /// A table with up to so many keys stays in a core's own cache in any case.
+    pub const FEW_KEYS: u64 = 20_000;
+
     pub fn new(has_few_keys: bool) -> Self {
         Self { limit: if has_few_keys { 0 } else { u16::MAX }, ..Self::default() }
     }
@@ -43,7 +45,7 @@ impl Counts {
         std::mem::replace(large, to(*large))
     }
 
-    /// Reads these counts in a loop so short that the cache misses overlap.
+    /// With many keys, reads these counts in a loop so short that the cache misses overlap.
     #[inline(always)]
     pub fn warm_up(&self, keys: impl Iterator<Item = u64>) {
         if self.limit > 0 {

@@ -59,7 +59,7 @@ impl Offsets {
         offset < self.watermark || self.word_of(offset) & bits(offset, 1) != 0
     }
 
-    pub fn includes(&self, other: &Self) -> bool {
+    pub fn is_superset(&self, other: &Self) -> bool {
         let mut words = (self.watermark..other.end.next_multiple_of(64)).step_by(64);
         other.watermark <= self.watermark
             && words.all(|it| other.word_of(it) & !self.word_of(it) == 0)
@@ -183,6 +183,10 @@ mod tests {
             assert_eq!(offsets.watermark(), missing[0]);
             assert_eq!(offsets.holes(top).into_iter().flatten().collect::<Vec<_>>(), missing);
             assert!((from..top).all(|it| offsets.contains(it) == plain.contains(&it)));
+            let mut other = Offsets::below(from);
+            assert!(offsets.is_superset(&other) && !other.is_superset(&offsets));
+            other.insert(start + 70);
+            assert_eq!(offsets.is_superset(&other), plain.contains(&(start + 70)));
         }
     }
 }

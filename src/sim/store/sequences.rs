@@ -5,7 +5,7 @@
 use std::hint::black_box;
 
 use super::{Counts, Entry, LiveOrders, Pages, Record};
-use crate::model::{OrderedBy, Setup};
+use crate::model::{OrderedBy, Producer, Setup};
 use crate::sim::catalog::Catalog;
 
 /// A record's place in the sequence of its order or its tenant.
@@ -57,9 +57,13 @@ pub fn has_long_orders(setup: &Setup) -> bool {
     setup.producers.iter().any(|producer| producer.orders.max_events > u8::MAX.into())
 }
 
-/// Whether every order is of a fixed set so small that it stays in a core's own cache.
+/// Whether all orders are of fixed sets, and so few that their counts stay in a core's own cache.
 pub fn has_few_orders(setup: &Setup) -> bool {
-    setup.producers.iter().all(|it| it.orders.fixed.is_some_and(|set| set.count <= 20_000))
+    let orders = |it: &Producer| {
+        Some(u64::from(it.orders.fixed?.count) * (it.tenants.named.len() as u64 + 1))
+    };
+    let total: Option<u64> = setup.producers.iter().map(orders).sum();
+    total.is_some_and(|total| total <= Counts::FEW_KEYS)
 }
 
 impl Sequences {

@@ -4,14 +4,18 @@ use super::dispatch::Ticket;
 
 /// This stands for no slot.
 const NONE: u32 = u32::MAX;
+/// The table grows before it has fewer buckets for each line.
+const SPREAD: usize = 8;
+const FEWEST_BUCKETS: usize = 256;
 
 /// A hash table whose entries are the pool's slots. Most lines have one job and a bucket to
 /// themselves, and then cost far less than in a general map.
 #[derive(Default)]
 pub struct Lines {
-    /// The slot of the last job of each bucket's first line. There are several buckets for each line.
+    /// The slot of the last job of each bucket's first line.
     buckets: Vec<u32>,
     places: Vec<Place>,
+    /// The number of lines.
     count: usize,
 }
 
@@ -48,7 +52,7 @@ impl Lines {
         if self.places.len() <= job.slot() {
             self.places.resize(job.slot() + 1, Place::default());
         }
-        if 8 * self.count >= self.buckets.len() {
+        if SPREAD * self.count >= self.buckets.len() {
             self.fit_buckets();
         }
         let bucket = self.bucket(value);
@@ -71,8 +75,8 @@ impl Lines {
         }
         self.unlink(value, self.bucket(value));
         self.count -= 1;
-        // What a past burst needed would be read from memory again in every block.
-        if 128 * self.count + 1024 < self.buckets.len() {
+        // A table that is far too large, after a burst, would not stay in the cache.
+        if 16 * SPREAD * self.count + 4 * FEWEST_BUCKETS < self.buckets.len() {
             self.fit_buckets();
         }
         None
@@ -80,7 +84,7 @@ impl Lines {
 
     #[cold]
     fn fit_buckets(&mut self) {
-        let buckets = vec![NONE; (16 * self.count).max(256).next_power_of_two()];
+        let buckets = vec![NONE; (2 * SPREAD * self.count).max(FEWEST_BUCKETS).next_power_of_two()];
         for mut slot in std::mem::replace(&mut self.buckets, buckets) {
             while slot != NONE {
                 let bucket = self.bucket(self.places[slot as usize].value);

@@ -368,7 +368,7 @@ impl Pool {
         left.map(|until| u128::from(until.saturating_sub(now))).sum()
     }
 
-    /// Of the jobs that wait, which in a full pool are thousands, it looks at only the first.
+    /// This looks at few jobs besides those that have a worker, since a full pool has thousands.
     pub fn oldest_poll(&self) -> Option<Nanos> {
         let started = self.timers.iter().map(|it| it.ticket).chain(self.starting.iter().copied());
         let oldest = started.chain(self.dispatcher.oldest()).min();

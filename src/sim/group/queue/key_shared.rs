@@ -49,7 +49,8 @@ struct Partition {
 struct Member {
     /// There is one for each partition while it is a member.
     feeds: Vec<Feed>,
-    /// What each has set aside, in the order of offsets. It is seldom needed, so it is kept apart.
+    /// The records that each partition has set aside for it, by offset. They are kept apart from
+    /// the feeds so that those stay in the cache.
     waiting: Vec<VecDeque<Delivered>>,
     phase: Nanos,
     /// When it sends the acknowledgements that it has gathered.

@@ -409,14 +409,18 @@ impl Broker for Leases {
         };
         let first = if self.ready == 0 { 0 } else { first as usize % count.max(1) };
         for place in (first..count).chain(0..first) {
+            if self.ready == 0 {
+                break;
+            }
             let own =
                 self.share.map_or(place, |_| self.members[consumer as usize].partitions[place]);
-            let is_ready = self.partitions[own].is_ready;
-            if self.ready == 0 || is_ready && work.inbox(consumer).records.len() as u64 >= most {
-                break;
-            } else if is_ready {
-                self.lend(own, consumer, arrives, work);
+            if !self.partitions[own].is_ready {
+                continue;
             }
+            if work.inbox(consumer).records.len() as u64 >= most {
+                break;
+            }
+            self.lend(own, consumer, arrives, work);
         }
         if !self.answer(consumer, work) {
             let member = &mut self.members[consumer as usize];

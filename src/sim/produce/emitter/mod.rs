@@ -35,6 +35,7 @@ pub struct Emitter {
     pub transactions: Option<Transactions>,
     /// The records that it has given to its sender, without copies.
     pub sent: u64,
+    /// Until it has, none of the records that its sender holds is a copy.
     pub has_sent_copy: bool,
 }
 

@@ -74,6 +74,7 @@ pub struct Transactions {
     dead: Vec<(u32, Nanos, Vec<Written>)>,
     /// The records that can only abort, until a replay commits them, by partition and offset read.
     owed: BTreeMap<(usize, u64), Vec<(Entry, usize)>>,
+    /// A turn may be here twice, and then does nothing the second time.
     agenda: BinaryHeap<Reverse<(Nanos, Turn)>>,
     /// The logs on which a record has committed or aborted, and when.
     changed: (Vec<usize>, Nanos),
@@ -254,5 +255,6 @@ impl Transactions {
         let written: usize = self.inputs.iter().map(|it| it.1.capacity()).sum();
         (records + 2 * self.owed.len()) * size_of::<(Entry, State)>()
             + written * size_of::<Written>()
+            + self.unstable.capacity() * size_of::<Unstable>()
     }
 }

@@ -129,10 +129,12 @@ impl PartitionChooser {
                     },
                 ),
             (true, false, true) => {
-                let mut tenants = new.unplaced(new.tenants.iter().copied());
+                let mut tenants = Vec::new();
                 if new.tenants.is_empty() {
-                    catalog
-                        .find_tenants(&new.unplaced(new.records(0).map(|it| it.0)), &mut tenants);
+                    let unplaced = new.unplaced(new.records(0).map(|it| it.0));
+                    catalog.find_tenants(&unplaced, &mut tenants);
+                } else {
+                    tenants = new.unplaced(new.tenants.iter().copied());
                 }
                 // A loop this short has many cache misses on their way at once.
                 black_box(tenants.iter().fold(0, |all, &it| all ^ self.by_tenant[it as usize]));

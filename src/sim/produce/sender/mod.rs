@@ -208,6 +208,10 @@ impl Sender {
         }
         let keyless = self.routing.keyless_chooser(out.catalog);
         if let Some(chooser) = keyless.filter(|_| !self.routing.looks_at_batches()) {
+            debug_assert!(
+                events.iter().all(|it| it.partition().is_none()),
+                "places were forgotten"
+            );
             let place = |&entry| {
                 let instance = self.routing.sender_of(&entry);
                 let log = self.routing.stick(instance, chooser, &entry, None, out.catalog);
@@ -236,7 +240,7 @@ impl Sender {
         }
     }
 
-    /// Sends records that have their logs. Their cache misses overlap, as they would not one by one.
+    /// Sends records that have their logs. Clients are quicker to take them together.
     pub fn send_placed(&mut self, records: &[Outgoing], out: &mut Output) {
         if let Some(clients) = &mut self.clients {
             return clients.add_all(|from| records[from..].iter().copied(), out);
