@@ -185,6 +185,13 @@ pub struct FixedOrders {
     pub pick: Pick,
 }
 
+impl FixedOrders {
+    /// The number of orders over all tenants of the producer that owns the set.
+    pub fn total(self, owner: &Producer) -> u64 {
+        u64::from(self.count) * (owner.tenants.named.len() as u64 + 1)
+    }
+}
+
 choices! {
     pub enum Pick {
         Random = "random",

@@ -31,7 +31,7 @@ pub fn share(section: &Item, producers: &mut [Producer]) {
         let Some(fixed) = producers[id].orders.fixed else { continue };
         let (owner, Nouns { tenant, order }) = (producers[fixed.owner].clone(), item.nouns());
         let Some(same_as) = item.get("orders").get("same_as").given() else {
-            let all = u64::from(fixed.count) * (owner.tenants.named.len() as u64 + 1);
+            let all = fixed.total(&owner);
             let count = item.get("orders").get("count");
             within_limit(
                 &count,

@@ -12,7 +12,7 @@ use crate::sim::catalog::{Catalog, Reader};
 use crate::sim::consume::{self, RecordId};
 use crate::sim::effects::Merger;
 use crate::sim::group::Group;
-use crate::sim::produce::{Emitter, Producer, Shed, Shedding};
+use crate::sim::produce::{Emitter, Producer, Sender, Shed, Shedding};
 use crate::sim::store::{Cursor, Entry, Log, Offsets};
 use crate::units::Nanos;
 
@@ -149,22 +149,16 @@ impl Meter<'_> {
                 series.record(index, count);
                 produced += count;
             }
-            let senders = state.producers.iter().map(|producer| &producer.sender);
-            let unsent = match view.filter.tenant {
-                None => senders.map(|sender| sender.unsent()).sum(),
-                Some(_) => {
-                    let records = senders.flat_map(|sender| sender.each_unsent());
-                    records.filter(|it| view.includes(it.0.record, self.catalog)).count() as u64
-                }
-            };
-            let emitted = |emitter: &Emitter| match view.filter.tenant {
-                None if !emitter.has_sent_copy => emitter.sender.unsent(),
+            let unsent_by = |(sender, may_hold_copies): (&Sender, bool)| match view.filter.tenant {
+                None if !may_hold_copies => sender.unsent(),
                 _ => {
-                    let firsts = emitter.sender.each_unsent().filter(|it| !it.0.is_copy());
+                    let firsts = sender.each_unsent().filter(|it| !it.0.is_copy());
                     firsts.filter(|it| view.includes(it.0.record, self.catalog)).count() as u64
                 }
             };
-            let unsent = unsent + state.emitters.iter().map(emitted).sum::<u64>();
+            let producers = state.producers.iter().map(|it| (&it.sender, false));
+            let emitters = state.emitters.iter().map(|it| (&it.sender, it.has_sent_copy));
+            let unsent: u64 = producers.chain(emitters).map(unsent_by).sum();
             let offered = match view.filter.tenant {
                 None => state.producers.iter().flat_map(|it| it.source.offered()).sum(),
                 Some(_) => {

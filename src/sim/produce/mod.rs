@@ -18,6 +18,7 @@ use std::collections::BinaryHeap;
 pub use emitter::{Emitter, Turn};
 pub use ids::OrderIds;
 pub use producer::Producer;
+pub use sender::Sender;
 pub use shedding::{Shed, Shedding};
 pub use source::{Generator, OpenOrderSize};
 

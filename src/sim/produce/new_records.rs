@@ -59,7 +59,7 @@ pub struct NewRecords {
     pub events: Vec<Event>,
     /// The places in full, if orders vary in length or are long.
     pub seqs: Vec<u32>,
-    /// Their tenants, if those number their records.
+    /// Each record's tenant, if some group needs order per tenant.
     pub tenants: Vec<TenantId>,
     /// Whether every record has a partition.
     pub is_placed: bool,

@@ -59,9 +59,7 @@ pub fn has_long_orders(setup: &Setup) -> bool {
 
 /// Whether all orders are of fixed sets, and so few that their counts stay in a core's own cache.
 pub fn has_few_orders(setup: &Setup) -> bool {
-    let orders = |it: &Producer| {
-        Some(u64::from(it.orders.fixed?.count) * (it.tenants.named.len() as u64 + 1))
-    };
+    let orders = |it: &Producer| it.orders.fixed.map(|set| set.total(&setup.producers[set.owner]));
     let total: Option<u64> = setup.producers.iter().map(orders).sum();
     total.is_some_and(|total| total <= Counts::FEW_KEYS)
 }

@@ -4,7 +4,7 @@ use super::dispatch::Ticket;
 
 /// This stands for no slot.
 const NONE: u32 = u32::MAX;
-/// The table grows before it has fewer buckets for each line.
+/// The table has at least so many buckets for each line.
 const SPREAD: usize = 8;
 const FEWEST_BUCKETS: usize = 256;
 

@@ -49,9 +49,6 @@ struct Partition {
 struct Member {
     /// There is one for each partition while it is a member.
     feeds: Vec<Feed>,
-    /// The records that each partition has set aside for it, by offset. They are kept apart from
-    /// the feeds so that those stay in the cache.
-    waiting: Vec<VecDeque<Delivered>>,
     phase: Nanos,
     /// When it sends the acknowledgements that it has gathered.
     flushes_at: Option<Nanos>,
@@ -60,11 +57,13 @@ struct Member {
 }
 
 /// What one partition sends to one consumer.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Feed {
     permits: u32,
     /// The room that the consumer has made, and has yet to tell of.
     earned: u32,
+    /// In the order of their offsets.
+    waiting: VecDeque<Delivered>,
 }
 
 #[derive(Default)]
@@ -93,8 +92,7 @@ impl KeyShared {
     fn route(&mut self, record: Delivered, work: &mut Work) {
         let (own, consumer): (_, u32) =
             (work.own(&record), self.owners[usize::from(record.hash)].into());
-        let Member { feeds, waiting, .. } = &mut self.members[consumer as usize];
-        let (feed, waiting) = (&mut feeds[own], &mut waiting[own]);
+        let feed = &mut self.members[consumer as usize].feeds[own];
         let key = (record.partition, record.hash);
         let draining = if self.draining.is_empty() { None } else { self.draining.get_mut(&key) };
         match draining {
@@ -103,12 +101,12 @@ impl KeyShared {
                 feed.permits -= 1;
                 return send(record, consumer, work.now + work.rules().round_trip / 2, work);
             }
-            None if waiting.back().is_none_or(|last| last.offset < record.offset) => {
-                waiting.push_back(record)
+            None if feed.waiting.back().is_none_or(|last| last.offset < record.offset) => {
+                feed.waiting.push_back(record)
             }
             None => {
-                let place = waiting.partition_point(|it| it.offset < record.offset);
-                waiting.insert(place, record);
+                let place = feed.waiting.partition_point(|it| it.offset < record.offset);
+                feed.waiting.insert(place, record);
             }
         }
         self.partitions[own].set_aside += 1;
@@ -184,10 +182,9 @@ fn send(record: Delivered, consumer: u32, arrives: Nanos, work: &mut Work) {
 impl Broker for KeyShared {
     fn join(&mut self, consumer: u32, phase: Nanos, _: Nanos) {
         self.members.resize_with(self.members.len().max(consumer as usize + 1), Member::default);
-        let feeds = vec![Feed { permits: self.permits, earned: 0 }; self.partitions.len()];
-        let waiting = vec![VecDeque::new(); self.partitions.len()];
+        let feeds = vec![Feed { permits: self.permits, ..Feed::default() }; self.partitions.len()];
         let phase = phase % self.rules.acknowledgement_interval.max(1);
-        self.members[consumer as usize] = Member { feeds, waiting, phase, ..Member::default() };
+        self.members[consumer as usize] = Member { feeds, phase, ..Member::default() };
         self.ring.add(consumer);
     }
 
@@ -200,8 +197,8 @@ impl Broker for KeyShared {
         if why == CauseKind::Revocation {
             self.flush(consumer, work);
         }
-        let Member { waiting, failed, .. } = std::mem::take(&mut self.members[consumer as usize]);
-        self.homeless.extend(waiting.into_iter().flatten());
+        let Member { feeds, failed, .. } = std::mem::take(&mut self.members[consumer as usize]);
+        self.homeless.extend(feeds.into_iter().flat_map(|feed| feed.waiting));
         self.homeless.extend(failed.into_iter().map(|(_, record)| record.again(false)));
         let inbox = &mut work.consumer(consumer).inbox;
         let (records, done) = (std::mem::take(&mut inbox.records), std::mem::take(&mut inbox.done));
@@ -226,7 +223,9 @@ impl Broker for KeyShared {
         let (crowded, mut members) = (Vec::from_iter(crowded), 0);
         for (consumer, member) in (0..).zip(&mut self.members).filter(|it| !it.1.feeds.is_empty()) {
             members += 1;
-            crowded.iter().for_each(|&own| self.homeless.extend(member.waiting[own].drain(..)));
+            crowded
+                .iter()
+                .for_each(|&own| self.homeless.extend(member.feeds[own].waiting.drain(..)));
             let failed = member.failed.iter().map(|(_, record)| record);
             for record in work.consumer(consumer).inbox.records.iter().chain(failed) {
                 if u32::from(self.owners[usize::from(record.hash)]) != consumer {
@@ -295,17 +294,17 @@ impl Broker for KeyShared {
     fn begun(&mut self, consumer: u32, work: &mut Work) {
         let inbox = work.inbox(consumer);
         let own = work.own(&inbox.records[inbox.done]);
-        let Member { feeds, waiting, .. } = &mut self.members[consumer as usize];
-        let (feed, partition) = (&mut feeds[own], &mut self.partitions[own]);
+        let (feed, partition) =
+            (&mut self.members[consumer as usize].feeds[own], &mut self.partitions[own]);
         feed.earned += 1;
         if feed.earned < self.permits / 2 {
             return;
         }
         feed.permits += std::mem::take(&mut feed.earned);
-        let count = waiting[own].len().min(feed.permits as usize);
+        let count = feed.waiting.len().min(feed.permits as usize);
         if count > 0 {
             let arrives = work.now + work.rules().round_trip;
-            waiting[own].drain(..count).for_each(|record| send(record, consumer, arrives, work));
+            feed.waiting.drain(..count).for_each(|record| send(record, consumer, arrives, work));
             feed.permits -= count as u32;
             partition.set_aside -= count as u64;
             work.wake_partition(own, 0);
@@ -360,6 +359,6 @@ impl Broker for KeyShared {
         let set_aside: u64 = self.partitions.iter().map(|it| it.set_aside).sum();
         let failed: usize = self.members.iter().map(|it| it.failed.capacity()).sum();
         (2 * set_aside as usize + failed + self.homeless.len()) * size_of::<(Nanos, Delivered)>()
-            + self.members.len() * self.partitions.len() * size_of::<(Feed, VecDeque<Delivered>)>()
+            + self.members.len() * self.partitions.len() * size_of::<Feed>()
     }
 }

@@ -35,7 +35,7 @@ pub struct Emitter {
     pub transactions: Option<Transactions>,
     /// The records that it has given to its sender, without copies.
     pub sent: u64,
-    /// Until it has, none of the records that its sender holds is a copy.
+    /// While this is false, its sender holds no copy, and a sample need not look for any.
     pub has_sent_copy: bool,
 }
 

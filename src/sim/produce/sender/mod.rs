@@ -208,10 +208,7 @@ impl Sender {
         }
         let keyless = self.routing.keyless_chooser(out.catalog);
         if let Some(chooser) = keyless.filter(|_| !self.routing.looks_at_batches()) {
-            debug_assert!(
-                events.iter().all(|it| it.partition().is_none()),
-                "places were forgotten"
-            );
+            debug_assert!(events.iter().all(|it| it.partition().is_none()), "no key, no partition");
             let place = |&entry| {
                 let instance = self.routing.sender_of(&entry);
                 let log = self.routing.stick(instance, chooser, &entry, None, out.catalog);

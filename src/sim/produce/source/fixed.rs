@@ -31,7 +31,7 @@ impl FixedSet {
         Some(Self {
             ids: OrderIds::of(setup, fixed.owner),
             count,
-            total: count * (owners.len() as u64 + 1),
+            total: fixed.total(&setup.producers[fixed.owner]),
             pick: fixed.pick,
             first_stream,
             starts: places.map(|place| place as u64 * count).collect(),
