@@ -56,6 +56,8 @@ fast_paths! {
     WorkAhead,
     /// A member rejoins a classic rebalance without ending the block.
     RejoinWithinBlock,
+    /// A regular pause that nobody else can notice does not end the block.
+    PauseWithinBlock,
     /// A group whose orders never leave their partition has no work sorted by time.
     NoSorting,
     /// In other groups only each partition is sorted, or only the deliveries of orders that cross.

@@ -39,7 +39,11 @@ pub struct Consumer {
     pub(super) committed_early: Vec<RecordId>,
     pub(super) skipping: Skipping,
     pub(super) steps: RejoinSteps,
-    /// The consumer takes no rebalance step before this time.
+    /// The end of the pause that its next step begins.
+    pub(super) pauses_until: Option<Nanos>,
+    /// The first unfinished offset of each of its partitions, as of its latest such pause.
+    pub paused_at: Vec<u64>,
+    /// The consumer neither pauses nor takes a rebalance step before this time.
     pub(super) step_due: Nanos,
     /// The next poll comes no sooner than this.
     pub(super) poll_bound: Nanos,
@@ -67,6 +71,8 @@ impl Consumer {
             committed_early: Vec::new(),
             skipping: Skipping::default(),
             steps: RejoinSteps::default(),
+            pauses_until: None,
+            paused_at: Vec::new(),
             step_due: Nanos::MAX,
             poll_bound: 0,
             busy: 0,
@@ -91,7 +97,10 @@ impl Consumer {
     ) {
         while self.step_due < until {
             self.work(self.step_due, self.step_due, rules, cluster);
-            self.take_steps(rules, cluster);
+            match self.pauses_until.take() {
+                Some(thaw) => self.pause(thaw, rules, cluster),
+                None => self.take_steps(rules, cluster),
+            }
         }
         if self.fetcher.next_transfer() < until {
             self.work(self.fetcher.next_transfer(), block_end, rules, cluster);
@@ -159,7 +168,7 @@ impl Consumer {
         self.next_work(rules).min(self.next_interruption())
     }
 
-    /// When a transfer or a rebalance step may next change what it has to work on.
+    /// When a transfer, a pause or a rebalance step may next change what it has to work on.
     #[inline]
     fn next_interruption(&self) -> Nanos {
         self.fetcher.next_transfer().min(self.step_due)

@@ -198,13 +198,13 @@ impl Consumer {
     }
 
     /// Moves the end of its wait inside `poll()`, and the callbacks that are to come after `from`.
-    fn move_wait(&mut self, from: Nanos, to: impl Fn(Nanos) -> Nanos) {
+    pub(super) fn move_wait(&mut self, from: Nanos, to: impl Fn(Nanos) -> Nanos) {
         let halts = self.halts.iter_mut().rev().take_while(|halt| halt.1 > from);
         let times = halts.flat_map(|(start, end)| [start, end]).chain([&mut self.blocked_until]);
         times.filter(|time| **time > from).for_each(|time| *time = to(*time));
     }
 
-    fn note_halt(&mut self, mut from: Nanos, mut to: Nanos) {
+    pub(super) fn note_halt(&mut self, mut from: Nanos, mut to: Nanos) {
         while let Some(last) = self.halts.pop_if(|last| last.1 >= from) {
             (from, to) = (from.min(last.0), to.max(last.1));
         }
@@ -270,28 +270,6 @@ impl Consumer {
         self.fetcher.follow_leaders(now, rules, cluster);
         self.fetcher.await_leaders(now, rules, cluster);
         self.poll_bound = now;
-    }
-
-    /// Stops everything until `thaw`. An earlier freeze may last until `earlier_thaw`.
-    pub fn freeze(&mut self, now: Nanos, earlier_thaw: Nanos, thaw: Nanos, rules: &Rules) {
-        if self.polls_at(now, rules) {
-            self.last_poll = now;
-        }
-        // Handlers and callbacks stand still. The answer to a commit comes all the same.
-        let from = earlier_thaw.max(now);
-        let callback = self.halts.last().filter(|halt| halt.1 > from).map(|halt| halt.0.max(from));
-        if let Some(stopped) = (self.wound_down_at() > from).then_some(from).or(callback) {
-            self.move_wait(from, |time| time + thaw.saturating_sub(stopped));
-        }
-        let later = self.halts.pop_if(|halt| halt.0 > thaw);
-        self.note_halt(now, thaw);
-        self.halts.extend(later);
-        let added = thaw.saturating_sub(self.clock.max(now));
-        self.busy += u128::from(self.batch.ends.delay(added, now));
-        self.busy += u128::from(self.inbox.ends.delay(added, now));
-        self.busy += self.pool.delay(added, now);
-        self.clock = self.clock.max(thaw);
-        self.committer.due = self.committer.due.max(thaw);
     }
 
     // ---- Taking stock

@@ -11,6 +11,7 @@ mod due;
 mod failure;
 mod fetch;
 mod finished;
+mod freeze;
 mod group_partition;
 mod handler;
 mod inbox;

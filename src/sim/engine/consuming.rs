@@ -14,11 +14,10 @@ impl Engine<'_> {
         let is_in_stage = |group: GroupId| self.scenario.setup.chain.depths[group] == depth;
         self.accounting.begin_stage(is_in_stage);
         let (mut turn_takers, mut entered_last) = (Vec::new(), Vec::new());
-        for (group, Group { consumers, delivery, .. }) in self.groups.iter_mut().enumerate() {
-            if !is_in_stage(group) {
-                continue;
-            }
-            let (rules, usual) = (&consumers.rules, self.risks[group].sorting);
+        for (id, group) in self.groups.iter_mut().enumerate().filter(|it| is_in_stage(it.0)) {
+            group.begin_pauses(until, cluster!(self));
+            let Group { consumers, delivery, .. } = group;
+            let (rules, usual) = (&consumers.rules, self.risks[id].sorting);
             let overlap = delivery.queue().is_none()
                 && consumers.processes.iter().map(|process| &process.consumer).any(|it| {
                     it.overlaps() || usual != Sorting::Nothing && it.uses_both_loops(rules)

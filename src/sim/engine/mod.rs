@@ -7,7 +7,7 @@ use super::SimError;
 use super::accounting::Accounting;
 use super::brokers::Brokers;
 use super::catalog::Catalog;
-use super::consume::{Buffers, GroupPartition, RateLimits};
+use super::consume::{Buffers, Cluster, GroupPartition, RateLimits};
 use super::follow::Follower;
 use super::group::Group;
 use super::handling::Handling;
@@ -135,6 +135,7 @@ impl Engine<'_> {
         self.accounting.enter_unreplicated(self.shedding.unreplicated.drain(..));
         self.retention.iter_mut().for_each(|retention| retention.follow(&self.logs, self.catalog));
         for group in &mut self.groups {
+            group.end_pauses(until, cluster!(self));
             group.delivery.end_block(&mut group.consumers, &mut self.partitions);
         }
         let settled = self.accounting.meter.end_block(&self.logs, self.now..until);

@@ -196,7 +196,8 @@ impl Consumers {
         // Records that were waiting for a frozen owner go on waiting for the next one.
         let stall = |&index: &usize| {
             let partition = &cluster.partitions[index];
-            Some((index, self.frozen_stall(index, partition, &cluster.logs[partition.log], now)?.0))
+            let (first, log) = (partition.first_unfinished(), &cluster.logs[partition.log]);
+            Some((index, self.frozen_stall(index, first, log, now)?.0))
         };
         let stalled: Vec<_> = partitions.iter().filter(|_| is_frozen).filter_map(stall).collect();
         let Process { consumer, rules, .. } = self.process(number);
@@ -287,27 +288,31 @@ impl Consumers {
         }
     }
 
-    /// The time until `now` in which records have waited for the partition's frozen owner.
+    /// The time until `now` in which records have waited for the partition's frozen owner, which has
+    /// finished all before the offset `first`.
     fn frozen_stall(
         &self,
         index: usize,
-        partition: &GroupPartition,
+        first: u64,
         log: &Log,
         now: Nanos,
     ) -> Option<(Nanos, Nanos)> {
         let tenure = self.ownership[index - self.partitions.start].tenures.last()?;
-        let first = Some(partition.first_unfinished()).filter(|&first| first < log.end())?;
+        let first = Some(first).filter(|&first| first < log.end())?;
         let waiting = log.entry(first, &mut Cursor::default()).record.appended;
         let frozen = self.processes[tenure.consumer as usize].frozen.start;
         Some((frozen.max(tenure.from).max(waiting), now)).filter(|(from, to)| from < to)
     }
 
-    /// Ends the stalls of a consumer's partitions, if its freeze ends now.
-    pub fn thaw(&mut self, number: u32, now: Nanos, cluster: &Cluster) {
+    /// Ends the stalls of a consumer's partitions, if its freeze ends now. If it has worked on
+    /// since, `firsts` holds the first offset of each that it had not finished then.
+    pub fn thaw(&mut self, number: u32, now: Nanos, firsts: Option<&[u64]>, cluster: &Cluster) {
         let process = &self.processes[number as usize];
-        for &index in process.consumer.partitions().iter().filter(|_| process.frozen.end == now) {
+        let partitions = process.consumer.partitions().iter().enumerate();
+        for (at, &index) in partitions.filter(|_| process.frozen.end == now) {
             let partition = &cluster.partitions[index];
-            let stall = self.frozen_stall(index, partition, &cluster.logs[partition.log], now);
+            let first = firsts.map_or(partition.first_unfinished(), |firsts| firsts[at]);
+            let stall = self.frozen_stall(index, first, &cluster.logs[partition.log], now);
             self.ownership[index - self.partitions.start].stalls.extend(stall);
         }
     }
@@ -326,7 +331,8 @@ impl Consumers {
             Some(open) => {
                 open.to = now;
                 let thawed = self.processes[open.consumer as usize].frozen.end < now;
-                stalls.extend(self.frozen_stall(index, partition, log, now).filter(|_| !thawed));
+                let stall = self.frozen_stall(index, partition.first_unfinished(), log, now);
+                stalls.extend(stall.filter(|_| !thawed));
             }
             None => stalls.extend(self.stall(index, partition, log, now)),
         }

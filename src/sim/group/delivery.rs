@@ -84,6 +84,15 @@ impl Delivery {
         }
     }
 
+    /// Whether a pause of this `time` concerns only its consumer, until the next deadline.
+    pub fn overlooks_pauses(&self, time: Nanos) -> bool {
+        match self {
+            Self::Subscribed(coordinator) => coordinator.overlooks_pauses(time),
+            Self::Assigned(_) => true,
+            Self::Queue(_) => false,
+        }
+    }
+
     /// Only a group without members takes a commit from an outsider.
     pub fn takes_outside_commits(&self) -> bool {
         match self {

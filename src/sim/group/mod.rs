@@ -11,6 +11,7 @@ mod incremental;
 mod metadata;
 mod migration;
 mod overrun;
+mod pauses;
 mod pods;
 mod queue;
 
@@ -327,16 +328,6 @@ impl Group {
         }
     }
 
-    fn freeze(&mut self, consumer: u32, now: Nanos, time: Nanos) {
-        let process = &mut self.consumers.processes[consumer as usize];
-        let before = process.frozen.clone();
-        let from = if before.contains(&now) { before.start } else { now };
-        process.frozen = from..before.end.max(now + time);
-        process.consumer.freeze(now, before.end, process.frozen.end, &self.consumers.rules);
-        self.delivery.time_joins_afresh(now, &self.consumers, |it| it == consumer);
-        self.plan(now + time, Task::Thaw(consumer));
-    }
-
     // ---- Time
 
     /// Does all that is due at `now`. It changes nothing at any other time.
@@ -408,13 +399,9 @@ impl Group {
             // It starts again if the group has grown into its place meanwhile.
             Task::Retire(consumer) => self.ask_to_close(consumer, Some(0)),
             Task::RegularPause(consumer) => {
-                let pauses = config.pauses.expect("planned for these pauses");
-                if self.consumers.process(consumer).running {
-                    self.freeze(consumer, now, pauses.time);
-                }
-                self.plan(now + pauses.every, task);
+                self.pause_regularly(consumer, now, |group, time| group.freeze(consumer, now, time))
             }
-            Task::Thaw(consumer) => self.consumers.thaw(consumer, now, cluster),
+            Task::Thaw(consumer) => self.consumers.thaw(consumer, now, None, cluster),
             Task::RandomCrash => {
                 let restart_after = config.random_crashes.map(|crashes| crashes.restart_after);
                 let running: Vec<u32> = self.consumers.running().collect();
@@ -449,8 +436,7 @@ impl Group {
 
     /// A time after `now` before which nothing is due.
     pub fn next_deadline(&mut self, now: Nanos, cluster: &mut Cluster) -> Nanos {
-        let mut next = self.agenda.keys().next().map_or(Nanos::MAX, |&(at, _)| at);
-        next = next.min(self.offsets_expire_at.unwrap_or(Nanos::MAX));
+        let mut next = self.next_task().min(self.offsets_expire_at.unwrap_or(Nanos::MAX));
         next = self.consumers.metadata.news.iter().fold(next, |next, news| next.min(news.0));
         for consumer in 0..self.consumers.processes.len() as u32 {
             if self.consumers.process(consumer).intent.is_some() {

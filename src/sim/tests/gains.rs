@@ -28,6 +28,7 @@ fn case_of(path: FastPath) -> &'static str {
         IdleCommits => "quiet-week",
         FewerTurns | DrawAhead => "downstream",
         RejoinWithinBlock => "large-deploy",
+        PauseWithinBlock => "pauses",
         PartialSorting => "random-salt",
         MergerBypass => "migrate-merge",
         NoLoss => "../everyday/thumbnails",

@@ -250,7 +250,10 @@ impl Case {
         }
         self.maybe(8, "downstream = 'db'");
         self.maybe(15, "delivery_delay = '3ms'");
-        self.maybe(20, "pauses = { every = '2s', time = '50ms' }");
+        if self.one_in(20) {
+            let (every, time) = self.pick(&[("2s", "50ms"), ("100ms", "1ms"), ("900ms", "20ms")]);
+            line!(self, "pauses = {{ every = {every:?}, time = {time:?} }}");
+        }
         self.maybe(20, "tenant_costs.acme = 1.3\nslow_consumers.0 = 1.2");
         self.drains &= !self.maybe(20, "stalls = { chance = 0.002, time = '4s' }");
         if self.one_in(10) {
