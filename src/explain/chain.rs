@@ -76,7 +76,7 @@ fn top_speed(stage: &Stage, id: GroupId) -> f64 {
 /// `None` where a run can go quite another way than the arithmetic.
 pub fn stage_loads(scenario: &Scenario) -> Vec<Option<f64>> {
     let unknown = || vec![None; scenario.setup.groups.len()];
-    if scenario.setup.chain.is_empty() || scenario.has_trace() {
+    if scenario.setup.groups.len() < 2 || scenario.has_trace() {
         return unknown();
     }
     Fluid::new(scenario, &[]).map_or_else(|_| unknown(), |fluid| loads(&fluid))

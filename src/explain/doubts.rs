@@ -6,6 +6,7 @@ use super::fluid::{Fluid, GroupPartitionFlow, Stage};
 use super::holder::{Holder, holders};
 use super::loss::closes_a_segment;
 use super::omissions::{Hazard, hazards, longest_poll_s, warning};
+use super::sizing::shared_load_of;
 use super::stops::Stop;
 use crate::model::*;
 use crate::units::format::{long_duration, percent};
@@ -67,6 +68,7 @@ pub fn doubts(scenario: &Scenario, fluid: &Fluid, id: GroupId, stops: &[Stop]) -
             case.held_pool(),
             case.dry_queue(),
             case.uneven_waits(),
+            case.idle_during_pauses(),
         ]
         .into_iter()
         .flatten(),
@@ -161,9 +163,11 @@ impl Case<'_> {
                 / cost::working(self.group)
         };
         let most = self.group.most_scaled();
+        let own = |id, flow: &GroupPartitionFlow| if id == self.id { flow.input } else { 0.0 };
         self.left.iter().all(|holder| holder.is_working(end))
             && (group_partitions.iter().any(|group_partition| consumers(group_partition) > 1.0)
-                || group_partitions.iter().map(consumers).sum::<f64>() > f64::from(most))
+                || group_partitions.iter().map(consumers).sum::<f64>() > f64::from(most)
+                || shared_load_of(self.fluid, end, self.id..self.id + 1, own) > 1.0)
     }
 
     fn slow_producer(&self) -> Option<Doubt> {
@@ -200,14 +204,9 @@ impl Case<'_> {
     }
 
     fn lost_members(&self) -> Option<Doubt> {
-        let rules = &self.group.membership;
-        let is_evicted = |pauses: Pauses| {
-            pauses.time + rules.heartbeat_interval > rules.session_timeout
-                && !matches!(rules.protocol, Protocol::Manual(_))
-        };
         let why = if self.group.random_crashes.is_some() {
             "consumers crash at random"
-        } else if self.group.pauses.is_some_and(is_evicted) {
+        } else if self.group.pauses_can_evict() {
             "a pause can outlast the session timeout, and put its consumer out of the group"
         } else {
             return None;
@@ -337,6 +336,20 @@ impl Case<'_> {
         self.run.iter().any(could_overload).then(|| Doubt::worsens(self.group, why))
     }
 
+    /// The fluid lets a downstream or a broker work all the time. At worst, all consumers pause
+    /// together and it stands idle meanwhile.
+    fn idle_during_pauses(&self) -> Option<Doubt> {
+        let paused = Some(1.0 - cost::uptime(self.group)).filter(|&share| share > 0.0)?;
+        let matters = |stage| {
+            let spare = 1.0
+                - shared_load_of(self.fluid, stage, self.id..self.id + 1, |_, it| it.peak_input);
+            paused > spare && paused > TOLERANCE * -spare
+        };
+        let why =
+            "a downstream or a broker with little to spare can stand idle while consumers pause";
+        self.fluid.run().iter().any(matters).then(|| Doubt::worsens(self.group, why))
+    }
+
     /// librdkafka backs off once its queue is full, and a fast handler empties the queue meanwhile.
     fn dry_queue(&self) -> Option<Doubt> {
         let backoff_s = seconds(self.group.fetch.prefetch?.backoff);
@@ -427,7 +440,7 @@ impl Case<'_> {
         let (load, end_s) = (self.closing_load(), self.fluid.end_s());
         let is_late = |stop: &&Stop| {
             let over_at_s = stop.over_at_s.unwrap_or(end_s / 2.0 + stop.seconds);
-            load < 1.0 && over_at_s + stop.seconds * load / (1.0 - load) > end_s
+            stop.is_backlog && load < 1.0 && over_at_s + stop.seconds * load / (1.0 - load) > end_s
         };
         let stop = self.stops.iter().find(is_late)?;
         let why = format!("the backlog from {} may not be gone by the end", stop.name);

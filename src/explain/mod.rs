@@ -166,6 +166,7 @@ fn work_out(scenario: &Scenario) -> Result<Explanation, PluginError> {
         let wave = chain::wave(fluid, id, &outlooks);
         outlooks.push(Outlook::new(scenario, &Lucks(&fluids), id, wave));
     }
+    name_limits_at_full_scale(scenario, &mut outlooks)?;
     let told = outlook::worst(&outlooks);
     Ok(Explanation {
         title: scenario.title.clone(),
@@ -180,6 +181,19 @@ fn work_out(scenario: &Scenario) -> Result<Explanation, PluginError> {
         retention: loss::expiries(fluid),
         left_out: omissions::omissions(scenario, fluid),
     })
+}
+
+/// More consumers are no advice where an autoscaler starts them, and something else is short then.
+fn name_limits_at_full_scale(
+    scenario: &Scenario,
+    outlooks: &mut [Outlook],
+) -> Result<(), PluginError> {
+    let scaled_up = scenario.scaled_up();
+    if scaled_up.setup != scenario.setup {
+        let fluid = Fluid::new(&scaled_up, &[]).map_err(PluginError)?;
+        outlooks.iter_mut().for_each(|outlook| outlook.take_limit_from(&fluid));
+    }
+    Ok(())
 }
 
 impl Explanation {

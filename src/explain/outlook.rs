@@ -64,7 +64,7 @@ impl Outlook {
         let lasts = paper.outcome >= Outcome::FallingBehind;
         let outcome = if doubts.iter().any(|doubt| !(lasts && doubt.spares_overload)) {
             Outcome::Undecided
-        } else if stops.is_empty() {
+        } else if !stops.iter().any(|stop| stop.is_backlog) {
             paper.outcome
         } else {
             paper.outcome.max(Outcome::Recovered)
@@ -111,6 +111,15 @@ impl Outlook {
             has_known_input,
             ceiling: None,
         }
+    }
+
+    /// Names the limit that its group has in another fluid, if it falls behind there too.
+    pub fn take_limit_from(&mut self, fluid: &Fluid) {
+        let Some(backlog) = &mut self.backlog else { return };
+        let Paper { outcome, largest, left } = Paper::new(fluid, self.group);
+        let told = if outcome >= Outcome::FallingBehind { left } else { largest };
+        let limit = told.and_then(|holder| Backlog::new(fluid, &holder, 0, outcome).limit);
+        backlog.limit = limit.or(backlog.limit.take());
     }
 
     /// Only a lasting overload is certain, or much room to spare where nothing ever goes wrong.

@@ -1,9 +1,10 @@
 //! What a group needs to stay at the target utilisation when its traffic is highest.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::cost::Mix;
-use super::fluid::{Fluid, GroupPartitionId, Stage};
+use super::fluid::{Fluid, GroupPartitionFlow, GroupPartitionId, Stage};
 use super::limit::{LimitKind, limit};
 use super::sheet::sentence_case;
 use super::working::highest;
@@ -36,24 +37,39 @@ pub fn peak_load(fluid: &Fluid) -> f64 {
 }
 
 pub fn shared_load(fluid: &Fluid) -> f64 {
-    let of_stage = |stage: &Stage| {
-        let setup = &stage.phase.setup;
-        let (mut downstreams, mut brokers) =
-            (vec![0.0; setup.downstreams.len()], vec![0.0; setup.brokers.len()]);
-        for (id, figures) in fluid.group_partitions.iter().zip(&stage.group_partitions) {
-            if let Some(it) = setup.groups[id.group].downstream {
-                downstreams[it] += figures.peak_input / setup.downstreams[it].capacity;
-            }
-            if let Some(&it) = setup.topics[id.at.topic].leaders.get(id.at.partition as usize)
-                && let Some(limit) = setup.brokers[it].fetch_limit
-                && let Some(load) = stage.load.partition(id.at).filter(|it| it.records_per_s > 0.0)
-            {
-                brokers[it] += figures.peak_input * load.bytes_per_s / load.records_per_s / limit;
-            }
-        }
-        downstreams.into_iter().chain(brokers).fold(0.0, f64::max)
-    };
+    let groups = 0..fluid.forecast().phase.groups.len();
+    let of_stage = |stage| shared_load_of(fluid, stage, groups.clone(), |_, it| it.peak_input);
     fluid.run().iter().map(of_stage).fold(0.0, f64::max)
+}
+
+/// The same in one stage, for those that some `groups` use. `input` gives the rate that counts for
+/// a partition of any group.
+pub fn shared_load_of(
+    fluid: &Fluid,
+    stage: &Stage,
+    groups: Range<GroupId>,
+    input: impl Fn(GroupId, &GroupPartitionFlow) -> f64,
+) -> f64 {
+    let setup = &stage.phase.setup;
+    let mut limits = vec![(0.0, false); setup.downstreams.len() + setup.brokers.len()];
+    for (id, figures) in fluid.group_partitions.iter().zip(&stage.group_partitions) {
+        let input = input(id.group, figures);
+        let mut add = |limit: usize, more: f64| {
+            let (load, is_used) = &mut limits[limit];
+            (*load, *is_used) = (*load + more, *is_used || groups.contains(&id.group));
+        };
+        if let Some(it) = setup.groups[id.group].downstream {
+            add(it, input / setup.downstreams[it].capacity);
+        }
+        if let Some(&it) = setup.topics[id.at.topic].leaders.get(id.at.partition as usize)
+            && let Some(limit) = setup.brokers[it].fetch_limit
+            && let Some(load) = stage.load.partition(id.at).filter(|it| it.records_per_s > 0.0)
+        {
+            let bytes = input * load.bytes_per_s / load.records_per_s;
+            add(setup.downstreams.len() + it, bytes / limit);
+        }
+    }
+    limits.into_iter().filter(|it| it.1).map(|it| it.0).fold(0.0, f64::max)
 }
 
 /// A group's highest input in a stage, and the seconds of a healthy worker that a record takes.

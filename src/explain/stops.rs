@@ -15,9 +15,11 @@ pub struct Stop {
     pub records: f64,
     /// When the last one is over, if the scenario says so.
     pub over_at_s: Option<f64>,
+    /// Whether that many are a backlog, which they are not where routine pauses hold up as many.
+    pub is_backlog: bool,
 }
 
-/// The stops that are long enough to leave a backlog.
+/// The stops that hold up more records than wait between pauses.
 pub fn stops(scenario: &Scenario, fluid: &Fluid, id: GroupId) -> Vec<Stop> {
     let group = &scenario.setup.groups[id];
     let rebalance = cost::rebalance_time(group);
@@ -62,8 +64,11 @@ pub fn stops(scenario: &Scenario, fluid: &Fluid, id: GroupId) -> Vec<Stop> {
         holders(fluid, stage, id).into_iter().map(input).fold(0.0, f64::max)
     };
     let input = fluid.run().iter().map(of_stage).fold(0.0, f64::max);
-    let stop =
-        |name, seconds: f64, over_at_s| Stop { name, seconds, records: input * seconds, over_at_s };
+    let usual = scenario.setup.usual_queue(id);
+    let stop = |name, seconds: f64, over_at_s| {
+        let records = input * seconds;
+        Stop { name, seconds, records, over_at_s, is_backlog: records > usual.most_at(input) }
+    };
     let mut stops: Vec<Stop> = Vec::new();
     for (name, time, over_at) in kinds {
         stops.retain(|stop| stop.name != name);
@@ -73,6 +78,6 @@ pub fn stops(scenario: &Scenario, fluid: &Fluid, id: GroupId) -> Vec<Stop> {
     let alone = alone.filter(|group| cost::workers(group) == 1 || cost::waits_for_slowest(group));
     let longest_s = alone.map(cost::longest_extra).fold(0.0, f64::max);
     stops.push(stop("slow records", longest_s, None));
-    stops.retain(|stop| stop.records > scenario.setup.usual_queue(id).most_at(input));
+    stops.retain(|stop| stop.records > usual.between_pauses().most_at(input));
     stops
 }

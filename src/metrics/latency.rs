@@ -109,7 +109,7 @@ impl Selection<'_> {
     /// Whether a record that is still waiting has waited unusually long, and as long as any has.
     fn holds_a_straggler(&self, histogram: &Histogram) -> bool {
         let usual = |group_partition: usize| {
-            self.usual_queue(self.group_partition(group_partition).group).wait
+            self.usual_queue(self.group_partition(group_partition).group).between_pauses().wait
         };
         self.group_partitions.iter().any(|&group_partition| {
             let age = self.view.group_partitions[group_partition].lag_age.last();

@@ -156,6 +156,11 @@ impl Membership {
             && matches!(self.protocol, Protocol::Consumer(_))
             && after < self.session_timeout
     }
+
+    /// Whether a member that is frozen for this `time` is sure to keep its session.
+    pub fn session_outlasts(&self, time: Nanos) -> bool {
+        time + self.heartbeat_interval <= self.session_timeout
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -169,6 +169,24 @@ impl Scenario {
         cycles.map(|cycle| cycle.period).chain(pauses.map(|pauses| pauses.every))
     }
 
+    pub(crate) fn edit_setups(&mut self, edit: impl Fn(&mut Setup)) {
+        edit(Arc::make_mut(&mut self.setup));
+        for step in &mut self.timeline {
+            if let Action::Set(setup) = &mut step.action {
+                edit(Arc::make_mut(setup));
+            }
+        }
+    }
+
+    /// The scenario with all the pods that its autoscalers may start.
+    pub(crate) fn scaled_up(&self) -> Self {
+        let mut scaled_up = self.clone();
+        scaled_up.edit_setups(|setup| {
+            setup.groups.iter_mut().for_each(|group| group.consumers = group.most_consumers());
+        });
+        scaled_up
+    }
+
     /// The most consumers that a group can have at any time.
     pub(crate) fn most_consumers(&self, group: GroupId) -> u32 {
         let reassigned = self.timeline.iter().filter_map(|step| match &step.action {

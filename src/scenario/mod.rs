@@ -23,7 +23,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use build::{edit_setups, plug_in};
+pub(crate) use build::plug_in;
 pub use document::Overrides;
 pub(crate) use document::{key_text, to_toml};
 use error::Problems;

@@ -5,7 +5,6 @@ use std::ops::ControlFlow;
 use super::demand::Demand;
 use crate::metrics::{CheckOutcome, Measurement, RunResult};
 use crate::model::{self, Bounds, Check, Metric, Query, Scenario, Which};
-use crate::scenario::edit_setups;
 use crate::units::Nanos;
 use crate::{explain, run_with};
 
@@ -41,21 +40,13 @@ pub fn is_goal(check: &Check) -> bool {
 
 /// What the arithmetic finds too small, even with all the pods that an autoscaler may start.
 pub fn limit_of(scenario: &Scenario) -> Option<explain::Limit> {
-    explain::explain(&scaled_up(scenario)).ok()?.backlog?.limit
+    explain::explain(&scenario.scaled_up()).ok()?.backlog?.limit
 }
 
 /// The same for the backlog that a run's verdict tells of. Among equals, chance decides which that is.
 pub fn limit_in(result: &RunResult) -> Option<explain::Limit> {
     let backlog = result.worst_backlog().filter(|it| result.held_up_by(it).is_none())?;
-    Some(result.limit(backlog, &scaled_up(&result.scenario))?.0)
-}
-
-fn scaled_up(scenario: &Scenario) -> Scenario {
-    let mut scaled_up = scenario.clone();
-    edit_setups(&mut scaled_up, |setup| {
-        setup.groups.iter_mut().for_each(|group| group.consumers = group.most_consumers());
-    });
-    scaled_up
+    Some(result.limit(backlog)?.0)
 }
 
 pub fn hopeless(scenario: &Scenario) -> Option<Outcome> {

@@ -9,7 +9,7 @@ fn with(case: &str) -> Sandbox {
     Sandbox::with(&[("it.toml", &std::fs::read_to_string(path).unwrap())])
 }
 
-fn remedy<'a>(plan: &'a Value, name: &str) -> &'a Value {
+pub fn remedy<'a>(plan: &'a Value, name: &str) -> &'a Value {
     let mut remedies = plan["remedies"].as_array().unwrap().iter();
     remedies.find(|it| it["name"] == name).unwrap_or_else(|| panic!("no {name} in {plan:#}"))
 }
@@ -131,9 +131,9 @@ fn a_backlog_with_no_overload_is_put_down_to_the_groups_own_stops() {
         duration = "2m"
         topics.orders.partitions = 1
         producers.shop = { rate = 100, arrivals = "steady" }
-        groups.billing = { consumers = 1, capacity = 200, pauses = { every = "1m", time = "10s" } }"#;
+        groups.billing = { consumers = 1, capacity = 200, stalls = { chance = "0.05%", time = "5s" } }"#;
     let ran = Sandbox::with(&[("it.toml", scenario)]).run("run it.toml");
-    ran.exits(0).prints("such as the consumers' regular pauses");
+    ran.exits(0).prints("such as the handler's stalls");
 }
 
 const EVEN: &str = r#"

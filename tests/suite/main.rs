@@ -25,6 +25,7 @@ mod progress;
 mod quiz;
 mod released;
 #[cfg(target_os = "linux")]
+mod remedies;
 mod room;
 mod sandbox;
 mod saved;

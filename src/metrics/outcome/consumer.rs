@@ -99,7 +99,10 @@ impl<'a> Consumer<'a> {
             }
             _ => self.behind.clone(),
         };
-        let stretch = self.trend.map(|trend| (trend.window.first, trend.window.last));
+        // Over less than a period of pauses, the rates depend on whether one fell in that time.
+        let period = self.group.group.pauses.map_or(0, |pauses| pauses.every);
+        let trend = self.trend.filter(|trend| trend.length() >= period);
+        let stretch = trend.map(|trend| (trend.window.first, trend.window.last));
         Some(Ending { course, group_partitions: in_trouble, stretch })
     }
 
@@ -310,8 +313,8 @@ impl<'a> Consumer<'a> {
         self.fits() && self.is_plain() && !self.group.is_unsettled
     }
 
-    /// Whether the group works as arithmetic takes it to: its workers never wait for each other, and
-    /// its consumers stay in the group.
+    /// Whether the group works as arithmetic takes it to: its workers never wait for each other, its
+    /// pauses leave nothing idle that it shares, and its consumers stay in the group.
     fn is_plain(&self) -> bool {
         let (group, pool) = (self.group.group, &self.group.group.pool);
         let is_free = |workers| match workers {
@@ -320,6 +323,7 @@ impl<'a> Consumer<'a> {
             Workers::WaitIfUneven => group.handler.service == Service::Fixed,
         };
         group.mechanisms().consequences().all(|it| is_free(it.workers))
+            && !(group.pauses.is_some() && self.group.is_coupled())
             && !self.group.churns()
             && !self.fills_too_long_a_poll()
     }

@@ -119,12 +119,10 @@ fn expected(so_far: &Selection, groups: &[Membership]) -> Vec<Option<Expected>> 
 fn of_group(group: &Membership, expected: &[Option<Expected>]) -> Vec<Ending> {
     let (all, end) = (&group.all, group.all.window.to());
     let closing = all.closing_samples(0);
-    let setup = all.result.scenario.setup_before(end);
-    // Consumers that share a downstream or a broker gain what one of them no longer needs.
-    let is_coupled =
-        group.group.downstream.is_some() || setup.brokers.iter().any(|it| it.fetch_limit.is_some());
-    let is_one =
-        is_coupled || !group.group.delivery.has_owners() || group.is_unsettled || group.churns();
+    let is_one = group.is_coupled()
+        || !group.group.delivery.has_owners()
+        || group.is_unsettled
+        || group.churns();
 
     let mut stalled: BTreeMap<Stall, Vec<usize>> = BTreeMap::new();
     let (mut unowned, is_dead) = (Vec::new(), group.members() == 0);

@@ -107,6 +107,12 @@ impl<'a> Membership<'a> {
             || self.group.pauses.is_some_and(|pauses| pauses.time >= timeout)
     }
 
+    /// Consumers that share a downstream or a broker gain what one of them no longer needs.
+    pub fn is_coupled(&self) -> bool {
+        let brokers = &self.all.result.scenario.setup_before(self.end).brokers;
+        self.group.downstream.is_some() || brokers.iter().any(|it| it.fetch_limit.is_some())
+    }
+
     pub fn random_crashes(&self) -> Option<RandomCrashes> {
         let is_due = |it: &RandomCrashes| {
             it.from < self.end && self.end <= it.until.saturating_add(it.restart_after)

@@ -2,7 +2,7 @@
 
 use crate::explain::{self, Limit, LimitKind};
 use crate::metrics::{Backlog, Course, RunResult, Stall};
-use crate::model::{Action, Group, GroupId, OrderedBy, Producer, RetryVia, Scenario, Step};
+use crate::model::{Action, Group, GroupId, OrderedBy, Producer, RetryVia, Step};
 use crate::observed::IncidentKind;
 use crate::units::{MILLISECOND, Nanos, SECOND, format};
 
@@ -22,20 +22,21 @@ impl RunResult {
             words.extend(self.end_of_trace(backlog));
             return words;
         }
-        let limit = self.limit(backlog, &self.scenario);
+        let limit = self.limit(backlog);
         let held_back = self.held_back(backlog, limit.as_ref().map(|it| it.0.kind));
         let held_back = held_back.or_else(|| self.unfilled_fetches(backlog));
         // More consumers are no cure for a hot key, a downstream or a broker.
         let is_beyond_scaling =
             limit.as_ref().is_some_and(|(it, _)| it.kind != LimitKind::Consumer)
                 && !backlog.course.outcome().is_clear();
+        let is_scaled = self.scenario.setup.groups[group].autoscaler.is_some();
         match (self.autoscaler(backlog, group).filter(|_| !is_beyond_scaling), limit) {
             (Some(autoscaler), _) => words.push(autoscaler),
             (None, Some((limit, time))) => words.extend(self.limit_in_words(backlog, &limit, time)),
             (None, None) if self.scenario.has_trace() => {
                 words.extend(self.rows_behind(backlog, self.growing(backlog)));
             }
-            (None, None) if words.is_empty() && held_back.is_none() => {
+            (None, None) if words.is_empty() && held_back.is_none() && !is_scaled => {
                 words.push(without_overload(
                     &self.scenario.setup_before(backlog.peak.at).groups[group],
                 ));
@@ -119,15 +120,16 @@ impl RunResult {
         rises.filter(|(_, at)| span.contains(at)).max_by_key(|&(_, at)| at)
     }
 
-    /// What arithmetic finds to be too slow. The engine keeps no counts by key, tenant or broker.
-    pub(crate) fn limit(&self, backlog: &Backlog, scenario: &Scenario) -> Option<(Limit, Nanos)> {
+    /// What arithmetic finds to be too slow, even with all the pods that an autoscaler may start. The
+    /// engine keeps no counts by key, tenant or broker.
+    pub(crate) fn limit(&self, backlog: &Backlog) -> Option<(Limit, Nanos)> {
         let group = self.observations.group_partitions[backlog.group_partition].group;
         // A backlog that moves may have grown elsewhere than where it was highest.
         let places = [&backlog.group_partition].into_iter().chain(&backlog.group_partitions);
         let places = places.map(|&it| self.place_of(it));
         let span = self.growing(backlog);
-        let middle = span.start.midpoint(span.end);
-        Some((explain::limit_during(scenario, group, places, span)?, middle))
+        let limit = explain::limit_during(&self.scenario.scaled_up(), group, places, span.clone());
+        Some((limit?, span.start.midpoint(span.end)))
     }
 
     /// A time in which the backlog grew.
@@ -135,7 +137,10 @@ impl RunResult {
         let end = self.end();
         match (backlog.course, backlog.climb) {
             (_, Some(climb)) => climb.from..climb.to,
-            (Course::FallingBehind(_) | Course::Undecided(_), None) => end - end / 100..end,
+            (Course::FallingBehind(_) | Course::Undecided(_), None) => {
+                // Within a wave, even a backlog that never drains falls for a time.
+                end.saturating_sub(self.scenario.periods(end).fold(end / 100, Nanos::max))..end
+            }
             // The partition's highest lag was that of an earlier hot key.
             (Course::Draining(None), None)
                 if backlog.peak.at < backlog.from && self.scenario.has_trace() =>

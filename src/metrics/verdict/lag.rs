@@ -3,6 +3,7 @@
 use super::{Tone, Verdict, moment};
 use crate::metrics::{Backlog, Climb, Course, RunResult, Stall};
 use crate::model::{Metric, Outcome, RetryVia};
+use crate::observed::Peak;
 use crate::units::format::{self, counted, long_duration};
 use crate::units::{Nanos, SECOND, seconds};
 
@@ -19,12 +20,18 @@ impl RunResult {
             let ends = self.observations.leaderless.iter().map(|gap| gap.to);
             ends.into_iter().any(|at| (climb.from..climb.to).contains(&at)) && outcome.is_clear()
         };
-        let group = self.observations.group_partitions[backlog.group_partition].group;
-        let counts = &self.observations.all.group_partitions[self.group_partitions_of(group)];
-        let compacts = counts.iter().any(|it| it.compacted.last() > 0);
+        let compacts = self.compacts(backlog);
         let climb = backlog.climb.filter(|climb| !is_flood(climb));
         let mut details = Vec::from_iter(climb.map(|climb| flow(&climb, backlog.course, compacts)));
         details.extend(self.causes(backlog));
+        details.extend(self.earlier_peak(backlog).map(|peak| {
+            let place = self.group_partition_name(backlog.group_partition);
+            format!(
+                "An earlier backlog on {place} was larger, with {} {}.",
+                records(peak.lag),
+                moment(peak.at)
+            )
+        }));
         details.extend(slower_backlog(backlog, self.end()));
         details.extend(self.other_partitions(backlog));
         details.extend(self.other_groups(backlog));
@@ -53,7 +60,12 @@ impl RunResult {
     fn headline(&self, backlog: &Backlog) -> String {
         let (place, left) = (self.backlog_name(backlog), records(backlog.left));
         let peak = backlog.peak;
-        let peaks = format!("Lag on {place} peaks at {} {}", records(peak.lag), moment(peak.at));
+        let peaks = format!(
+            "Lag on {place} {} {} {}",
+            self.peaks_at(backlog),
+            records(peak.lag),
+            moment(peak.at)
+        );
         match backlog.course {
             Course::Drained(time) if self.has_lost_records(backlog) => {
                 format!("{peaks}, and is gone {} later.", long_duration(time))
@@ -84,6 +96,10 @@ impl RunResult {
                 "The run is too short to tell whether lag on {place}, {left} at the end, keeps growing. A run of {} should tell.",
                 long_duration(seconds(needed)),
             ),
+            Course::FallingBehind(_) if self.compacts(backlog) => format!(
+                "Lag on {place} is {left} {}, and at these rates never drains: only compaction keeps it down.",
+                moment(self.end())
+            ),
             Course::FallingBehind(slope) => {
                 let is_past = backlog.climb.is_some_and(|climb| peak.at < climb.from);
                 let again = if is_past && backlog.left * 10 < peak.lag * 9 { " again" } else { "" };
@@ -111,6 +127,25 @@ impl RunResult {
                 format!("Work on {place} is stalled at the end: {why}.")
             }
         }
+    }
+
+    /// Whether compaction has removed records of the backlog, so that it gains less than its slope.
+    pub(crate) fn compacts(&self, backlog: &Backlog) -> bool {
+        let counts = &self.observations.all.group_partitions;
+        backlog.group_partitions.iter().any(|&it| counts[it].compacted.last() > 0)
+    }
+
+    /// The peak of a larger backlog that the partition had before the one that is draining.
+    fn earlier_peak(&self, backlog: &Backlog) -> Option<Peak> {
+        let own = &self.observations.all.group_partitions[backlog.group_partition].backlogs;
+        let earlier = own.iter().filter(|it| it.end <= backlog.from).map(|it| it.peak);
+        let is_last =
+            matches!(backlog.course, Course::Draining(_)) && self.peak_of_moving(backlog).is_none();
+        earlier.max_by_key(|it| it.lag).filter(|it| is_last && it.lag > 2 * backlog.peak.lag)
+    }
+
+    pub(crate) fn peaks_at(&self, backlog: &Backlog) -> &'static str {
+        if self.earlier_peak(backlog).is_some() { "last peaks at" } else { "peaks at" }
     }
 
     /// The highest lag of any partition, if this backlog is only the last of several that a moving

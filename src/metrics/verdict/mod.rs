@@ -12,10 +12,10 @@ mod traced;
 
 use super::shed::records_were;
 use super::{Backlog, Forecast, RunResult};
-use crate::model::{Metric, OffsetReset, Outcome};
+use crate::model::{GroupId, Metric, OffsetReset, Outcome, Pauses};
 use crate::observed::IncidentKind;
 use crate::units::format::{self, counted, long_duration};
-use crate::units::{Nanos, seconds};
+use crate::units::{Nanos, SECOND, seconds};
 
 /// What happened, in plain words. Names from the scenario stand in it as they are, unescaped.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -143,6 +143,7 @@ impl RunResult {
                 "{rebalanced}, and records waited up to {stall} with no working owner."
             )),
         });
+        details.extend((0..self.observations.groups.len()).filter_map(|id| self.pauses(id)));
         let incidents = |kind: IncidentKind| {
             let all = self.observations.groups.iter().flat_map(|group| &group.incidents);
             Some(all.filter(|one| one.kind == kind).count() as u64).filter(|&times| times > 0)
@@ -186,6 +187,27 @@ impl RunResult {
                 counted(all, "consumer")
             ));
         }
+    }
+
+    /// Regular pauses, if they are long enough to be felt.
+    fn pauses(&self, id: GroupId) -> Option<String> {
+        let (setup, history) = (&self.scenario.setup, &self.observations.groups[id]);
+        let Pauses { every, time } = setup.groups[id].pauses.filter(|it| it.time >= SECOND)?;
+        let [every, time, session] =
+            [every, time, setup.groups[id].membership.session_timeout].map(format::exact_duration);
+        let has_expired =
+            history.incidents.iter().any(|it| it.kind == IncidentKind::SessionExpired);
+        let effect = match setup.groups[id].routine_pause() {
+            Some(_) => "Records that only wait out a pause count as no backlog".into(),
+            None if has_expired => format!(
+                "That can outlast its session timeout of {session}, and put it out of its group"
+            ),
+            None => return None,
+        };
+        Some(format!(
+            "Each consumer{} pauses for {time} in every {every}. {effect}.",
+            setup.group_suffix(id)
+        ))
     }
 
     fn add_migrations(&self, details: &mut Vec<String>) {

@@ -1,6 +1,5 @@
 //! The checks on compaction and on the expiry of offsets, which need the whole timeline.
 
-use super::plugin::edit_setups;
 use crate::model::{Action, GroupId, Key, KeyPart, Route, SaltBy, Scenario};
 use crate::scenario::item::Item;
 use crate::units::{Nanos, seconds};
@@ -48,7 +47,7 @@ pub fn drop_unreachable_expiry(scenario: &mut Scenario) {
             && (time_away(scenario, id) >= expiry.retention
                 || may_idle(scenario, id, expiry.retention));
         if !is_in_reach {
-            edit_setups(scenario, |setup| setup.groups[id].offset_expiry = None);
+            scenario.edit_setups(|setup| setup.groups[id].offset_expiry = None);
         }
     }
 }

@@ -3,12 +3,9 @@
 //! The figures are those of Kafka 4.4, librdkafka 2, Spring for Apache Kafka 4 and Sarama 1.60.
 
 use crate::model::{CommitMode, ConsumerClient, NEVER, OffsetReset};
-use crate::scenario::keys::settings::{CONNECT, JAVA, LIBRDKAFKA, SARAMA, SPRING, STREAMS};
 use crate::units::{Nanos, SECOND};
 
 pub struct Defaults {
-    /// The clients whose settings it takes.
-    pub settings: u8,
     /// `None` if it hands over a record at a time.
     pub poll_records: Option<u32>,
     pub max_poll_interval: Nanos,
@@ -25,7 +22,6 @@ pub struct Defaults {
 }
 
 const PLAIN: Defaults = Defaults {
-    settings: JAVA,
     poll_records: Some(500),
     max_poll_interval: 300 * SECOND,
     session_timeout: 45 * SECOND,
@@ -40,19 +36,13 @@ const PLAIN: Defaults = Defaults {
 pub fn defaults(client: ConsumerClient) -> Defaults {
     match client {
         ConsumerClient::Java => PLAIN,
-        ConsumerClient::Librdkafka => {
-            Defaults { settings: LIBRDKAFKA, poll_records: None, ..PLAIN }
-        }
+        ConsumerClient::Librdkafka => Defaults { poll_records: None, ..PLAIN },
         // The default error handler makes ten attempts, without a wait.
-        ConsumerClient::Spring => Defaults {
-            settings: JAVA | SPRING,
-            commit: CommitMode::AfterBatch,
-            retries: Some((9, SECOND / 1000)),
-            ..PLAIN
-        },
+        ConsumerClient::Spring => {
+            Defaults { commit: CommitMode::AfterBatch, retries: Some((9, SECOND / 1000)), ..PLAIN }
+        }
         // A stream thread looks at its commit timer between records, and not only between polls.
         ConsumerClient::Streams => Defaults {
-            settings: JAVA | STREAMS,
             poll_records: Some(1000),
             offset_reset: OffsetReset::Earliest,
             commit: CommitMode::Watermark,
@@ -61,7 +51,6 @@ pub fn defaults(client: ConsumerClient) -> Defaults {
             ..PLAIN
         },
         ConsumerClient::Connect => Defaults {
-            settings: JAVA | CONNECT,
             offset_reset: OffsetReset::Earliest,
             commit_interval: 60 * SECOND,
             own_timer: Some("offset.flush.interval.ms"),
@@ -69,7 +58,6 @@ pub fn defaults(client: ConsumerClient) -> Defaults {
         },
         // It commits what the application has marked after the work, and has no poll to be late for.
         ConsumerClient::Sarama => Defaults {
-            settings: SARAMA,
             poll_records: None,
             max_poll_interval: NEVER,
             session_timeout: 10 * SECOND,

@@ -10,6 +10,7 @@ use crate::model::{
 use crate::scenario::config::Config;
 use crate::scenario::item::Item;
 use crate::scenario::keys::Measure;
+use crate::scenario::keys::frameworks::clients_of;
 use crate::scenario::keys::settings::Owner;
 use crate::scenario::limits;
 use crate::units::{MILLISECOND, SECOND, format};
@@ -23,7 +24,7 @@ pub fn read(
 ) -> Group {
     let client = item.get("client").chosen();
     let owner = Owner::Group(item.get("delivery").chosen());
-    let config = Config::read(item.get("config"), owner, defaults(client).settings);
+    let config = Config::read(item.get("config"), owner, clients_of(client));
     let topics = topics(&item.get("topics"), context);
     let ordered_by = item.get("ordered_by").chosen();
     let partitions = topics.iter().map(|&topic| all_topics[topic].partitions).sum();

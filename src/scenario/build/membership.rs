@@ -6,6 +6,7 @@ use crate::model::{Assignor, ConsumerClient, Membership, Network, Protocol, Topi
 use crate::scenario::config::Config;
 use crate::scenario::item::Item;
 use crate::scenario::keys::AssignorName;
+use crate::scenario::keys::frameworks::clients_of;
 use crate::scenario::keys::settings::Owner;
 use crate::units::{MILLISECOND, Nanos, SECOND, format};
 
@@ -257,7 +258,7 @@ fn classic_protocol(chosen: &Item, config: &Config, client: ConsumerClient) -> P
 /// The classic assignors that a group's `config` lists, if it does.
 pub fn listed_assignors(group: &Item, client: ConsumerClient) -> Vec<Protocol> {
     let owner = Owner::Group(group.get("delivery").chosen());
-    strategies(&Config::read(group.get("config"), owner, defaults(client).settings))
+    strategies(&Config::read(group.get("config"), owner, clients_of(client)))
 }
 
 fn strategies(config: &Config) -> Vec<Protocol> {

@@ -35,7 +35,7 @@ use std::sync::Arc;
 
 use context::Context;
 use names::Names;
-pub use plugin::{edit_setups, find, plug_in};
+pub use plugin::{find, plug_in};
 
 use super::error::Problems;
 use super::item::Item;

@@ -33,7 +33,7 @@ fn set_partitioner(
     if scenario.setup.producers[id].route.system != System::Kafka {
         return Err(PluginError(format!("producer {producer} does not write to Kafka")));
     }
-    edit_setups(scenario, |setup| {
+    scenario.edit_setups(|setup| {
         setup.producers[id].route.partitioner = Some(partitioner.clone());
     });
     for step in &mut scenario.timeline {
@@ -59,22 +59,13 @@ fn set_assignor(
     if matches!(scenario.setup.groups[id].membership.protocol, Protocol::Manual(_)) {
         return Err(PluginError(format!("group {group} is assigned by hand")));
     }
-    edit_setups(scenario, |setup| match &mut setup.groups[id].membership.protocol {
+    scenario.edit_setups(|setup| match &mut setup.groups[id].membership.protocol {
         Protocol::Eager(own) | Protocol::Cooperative(own) | Protocol::Consumer(own) => {
             own.clone_from(&assignor)
         }
         Protocol::Manual(_) => {}
     });
     Ok(())
-}
-
-pub fn edit_setups(scenario: &mut Scenario, edit: impl Fn(&mut Setup)) {
-    edit(Arc::make_mut(&mut scenario.setup));
-    for step in &mut scenario.timeline {
-        if let Action::Set(setup) = &mut step.action {
-            edit(Arc::make_mut(setup));
-        }
-    }
 }
 
 /// The place of a name that a program gave, or else a message that lists the choices.

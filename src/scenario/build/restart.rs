@@ -2,7 +2,7 @@
 
 use super::membership::listed_assignors;
 use crate::model::{Action, Assignor, ConsumerClient, Group, Protocol};
-use crate::scenario::document::merge;
+use crate::scenario::document::{merge, naming};
 use crate::scenario::item::Item;
 use crate::scenario::keys::SCENARIO;
 use crate::scenario::node::{Node, Value};
@@ -17,24 +17,29 @@ const PROTOCOL: &str = "group.protocol";
 
 /// Takes from a group the choice of assignor that `change` replaces, however each is written.
 pub fn drop_old_choice(group: &mut Node, change: &Node) {
-    let setting = |name| change.get("config").and_then(|config| config.get(name));
+    let name_of = naming(group);
     let word = |node: Option<&Node>| node.and_then(Node::text).map(|it| it.trim().to_lowercase());
+    let setting = |node: &Node, name: &str| {
+        node.get("config")?.entries().find(|it| name_of(it.0) == name).map(|it| it.1.clone())
+    };
     let says_classic = |node: &Node| {
-        let by_setting = word(node.get("config").and_then(|config| config.get(PROTOCOL)));
+        let by_setting = word(setting(node, PROTOCOL).as_ref());
         let by_key = word(node.get("assignment")).filter(|name| name != "range");
         by_setting.map(|name| name == "classic").or(by_key.map(|name| name != "uniform"))
     };
     let was_classic = says_classic(group).unwrap_or(true);
     let is_classic = says_classic(change).unwrap_or(was_classic);
-    let names_assignor =
-        change.get("assignment").is_some() || STRATEGIES.iter().any(|name| setting(name).is_some());
+    let names_assignor = change.get("assignment").is_some()
+        || STRATEGIES.iter().any(|name| setting(change, name).is_some());
     if !names_assignor && is_classic == was_classic {
         return;
     }
     group.take("assignment");
-    if let Some(config) = group.get_mut("config") {
+    if let Some(config) = group.get_mut("config").and_then(Node::table_mut) {
         let timers = CLASSIC_TIMERS.iter().filter(|_| !is_classic);
-        STRATEGIES.iter().chain(timers).for_each(|name| drop(config.take(name)));
+        config.retain(|key, _| {
+            !STRATEGIES.iter().chain(timers.clone()).any(|it| *it == name_of(key))
+        });
     }
     let protocol = Value::Text(if is_classic { "classic" } else { "consumer" }.into());
     let protocol = Node::new(protocol, change.place.clone()).nested(&["config", PROTOCOL]);

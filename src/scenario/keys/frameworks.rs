@@ -1,7 +1,8 @@
 //! The frameworks' own settings, and the names under which they pass on those of Kafka.
 
 use super::settings::Treatment::*;
-use super::settings::{CONNECT, JAVA, SARAMA, SPRING, STREAMS, Setting};
+use super::settings::{CONNECT, JAVA, LIBRDKAFKA, SARAMA, SPRING, STREAMS, Setting};
+use crate::model::ConsumerClient;
 
 /// What a framework strips from a consumer's setting. An earlier prefix overrides a later one.
 const PREFIXES: &[(&str, u8)] = &[
@@ -38,6 +39,18 @@ const RENAMED: &[(&str, u8, &str)] = &[
 /// Without a prefix, these are about the group that Connect's workers form among themselves.
 const OF_CONNECT_WORKERS: [&str; 3] =
     ["session.timeout.ms", "heartbeat.interval.ms", "metadata.max.age.ms"];
+
+/// The clients whose settings this one takes.
+pub fn clients_of(client: ConsumerClient) -> u8 {
+    match client {
+        ConsumerClient::Java => JAVA,
+        ConsumerClient::Librdkafka => LIBRDKAFKA,
+        ConsumerClient::Spring => JAVA | SPRING,
+        ConsumerClient::Streams => JAVA | STREAMS,
+        ConsumerClient::Connect => JAVA | CONNECT,
+        ConsumerClient::Sarama => SARAMA,
+    }
+}
 
 /// Kafka's name for what these clients call `given`, and its rank. A lower rank overrides a higher.
 pub fn kafka_name(given: &str, clients: u8) -> (String, usize) {

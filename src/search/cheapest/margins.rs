@@ -6,7 +6,6 @@ use crate::explain::Limit;
 use crate::metrics::RunResult;
 use crate::model::{GroupId, Scenario, TopicPartition};
 use crate::run_in_shares;
-use crate::scenario::edit_setups;
 use crate::search::attempt::{first_line, is_behind, is_goal, limit_of};
 use crate::search::demand::Demand;
 use crate::search::{Setting, Watch, varied};
@@ -61,7 +60,7 @@ fn headroom(chosen: &Scenario, watch: Watch) -> Headroom {
     let mut left = 1.0;
     for factor in GROWTH {
         let mut scenario = chosen.clone();
-        edit_setups(&mut scenario, |it| it.producers.iter_mut().for_each(|it| it.rate *= factor));
+        scenario.edit_setups(|it| it.producers.iter_mut().for_each(|it| it.rate *= factor));
         let share = left / 3.0;
         left -= share;
         let Ok(result) = run_for_goals(scenario, &|done| watch(done * share)) else { break };

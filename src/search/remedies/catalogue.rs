@@ -31,7 +31,11 @@ pub struct Rung {
 }
 
 /// Every kind of remedy. A kind that does not apply has no rungs.
-pub fn recipes(scenario: &Scenario, trouble: &Trouble) -> Result<Vec<Recipe>, String> {
+pub fn recipes(
+    scenario: &Scenario,
+    trouble: &Trouble,
+    names_group: bool,
+) -> Result<Vec<Recipe>, String> {
     let patient = Patient::new(scenario, trouble)?;
     let as_it_is = Rung { label: "As it is".into(), settings: Vec::new() };
     let mut recipes = vec![recipe(vec![as_it_is], "")];
@@ -49,7 +53,10 @@ pub fn recipes(scenario: &Scenario, trouble: &Trouble) -> Result<Vec<Recipe>, St
     recipes.extend([
         recipe(patient.smaller_polls(), "Each poll has a fixed cost, which now comes more often."),
         recipe(patient.fewer_commits(), "A crash replays or loses more records."),
+        recipe(patient.prompt_fetches(), "The brokers get more and smaller fetches."),
         recipe(patient.larger_batches(), "The producer needs more memory for its batches."),
+        recipe(patient.longer_session(), "The group takes that long to notice a crash."),
+        recipe(patient.default_retention(trouble.expires), "The brokers need more disk."),
         recipe(patient.dead_letters(), "Someone must look after the dead letters."),
         recipe(patient.mended(), "Someone must find out why it is slow."),
         recipe(patient.consumers(), joining),
@@ -84,7 +91,7 @@ pub fn recipes(scenario: &Scenario, trouble: &Trouble) -> Result<Vec<Recipe>, St
         ),
     ]);
     recipes.extend(patient.other_deliveries());
-    if !scenario.setup.chain.is_empty() {
+    if names_group {
         for rung in recipes[1..].iter_mut().flat_map(|recipe| &mut recipe.rungs) {
             rung.label = format!("{} at {}", rung.label, patient.group.name);
         }

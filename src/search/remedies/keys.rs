@@ -36,14 +36,28 @@ impl Patient<'_> {
     }
 
     pub fn rekeyed(&self, key: &str, by: &str) -> Vec<Rung> {
+        // An event that sets the key would overrule one that is in place from the start.
+        let was_set = self.producer.is_some_and(|now| {
+            let mut first = self.scenario.setup.producers.iter();
+            first.any(|it| it.name == now.name && it.route.key != now.route.key)
+        });
         // The key of a compacted topic decides what the topic keeps.
-        let route = self.route().filter(|_| self.topic.compaction.is_none());
+        let route = self.route().filter(|_| self.topic.compaction.is_none() && !was_set);
         let Some((route, table)) = route else { return Vec::new() };
         let path = |key| [&table[..], &[key]].concat();
         let mut rekey = vec![Setting::new(&path("key"), key)];
         for (key, is_on) in [("salt", route.salt.is_some()), ("reserve", !route.reserve.is_empty())]
         {
             rekey.extend(is_on.then(|| Setting::new(&path(key), false)));
+        }
+        // These make a producer ignore any key.
+        let resolved = &self.scenario.input.resolved[table[0]];
+        let config = table[1..].iter().try_fold(resolved, |all, key| all.get(key));
+        for name in ["partitioner.ignore.keys", "partitioner.class"] {
+            let is_set = config.and_then(|it| it.get("config")?.get(name)).is_some();
+            rekey.extend(
+                is_set.then(|| Setting::new(&[&table[..], &["config", name]].concat(), "null")),
+            );
         }
         let wider = self
             .counts_above(self.group.consumers.min(self.topic.partitions))

@@ -161,7 +161,7 @@ pub fn remedies(scenario: &Scenario, watch: Watch) -> Result<Ranking, Error> {
         let result =
             run_in_shares(as_it_is, |_| ()).map_err(|it| Error::Refused(it.to_string()))?;
         misses_a_goal = !result.passed();
-        (recipes(scenario, &Trouble::in_run(&result)), None)
+        (recipes(scenario, &Trouble::in_run(&result), !scenario.setup.chain.is_empty()), None)
     } else {
         let explanation = explain(scenario).map_err(|error| Error::Refused(error.0))?;
         let recipes = stages::recipes(scenario, &explanation);
@@ -223,7 +223,9 @@ fn try_recipe(base: &Scenario, recipe: &Recipe, watch: Watch) -> Result<Remedy, 
             }
         };
         scenario.checks.retain(is_goal);
-        let explanation = explain(&scenario).map_err(|error| error.0)?;
+        // Beside an autoscaler's first few consumers, no size would look enough.
+        let sized = if recipe.is_of_shared_limit { &scenario.scaled_up() } else { &scenario };
+        let explanation = explain(sized).map_err(|error| error.0)?;
         tried.push(rung);
         all_fall_behind &= explanation.outcome >= Outcome::FallingBehind;
         let is_sound = explanation.outcome < Outcome::FallingBehind
@@ -318,5 +320,31 @@ fn remedy(recipe: &Recipe, rung: &Rung, result: &RunResult) -> Remedy {
         load: result.overall(Metric::Load).get(),
         is_wishful: recipe.is_wishful,
         changes_delivery: recipe.changes_delivery,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scenario::{Overrides, parse};
+    use crate::sim::tests::generate;
+
+    /// One that some other key overrules would be reported as tried, and as no help.
+    #[test]
+    fn every_remedy_that_the_reader_accepts_changes_the_system() {
+        let inert = |seed| {
+            let scenario = parse(&generate::case(seed).text, &Overrides::default()).ok()?;
+            let recipes = stages::recipes(&scenario, &explain(&scenario).ok()?).ok()?;
+            let rungs = recipes[1..].iter().filter_map(|recipe| recipe.rungs.first());
+            let is_inert = |rung: &&Rung| {
+                varied(&scenario, &rung.settings).is_ok_and(|it| {
+                    (&it.setup, &it.timeline) == (&scenario.setup, &scenario.timeline)
+                })
+            };
+            Some(Vec::from_iter(rungs.filter(is_inert).map(|rung| (seed, rung.label.clone()))))
+        };
+        let found: Vec<_> = (0..300).into_par_iter().filter_map(inert).collect();
+        assert!(found.len() > 150);
+        assert_eq!(found.concat(), []);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::explain::{Explanation, Limit};
+use crate::explain::{Explanation, Limit, LossCause};
 use crate::metrics::RunResult;
 use crate::model::{Group, GroupId, Metric, Query, Scenario, TopicId};
 use crate::units::Nanos;
@@ -15,6 +15,8 @@ pub struct Trouble {
     /// The consumers that evenly spread traffic needs.
     pub needed: u32,
     pub limit: Option<Limit>,
+    /// Whether retention can delete records that the group has yet to handle.
+    pub expires: bool,
 }
 
 impl Trouble {
@@ -42,6 +44,10 @@ impl Trouble {
             worst: worst..worst + 1,
             needed: needs(&setup.groups[group]) as u32,
             limit: backlog.and_then(|backlog| backlog.limit.clone()),
+            expires: explanation
+                .loss
+                .iter()
+                .any(|it| it.cause == LossCause::Retention && it.group == setup.groups[group].name),
         }
     }
 
@@ -68,7 +74,8 @@ impl Trouble {
             }
         };
         let worst = worst.start..worst.end.max(worst.start + 1);
-        Self { group, topic, worst, needed: 0, limit: None }
+        let expires = result.measure(&Metric::Expired.into()).get() > Some(0.0);
+        Self { group, topic, worst, needed: 0, limit: None, expires }
     }
 }
 

@@ -3,15 +3,20 @@
 use super::catalogue::{FACTORS, Rung, multiples, two_digits};
 use super::patient::Patient;
 use crate::explain;
+use crate::model::{Commit, ConsumerClient, Group, Pauses, Protocol, Retention};
 use crate::search::Setting;
 use crate::units::format::{self, counted};
+use crate::units::{MILLISECOND, Nanos, SECOND};
 
 impl Patient<'_> {
+    fn of_config(&self, name: &str, value: impl ToString) -> Setting {
+        Setting::new(&["groups", &self.group.name, "config", name], value)
+    }
+
     pub fn smaller_polls(&self) -> Vec<Rung> {
         let fit = self.group.membership.max_poll_interval as f64 / self.group.handler.mean_ns;
         let records = two_digits(fit / 2.0).floor().max(1.0);
-        let setting =
-            Setting::new(&["groups", &self.group.name, "config", "max.poll.records"], records);
+        let setting = self.of_config("max.poll.records", records);
         let overruns =
             self.group.pool.workers == 1 && f64::from(self.group.fetch.max_poll_records) >= fit;
         let label = format!("Polls of {}", counted(records as u64, "record"));
@@ -28,12 +33,31 @@ impl Patient<'_> {
             let settings = vec![self.of_group("commit", "watermark")];
             return vec![Rung { label: "Commits on a timer".into(), settings }];
         }
-        let path = ["groups", &self.group.name, "config", "max.poll.records"];
+        // Spring's commit for each record is run as polls of one, whatever max.poll.records says.
+        let Group { client, commit, ref fetch, .. } = *self.group;
+        let commits_each = (client, commit, fetch.max_poll_records)
+            == (ConsumerClient::Spring, Commit::AfterBatch, 1);
+        let mode = commits_each.then(|| self.of_config("spring.kafka.listener.ack-mode", "batch"));
         let rung = |records: u32| Rung {
-            label: format!("Polls of {}", counted(records.into(), "record")),
-            settings: vec![Setting::new(&path, records)],
+            label: format!(
+                "{} of {}",
+                if commits_each { "A commit for each poll" } else { "Polls" },
+                counted(records.into(), "record")
+            ),
+            settings: mode
+                .iter()
+                .cloned()
+                .chain([self.of_config("max.poll.records", records)])
+                .collect(),
         };
-        multiples(self.group.fetch.max_poll_records).into_iter().map(rung).collect()
+        multiples(fetch.max_poll_records).into_iter().map(rung).collect()
+    }
+
+    pub fn prompt_fetches(&self) -> Vec<Rung> {
+        let setting = self.of_config("fetch.min.bytes", 1);
+        let label = "Fetches that wait for one byte".into();
+        let waits = self.group.fetch.waits_for_bytes();
+        waits.then(|| Rung { label, settings: vec![setting] }).into_iter().collect()
     }
 
     /// For a producer of which the arithmetic finds that it cannot send its records.
@@ -49,6 +73,38 @@ impl Patient<'_> {
         };
         let sizes = (15..20).map(|power| 1 << power).filter(|&size| size > bytes);
         sizes.filter(|_| explain::has_slow_producer(self.scenario)).map(rung).collect()
+    }
+
+    pub fn longer_session(&self) -> Vec<Rung> {
+        let Group { pauses, ref membership, .. } = *self.group;
+        let evicting =
+            pauses.filter(|_| self.group.pauses_can_evict() && self.group.delivery.has_owners());
+        let name = match membership.protocol {
+            Protocol::Consumer(_) => "group.consumer.session.timeout.ms",
+            _ => "session.timeout.ms",
+        };
+        let rung = |pauses: Pauses| {
+            let time = (pauses.time + membership.heartbeat_interval).next_multiple_of(5 * SECOND);
+            Rung {
+                label: format!("A session timeout of {}", format::exact_duration(time)),
+                settings: vec![self.of_config(name, time / MILLISECOND)],
+            }
+        };
+        evicting.map(rung).into_iter().collect()
+    }
+
+    /// For a topic whose retention overtakes the group.
+    pub fn default_retention(&self, expires: bool) -> Vec<Rung> {
+        const WEEK: Nanos = 7 * 86_400 * SECOND;
+        let set =
+            |name, value: i64| Setting::new(&["topics", &self.topic.name, "config", name], value);
+        let Retention { time, bytes, .. } = self.topic.retention;
+        let time =
+            time.filter(|&it| it < WEEK).map(|_| set("retention.ms", (WEEK / MILLISECOND) as i64));
+        let settings =
+            Vec::from_iter(time.into_iter().chain(bytes.map(|_| set("retention.bytes", -1))));
+        let label = "Retention of at least 7 days, whatever the size".into();
+        (expires && !settings.is_empty()).then_some(Rung { label, settings }).into_iter().collect()
     }
 
     pub fn dead_letters(&self) -> Vec<Rung> {

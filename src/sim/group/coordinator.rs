@@ -260,8 +260,7 @@ impl Coordinator {
     /// Whether no member has a step of a rebalance to take, or can lose its session within `time`.
     pub fn overlooks_pauses(&self, time: Nanos) -> bool {
         let is_at_ease = |Member { hears_at, granted, config, .. }: &Member| {
-            let keeps_session = time + config.heartbeat_interval <= config.session_timeout;
-            keeps_session && hears_at.is_none() && granted.is_none()
+            config.session_outlasts(time) && hears_at.is_none() && granted.is_none()
         };
         self.round.is_none() && self.members.iter().all(is_at_ease)
     }

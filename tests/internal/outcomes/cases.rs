@@ -2,31 +2,9 @@
 
 use skewsim::metrics::{Course, Stall, Tone};
 use skewsim::model::Outcome;
-use skewsim::report::chart::run_charts;
-use skewsim::{RunResult, scenario};
+use skewsim::scenario;
 
-use super::{assert_near, assert_says, overrides, run, words};
-
-fn course(result: &RunResult) -> Course {
-    result.worst_backlog().unwrap().course
-}
-
-fn chart_title(result: &RunResult, name: &str) -> String {
-    run_charts(result).into_iter().find(|chart| chart.name == name).unwrap().title
-}
-
-#[test]
-fn pauses_that_recur_count_against_the_capacity() {
-    // 950/s against 50 s of 1,000/s in every minute, wherever in that minute the run ends.
-    for seconds in (280..340).step_by(7) {
-        let set = [&format!("duration={seconds}s"), "producers.shop.arrivals=steady"];
-        let Course::FallingBehind(slope) = course(&run("recurring-pauses", &set)) else {
-            panic!("{seconds} s");
-        };
-        assert_near(slope, 950.0 - 1000.0 * 50.0 / 60.0, 0.1);
-    }
-    assert_eq!(run("recurring-pauses", &[]).outcome(), Outcome::FallingBehind);
-}
+use super::{assert_near, assert_says, chart_title, course, overrides, run, words};
 
 #[test]
 fn an_overload_that_is_spread_thinly_never_drains() {
@@ -193,4 +171,68 @@ fn a_later_and_lower_backlog_that_is_still_draining_has_its_own_peak() {
     let peak = result.worst_backlog().unwrap().peak;
     assert_near(peak.lag as f64, 2000.0, 2.0);
     assert_near(peak.at as f64 / 1e9, 120.0, 0.1);
+}
+
+fn run_text(text: &str) -> skewsim::RunResult {
+    skewsim::run(scenario::parse(text, &overrides(&[])).unwrap()).unwrap()
+}
+
+#[test]
+fn the_limit_of_a_group_that_has_scaled_up_is_that_of_its_full_size() {
+    let scaled = r#"
+        duration = "10m"
+        topics.orders.partitions = 12
+        groups.billing = { consumers = 2, capacity = 100, autoscaler = { min = 2, lag_threshold = 100 } }"#;
+    for (rest, limit) in [
+        ("producers.shop.rate = 600\nbrokers.b1.fetch_limit = '100kB/s'", "it serves 100 kB/s"),
+        (
+            "producers.shop = { rate = 500, key = 'tenant_id', tenants.shares.acme = '30%' }",
+            "acme alone sends 150/s and one worker handles 100/s; no number of consumers helps",
+        ),
+    ] {
+        assert_says(&words(&run_text(&format!("{scaled}\n{rest}"))), limit);
+    }
+}
+
+#[test]
+fn an_overload_is_named_although_the_run_ends_at_the_bottom_of_a_wave() {
+    let result = run_text(
+        r#"
+        duration = "70m"
+        topics.orders.partitions = 1
+        producers.shop = { rate = 20, daily = { period = "1h", peak_at = "30m" } }
+        groups.billing = { consumers = 1, capacity = 21, pauses = { every = "10m", time = "1m" } }"#,
+    );
+    assert_says(&words(&result), "one worker handles 18.9/s");
+}
+
+#[test]
+fn lag_that_compaction_keeps_down_is_not_said_to_grow() {
+    let result = run_text(
+        r#"
+        duration = "20m"
+        topics.orders = { partitions = 1, config = { cleanup.policy = "compact", segment.ms = 60000 } }
+        producers.shop = { rate = 250, orders.count = 500 }
+        groups.billing = { consumers = 1, capacity = 100 }"#,
+    );
+    // Without compaction 180,000 would wait.
+    assert!(result.metric("lag").unwrap() < 40_000.0);
+    for text in [result.verdict().headline, chart_title(&result, "lag")] {
+        assert!(text.contains("compaction") && !text.contains("grows"), "{text}");
+    }
+}
+
+#[test]
+fn a_small_backlog_at_the_end_does_not_pass_for_the_peak_of_the_run() {
+    // The outage leaves 6,300 records, and the burst 500.
+    let result = run_text(
+        r#"
+        duration = "302s"
+        topics.orders.partitions = 1
+        producers.shop = { rate = 100, arrivals = "steady", bursts = { factor = 3, at = "295s", time = "5s" } }
+        groups.billing = { consumers = 1, capacity = 200 }
+        events.out = { at = "30s", until = "90s", set.groups.billing.consumers = 0 }"#,
+    );
+    assert_says(&chart_title(&result, "lag"), "last peaks at 50");
+    assert_says(&words(&result), "An earlier backlog on partition 0 was larger, with 6,3");
 }

@@ -4,10 +4,13 @@ mod cases;
 mod fates;
 mod lasting;
 mod one_story;
+mod pauses;
 mod windows;
 
 use std::path::{Path, PathBuf};
 
+use skewsim::metrics::Course;
+use skewsim::report::chart::run_charts;
 use skewsim::{Overrides, RunResult, Scenario, scenario};
 
 fn path(case: &str) -> PathBuf {
@@ -24,6 +27,14 @@ fn load(case: &str, set: &[&str]) -> Scenario {
 
 fn run(case: &str, set: &[&str]) -> RunResult {
     skewsim::run(load(case, set)).unwrap()
+}
+
+fn course(result: &RunResult) -> Course {
+    result.worst_backlog().unwrap().course
+}
+
+fn chart_title(result: &RunResult, name: &str) -> String {
+    run_charts(result).into_iter().find(|chart| chart.name == name).unwrap().title
 }
 
 /// The headline and the details as one text.

@@ -71,8 +71,30 @@ fn pauses_count_against_the_consumer() {
     let pauses = r#"groups.billing.pauses={every="1m",time="10s"}"#;
     // 950/s against 833/s.
     fares(&[pauses, "producers.shop.rate=950"], FallingBehind, "70,000 records");
-    let calm = fares(&[pauses], Recovered, "how many records wait during pauses");
-    assert!(!says(&calm, "keeps up"));
+    fares(&[pauses], KeepsUp, "how many records wait during pauses");
+}
+
+#[test]
+fn what_consumers_share_can_stand_idle_while_they_pause() {
+    // The one consumer can use 800/s of either in the long run.
+    let paused = ["groups.billing.capacity=5000", "groups.billing.pauses={every='10s',time='2s'}"];
+    let database = ["downstreams.db={capacity=1000}", "groups.billing.downstream=db"];
+    for shared in [&database[..], &["brokers.b1={fetch_limit='200kB/s'}"]] {
+        let at = |rate| [&paused[..], shared, &[rate]].concat();
+        only_a_run_can_tell(&at("producers.shop.rate=900"), "stand idle");
+        fares(&at("producers.shop.rate=700"), KeepsUp, "keeps up");
+    }
+}
+
+#[test]
+fn no_autoscaler_gets_past_a_downstream_or_a_broker() {
+    // One consumer is too few at first, and four would be more than enough.
+    let scaled = [AUTOSCALER, "topics.orders.partitions=4", "producers.shop.rate=1800"];
+    let database = ["downstreams.db={capacity=1500}", "groups.billing.downstream=db"];
+    for shared in [&database[..], &["brokers.b1={fetch_limit='300kB/s'}"]] {
+        fares(&[&scaled[..], shared].concat(), FallingBehind, "cannot raise that");
+    }
+    fares(&scaled, Undecided, "more consumers help");
 }
 
 #[test]

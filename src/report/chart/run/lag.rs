@@ -107,8 +107,13 @@ fn backlog_finding(run: &Run, backlog: &Backlog) -> String {
         Course::Drained(time) => {
             format!("peaks at {peak} and drains in {}", format::duration(time))
         }
-        Course::Draining(_) => format!("peaks at {peak}, and is still {words} at the end"),
+        Course::Draining(_) => {
+            format!("{} {peak}, and is still {words} at the end", run.result.peaks_at(backlog))
+        }
         Course::Undecided(_) => format!("is {left} at the end: {words} whether it drains"),
+        Course::FallingBehind(_) if run.result.compacts(backlog) => {
+            format!("is kept down to {left} by compaction, and {words}")
+        }
         Course::FallingBehind(0.0) => format!("stays at {left}, and {words}"),
         Course::FallingBehind(slope) => {
             format!("grows by {} to {left}, and {words}", format::rate(slope))

@@ -1,0 +1,79 @@
+//! Groups whose consumers pause regularly, so that a run may end in the middle of a pause.
+
+use skewsim::RunResult;
+use skewsim::metrics::Course;
+use skewsim::model::Outcome;
+
+use super::{assert_near, assert_says, course, run, words};
+
+#[test]
+fn pauses_that_recur_count_against_the_capacity() {
+    // 950/s against 50 s of 1,000/s in every minute, wherever in that minute the run ends.
+    for seconds in (280..340).step_by(7) {
+        let set = [&format!("duration={seconds}s"), "producers.shop.arrivals=steady"];
+        let Course::FallingBehind(slope) = course(&run("recurring-pauses", &set)) else {
+            panic!("{seconds} s");
+        };
+        assert_near(slope, 950.0 - 1000.0 * 50.0 / 60.0, 0.1);
+    }
+    assert_eq!(run("recurring-pauses", &[]).outcome(), Outcome::FallingBehind);
+}
+
+#[test]
+fn a_run_shorter_than_the_period_of_its_pauses_has_the_slope_of_the_long_run() {
+    // 995/s against 580 s of 1,000/s in every ten minutes, whether or not the run has the pause.
+    let rare = ["producers.shop.rate=995", "groups.billing.pauses={every='10m',time='20s'}"];
+    let runs = with_seeds("recurring-pauses", &rare).map(|result| course(&result));
+    let slopes = runs
+        .filter_map(|it| if let Course::FallingBehind(slope) = it { Some(slope) } else { None });
+    let slopes = Vec::from_iter(slopes);
+    assert!(slopes.len() >= 3, "{slopes:?}");
+    slopes.into_iter().for_each(|slope| assert_near(slope, 995.0 - 1000.0 * 580.0 / 600.0, 0.1));
+}
+
+fn with_seeds(case: &str, set: &[&str]) -> impl Iterator<Item = RunResult> {
+    (1..=8).map(move |seed| run(case, &[set, &[&format!("seed={seed}")]].concat()))
+}
+
+#[test]
+fn a_group_with_room_keeps_up_whoever_is_in_a_pause_at_the_end() {
+    for partitions in ["topics.orders.partitions=24", "topics.orders.partitions=96"] {
+        for result in with_seeds("routine-pauses", &[partitions]) {
+            assert_eq!(result.outcome(), Outcome::KeepsUp, "{}", words(&result));
+            assert!(result.passed());
+            assert_says(&words(&result), "pauses for 3 s in every 20 s");
+        }
+    }
+}
+
+#[test]
+fn pauses_hide_neither_an_outage_nor_a_forecast() {
+    let outage = "events.out={at='30s',until='1m',set.groups.billing.consumers=0}";
+    for result in with_seeds("routine-pauses", &[outage]) {
+        assert_eq!(result.outcome(), Outcome::Recovered);
+        assert_says(&result.verdict().headline, "Lag on 24 partitions peaks");
+    }
+    // 85% of 100/s less 50/s work off 100,000 records in 2,857 s, of which the run has 180.
+    for result in with_seeds("routine-pauses", &["topics.orders.backlog=[100000]"]) {
+        let Course::Draining(Some(left)) = course(&result) else { panic!("{}", words(&result)) };
+        assert_near(left, 2677.0, 400.0);
+    }
+}
+
+#[test]
+fn the_longest_latency_is_not_known_while_the_first_pause_lasts() {
+    // No pause can be over by the end, and one that has begun holds records for longer than this allows.
+    let long = ["duration=40s", "groups.billing.pauses={every='20m',time='41s'}"];
+    let check = ["checks.max={metric='latency_max',max='40s'}"];
+    let set = [&long[..], &check].concat();
+    let runs = with_seeds("routine-pauses", &set);
+    let paused = Vec::from_iter(runs.filter(|it| it.metric("lag_age").unwrap() > 2.0));
+    assert!(!paused.is_empty());
+    assert!(paused.iter().all(|it| it.verdict().outcome.is_clear() && !it.passed()));
+}
+
+#[test]
+fn a_pause_that_costs_the_session_is_named() {
+    let result = run("routine-pauses", &["groups.billing.pauses={every='2m',time='50s'}"]);
+    assert_says(&words(&result), "outlast its session timeout of 45 s");
+}

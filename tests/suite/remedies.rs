@@ -1,0 +1,115 @@
+//! Whether `plan` finds the one change that cures a scenario.
+
+use serde_json::Value;
+
+use crate::advice::remedy;
+use crate::sandbox::Sandbox;
+
+fn plan(scenario: &str) -> Value {
+    Sandbox::with(&[("it.toml", scenario)]).run("plan it.toml --json").json()
+}
+
+/// Whether the remedy of this name works on one consumer of 1 ms with these further `keys`.
+fn works(name: &str, rate: u32, keys: &str) -> bool {
+    let scenario = format!(
+        "duration = '1m'\ntopics.t.partitions = 1\nproducers.p.rate = {rate}\n\
+         [groups.g]\nconsumers = 1\nhandler_time = '1ms'\n{keys}"
+    );
+    let plan = plan(&scenario);
+    assert_eq!(remedy(&plan, "As it is")["works"], false);
+    remedy(&plan, name)["works"] == true
+}
+
+#[test]
+fn a_commit_for_each_poll_relieves_a_spring_listener_that_commits_each_record() {
+    // 350/s at 70% allows 2 ms a record, of which the handler takes 1.
+    // Three records to a commit of 3 ms would be just too few, with the wait for each fetch.
+    let keys = "client = 'spring'\nconfig.spring.kafka.listener.ack-mode = 'record'";
+    assert!(works("A commit for each poll of 4 records", 350, keys));
+}
+
+#[test]
+fn fetches_that_can_never_fill_stop_waiting_whatever_the_framework_calls_their_size() {
+    // A fetch of 100 records every half second is half of what comes in.
+    for (client, name) in [
+        ("java", "fetch.min.bytes"),
+        ("spring", "spring.kafka.consumer.fetch-min-size"),
+        ("sarama", "Consumer.Fetch.Min"),
+    ] {
+        let sizes = format!("'{name}' = 50000, 'max.partition.fetch.bytes' = 20000");
+        let keys = format!("client = '{client}'\nconfig = {{ {sizes} }}");
+        assert!(works("Fetches that wait for one byte", 400, &keys), "{client}");
+    }
+}
+
+#[test]
+fn a_session_is_made_to_outlast_the_pauses() {
+    let plan = plan(
+        r#"
+        duration = "3m"
+        topics.orders.partitions = 4
+        producers.shop.rate = 200
+        [groups.billing]
+        consumers = 2
+        capacity = 1000
+        pauses = { every = "1m", time = "12s" }
+        config.session.timeout.ms = 10000"#,
+    );
+    // The last heartbeat can be 3 s before the pause.
+    assert_eq!(remedy(&plan, "A session timeout of 15 s")["outcome"], "keeps_up");
+}
+
+#[test]
+fn retention_is_made_to_outlast_an_outage() {
+    for limit in ["retention.ms = 60000", "retention.bytes = 200000"] {
+        let plan = plan(&format!(
+            r#"
+            duration = "10m"
+            producers.shop.rate = 50
+            groups.billing = {{ consumers = 1, capacity = 500 }}
+            events.out = {{ at = "1m", until = "6m", set.groups.billing.consumers = 0 }}
+            [topics.orders]
+            partitions = 1
+            config = {{ {limit}, segment.ms = 10000, log.retention.check.interval.ms = 10000 }}"#
+        ));
+        let best = &plan["remedies"][0];
+        assert!(best["name"].as_str().unwrap().starts_with("Retention of"), "{plan:#}");
+        assert_eq!(best["figures"]["lost"]["value"], 0);
+    }
+}
+
+#[test]
+fn every_overloaded_group_gets_its_remedy() {
+    let plan = plan(
+        r#"
+        duration = "1m"
+        topics.orders.partitions = 6
+        producers.shop.rate = 1200
+        groups.billing = { consumers = 3, capacity = 300 }
+        groups.audit = { consumers = 2, capacity = 500 }"#,
+    );
+    // At 70%, 1,200/s take 5.7 consumers of the one, and 3.4 of the other, which share 6 evenly.
+    assert_eq!(
+        remedy(&plan, "6 consumers at billing; 6 consumers at audit")["outcome"],
+        "keeps_up"
+    );
+}
+
+#[test]
+fn a_broker_or_a_downstream_is_sized_for_all_that_an_autoscaler_starts() {
+    let scaled = r#"
+        duration = "5m"
+        topics.orders.partitions = 12
+        producers.shop.rate = 600
+        [groups.billing]
+        consumers = 2
+        capacity = 100
+        autoscaler = { min = 2, max = 12, lag_threshold = 100 }"#;
+    // 600/s at 70% need 857/s, and the next size is twice today's 500/s.
+    for (shared, name) in [
+        ("[brokers.b1]\nfetch_limit = '100kB/s'", "Brokers 2× as fast"),
+        ("downstream = 'db'\n[downstreams.db]\ncapacity = 500", "db at 1,000/s"),
+    ] {
+        remedy(&plan(&format!("{scaled}\n{shared}")), name);
+    }
+}
