@@ -440,7 +440,7 @@ impl Case<'_> {
         let (load, end_s) = (self.closing_load(), self.fluid.end_s());
         let is_late = |stop: &&Stop| {
             let over_at_s = stop.over_at_s.unwrap_or(end_s / 2.0 + stop.seconds);
-            stop.is_backlog && load < 1.0 && over_at_s + stop.seconds * load / (1.0 - load) > end_s
+            !stop.is_routine && load < 1.0 && over_at_s + stop.seconds * load / (1.0 - load) > end_s
         };
         let stop = self.stops.iter().find(is_late)?;
         let why = format!("the backlog from {} may not be gone by the end", stop.name);

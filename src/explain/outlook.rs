@@ -64,7 +64,7 @@ impl Outlook {
         let lasts = paper.outcome >= Outcome::FallingBehind;
         let outcome = if doubts.iter().any(|doubt| !(lasts && doubt.spares_overload)) {
             Outcome::Undecided
-        } else if !stops.iter().any(|stop| stop.is_backlog) {
+        } else if stops.iter().all(|stop| stop.is_routine) {
             paper.outcome
         } else {
             paper.outcome.max(Outcome::Recovered)

@@ -6,6 +6,8 @@ use super::holder::{Holder, holders};
 use crate::model::*;
 use crate::units::{Nanos, seconds};
 
+const PAUSES: &str = "pauses";
+
 /// One kind of stop, at its longest.
 pub struct Stop {
     /// As in "during pauses".
@@ -15,16 +17,16 @@ pub struct Stop {
     pub records: f64,
     /// When the last one is over, if the scenario says so.
     pub over_at_s: Option<f64>,
-    /// Whether that many are a backlog, which they are not where routine pauses hold up as many.
-    pub is_backlog: bool,
+    /// Routine pauses make no backlog.
+    pub is_routine: bool,
 }
 
-/// The stops that hold up more records than wait between pauses.
+/// The stops that hold up more than the usual queue.
 pub fn stops(scenario: &Scenario, fluid: &Fluid, id: GroupId) -> Vec<Stop> {
     let group = &scenario.setup.groups[id];
     let rebalance = cost::rebalance_time(group);
     let mut kinds: Vec<(&'static str, Nanos, Option<Nanos>)> = Vec::new();
-    kinds.extend(group.pauses.map(|pauses| ("pauses", pauses.time, None)));
+    kinds.extend(group.pauses.map(|pauses| (PAUSES, pauses.time, None)));
     let mut before = &scenario.setup;
     for Step { at, action, .. } in &scenario.timeline {
         match action {
@@ -64,10 +66,9 @@ pub fn stops(scenario: &Scenario, fluid: &Fluid, id: GroupId) -> Vec<Stop> {
         holders(fluid, stage, id).into_iter().map(input).fold(0.0, f64::max)
     };
     let input = fluid.run().iter().map(of_stage).fold(0.0, f64::max);
-    let usual = scenario.setup.usual_queue(id);
     let stop = |name, seconds: f64, over_at_s| {
-        let records = input * seconds;
-        Stop { name, seconds, records, over_at_s, is_backlog: records > usual.most_at(input) }
+        let is_routine = name == PAUSES && group.routine_pauses().is_some();
+        Stop { name, seconds, records: input * seconds, over_at_s, is_routine }
     };
     let mut stops: Vec<Stop> = Vec::new();
     for (name, time, over_at) in kinds {
@@ -78,6 +79,6 @@ pub fn stops(scenario: &Scenario, fluid: &Fluid, id: GroupId) -> Vec<Stop> {
     let alone = alone.filter(|group| cost::workers(group) == 1 || cost::waits_for_slowest(group));
     let longest_s = alone.map(cost::longest_extra).fold(0.0, f64::max);
     stops.push(stop("slow records", longest_s, None));
-    stops.retain(|stop| stop.records > usual.between_pauses().most_at(input));
+    stops.retain(|stop| stop.records > scenario.setup.usual_queue(id).most_at(input));
     stops
 }

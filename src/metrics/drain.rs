@@ -85,7 +85,7 @@ impl Selection<'_> {
             self.scope.tenant.is_none()
                 || self.view.group_partitions[*group_partition].lag.at(self.window.last) > 0
         };
-        let group_partitions = self.group_partitions.iter().copied().filter(holds_some);
+        let group_partitions = self.read_at_end().filter(holds_some);
         self.result.endings(self.window.last).among(group_partitions).map(|ending| ending.course)
     }
 

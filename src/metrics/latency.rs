@@ -109,9 +109,9 @@ impl Selection<'_> {
     /// Whether a record that is still waiting has waited unusually long, and as long as any has.
     fn holds_a_straggler(&self, histogram: &Histogram) -> bool {
         let usual = |group_partition: usize| {
-            self.usual_queue(self.group_partition(group_partition).group).between_pauses().wait
+            self.usual_queue(self.group_partition(group_partition).group).wait
         };
-        self.group_partitions.iter().any(|&group_partition| {
+        self.over(Window::whole(self.window.times)).read_at_end().any(|group_partition| {
             let age = self.view.group_partitions[group_partition].lag_age.last();
             Some(age) >= histogram.max() && age > usual(group_partition)
         })

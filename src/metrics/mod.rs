@@ -13,6 +13,7 @@ mod latency;
 mod measure;
 mod measurement;
 mod outcome;
+mod pauses;
 mod pods;
 mod rows;
 mod selection;
@@ -63,8 +64,9 @@ impl RunResult {
     /// # Panics
     ///
     /// If a record is not accounted for, which is a fault of the engine and never of the scenario.
-    pub(crate) fn new(scenario: Scenario, observations: Observations) -> Self {
+    pub(crate) fn new(scenario: Scenario, mut observations: Observations) -> Self {
         balance::assert_balanced(&scenario, &observations);
+        pauses::forget_their_backlogs(&scenario, &mut observations);
         let (endings, outcomes) =
             (vec![OnceLock::new(); observations.times.len()], OnceLock::new());
         let (checks, stages, hops, alerts) = Default::default();

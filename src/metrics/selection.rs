@@ -179,6 +179,14 @@ impl<'a> Selection<'a> {
         self.owners(group_partition).any(|owner| owner == consumer)
     }
 
+    /// The group partitions, without those that another consumer than the scope's has as it ends.
+    pub fn read_at_end(&self) -> impl Iterator<Item = usize> {
+        self.group_partitions.iter().copied().filter(|&group_partition| {
+            let owner = owner(self.group_partition(group_partition), self.window.to());
+            owner.zip(self.scope.consumer).is_none_or(|(owner, wanted)| owner == wanted)
+        })
+    }
+
     pub fn owners(&self, group_partition: usize) -> impl Iterator<Item = u32> {
         let (from, to) = (self.window.from(), self.window.to());
         let tenures = self.group_partition(group_partition).tenures.iter();

@@ -1,6 +1,6 @@
 //! Where ordinary queueing ends and a backlog begins.
 
-use super::{Failures, Group, GroupId, Producer, Protocol, RetryVia, Setup};
+use super::{Failures, Group, GroupId, Pauses, Producer, Protocol, RetryVia, Setup};
 use crate::units::{Nanos, SECOND, seconds};
 
 /// So few records waiting for one consumer never count as a backlog.
@@ -13,24 +13,17 @@ pub struct UsualQueue {
     pub records: u64,
     /// Whether a single record that is being handled can take longer than `wait`.
     has_slow_records: bool,
-    /// The part of `wait` that is for regular pauses.
-    pausing: Nanos,
 }
 
 impl UsualQueue {
     #[cfg(test)]
     pub fn new(wait: Nanos, records: u64) -> Self {
-        Self { wait, records, ..Self::default() }
+        Self { wait, records, has_slow_records: false }
     }
 
     /// For the records of one tenant, which may be very few and still wait behind a backlog.
     pub fn of_one_tenant(self) -> Self {
         Self { records: if self.has_slow_records { self.records } else { 0 }, ..self }
-    }
-
-    /// What would be usual if its consumers had no regular pauses.
-    pub fn between_pauses(self) -> Self {
-        Self { wait: self.wait - self.pausing, pausing: 0, ..self }
     }
 
     /// The most that can wait for one consumer with this input a second.
@@ -40,14 +33,13 @@ impl UsualQueue {
 }
 
 impl Group {
-    /// The length of its regular pauses, unless one can cost a consumer its session.
-    pub fn routine_pause(&self) -> Option<Nanos> {
-        self.pauses.map(|pauses| pauses.time).filter(|&time| self.membership.session_outlasts(time))
+    /// Its regular pauses, unless one can cost a consumer its session.
+    pub fn routine_pauses(&self) -> Option<Pauses> {
+        self.pauses.filter(|pauses| self.membership.session_outlasts(pauses.time))
     }
 
     pub fn pauses_can_evict(&self) -> bool {
-        self.pauses.is_some()
-            && self.routine_pause().is_none()
+        self.pauses != self.routine_pauses()
             && !matches!(self.membership.protocol, Protocol::Manual(_))
     }
 }
@@ -95,11 +87,6 @@ impl Setup {
         let sharing = u64::from(partitions.div_ceil(group.consumers.max(1)).max(1));
         // By chance one partition can have a few times its share of the workers.
         let records = (NO_BACKLOG + in_hand * sharing.min(3)) / sharing;
-        // After a pause, a partition also waits while its consumer works off the others.
-        let is_alone = sharing == 1 && group.autoscaler.is_none() && group.delivery.has_owners();
-        let pausing =
-            group.routine_pause().map_or(0, |time| if is_alone { time } else { 2 * time });
-        let has_slow_records = 10.0 * dearest * own > wait as f64;
-        UsualQueue { wait: wait + pausing, records, has_slow_records, pausing }
+        UsualQueue { wait, records, has_slow_records: 10.0 * dearest * own > wait as f64 }
     }
 }

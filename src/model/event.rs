@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{BrokerRestart, GroupId, ProducerId, Route, Setup, TopicId, TopicPartition};
+use super::{Group, Producer, Scenario};
 use crate::units::Nanos;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -99,4 +100,43 @@ pub enum Strategy {
         skew: Nanos,
     },
     Immediate,
+}
+
+impl Scenario {
+    /// The steps of the timeline that bear on a group's input, its consumers or what they wait for.
+    pub(crate) fn events_of(&self, id: GroupId) -> Vec<&Step> {
+        let mut before = &self.setup;
+        let (own, mut steps) = (&before.groups[id], Vec::new());
+        let feeds = |producer: &Producer| own.topics.contains(&producer.route.topic);
+        let shares = |other: &Group| own.downstream.is_some() && other.downstream == own.downstream;
+        for step in &self.timeline {
+            let bears = match &step.action {
+                Action::Set(after) => {
+                    let before = std::mem::replace(&mut before, after);
+                    let mut groups = before.groups.iter().zip(&after.groups).enumerate();
+                    let mut producers = before.producers.iter().zip(&after.producers);
+                    groups.any(|(index, (old, new))| old != new && (index == id || shares(old)))
+                        || producers.any(|(old, new)| old != new && (feeds(old) || feeds(new)))
+                        || own.topics.iter().any(|&it| before.topics[it] != after.topics[it])
+                        || own
+                            .downstream
+                            .is_some_and(|it| before.downstreams[it] != after.downstreams[it])
+                        || before.brokers != after.brokers
+                }
+                Action::Throttle(throttle) => feeds(&before.producers[throttle.producer]),
+                Action::Unthrottle => steps.iter().any(|begun: &&Step| begun.name == step.name),
+                Action::Migrate(migration) => {
+                    feeds(&before.producers[migration.producer])
+                        || own.topics.contains(&migration.to.topic)
+                }
+                Action::BrokerRestart(_) => true,
+                Action::Crash { group, .. }
+                | Action::Pause { group, .. }
+                | Action::RollingRestart { group, .. }
+                | Action::Reassign { group, .. } => *group == id,
+            };
+            steps.extend(bears.then_some(step));
+        }
+        steps
+    }
 }

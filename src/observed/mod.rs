@@ -225,6 +225,7 @@ pub struct ConsumerHistory {
     pub busy_us: Series,
     pub available_us: Series,
     /// What `busy_us` would be if every poll had been full, and had paid only its share of a poll's cost.
+    /// It also has the back-offs that hold a worker.
     pub load_us: Series,
     /// Records polled and not finished, and their most since the sample before.
     pub in_flight: Series,

@@ -111,8 +111,9 @@ fn a_baseline_tells_a_slower_handler_from_other_luck() {
 
 #[test]
 fn plan_passes_no_value_that_never_drains() {
-    // 5 ms of work and 20 ms of back-off for each record are 39/s, at a load of only 20%.
-    let ran = with("backoff").run("plan it.toml --set duration=5m --vary groups.g.consumers=1..2");
+    // 5 ms of work and 20 ms of back-off for each record are 39/s, and 50/s come in.
+    let set = "--set duration=5m --set checks.safe={metric=\"lost\",max=0}";
+    let ran = with("backoff").run(&format!("plan it.toml {set} --vary groups.g.consumers=1..2"));
     ran.exits(1).prints("the checks pass, but the outcome is \"never drains\"");
 }
 

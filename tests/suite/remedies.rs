@@ -44,19 +44,23 @@ fn fetches_that_can_never_fill_stop_waiting_whatever_the_framework_calls_their_s
 
 #[test]
 fn a_session_is_made_to_outlast_the_pauses() {
-    let plan = plan(
-        r#"
-        duration = "3m"
-        topics.orders.partitions = 4
-        producers.shop.rate = 200
-        [groups.billing]
-        consumers = 2
-        capacity = 1000
-        pauses = { every = "1m", time = "12s" }
-        config.session.timeout.ms = 10000"#,
-    );
-    // The last heartbeat can be 3 s before the pause.
-    assert_eq!(remedy(&plan, "A session timeout of 15 s")["outcome"], "keeps_up");
+    for (client, session) in [("java", "session"), ("connect", "consumer.override.session")] {
+        let plan = plan(&format!(
+            r#"
+            duration = "10m"
+            topics.orders.partitions = 6
+            producers.shop.rate = 300
+            [groups.billing]
+            client = "{client}"
+            consumers = 3
+            capacity = 400
+            pauses = {{ every = "2m", time = "15s" }}
+            config.{session}.timeout.ms = 10000"#
+        ));
+        // The last heartbeat can be 3 s before the pause.
+        assert_eq!(plan["remedies"][0]["name"], "A session timeout of 20 s", "{plan:#}");
+        assert_eq!(plan["remedies"][0]["figures"]["duplicates"]["value"], 0);
+    }
 }
 
 #[test]
@@ -112,4 +116,44 @@ fn a_broker_or_a_downstream_is_sized_for_all_that_an_autoscaler_starts() {
     ] {
         remedy(&plan(&format!("{scaled}\n{shared}")), name);
     }
+}
+
+#[test]
+fn the_group_in_trouble_need_not_be_the_busiest() {
+    let both = r#"
+        duration = "2m"
+        topics.orders.partitions = 2
+        producers.shop.rate = 40
+        checks.quick = { metric = "latency_p50", group = "billing", max = "1s" }
+        groups.audit = { consumers = 2, capacity = 40 }
+        [groups.billing]
+        consumers = 2
+        capacity = 100"#;
+    for (trouble, cure) in [
+        (
+            "failures.poison_offsets = [{ partition = 0, offset = 100 }]",
+            "Dead letters after 3 retries",
+        ),
+        (
+            "config = { fetch.min.bytes = 100000, fetch.max.wait.ms = 5000 }",
+            "Fetches that wait for one byte",
+        ),
+    ] {
+        let plan = plan(&format!("{both}\n{trouble}"));
+        assert_eq!(plan["remedies"][0]["name"], format!("{cure} at billing"), "{plan:#}");
+    }
+}
+
+#[test]
+fn a_downstream_and_its_consumers_grow_together_where_both_are_too_small() {
+    let plan = plan(
+        r#"
+        duration = "1m"
+        topics.orders.partitions = 8
+        downstreams.db.capacity = 250
+        producers.shop.rate = 400
+        groups.billing = { consumers = 2, capacity = 150, downstream = "db" }"#,
+    );
+    // At 70%, 400/s need 571/s of the one, and 3.8 of the others.
+    assert_eq!(remedy(&plan, "db at 750/s; 4 consumers")["outcome"], "keeps_up");
 }

@@ -1,6 +1,7 @@
 //! Why a backlog built up, and what ended it or would.
 
 use crate::explain::{self, Limit, LimitKind};
+use crate::metrics::pauses::longest_wait;
 use crate::metrics::{Backlog, Course, RunResult, Stall};
 use crate::model::{Action, Group, GroupId, OrderedBy, Producer, RetryVia, Step};
 use crate::observed::IncidentKind;
@@ -65,7 +66,12 @@ impl RunResult {
         let began = stall.map_or(backlog.from, |&(from, _)| from.min(backlog.from));
         let lately = began.saturating_sub(lead)..=began;
         let is_recent = |step: &&Step| step.at > 0 && lately.contains(&step.at);
-        if let Some(step) = self.events_of(group).into_iter().rfind(is_recent) {
+        // An event can find a regular pause under way, with which the backlog then seems to begin.
+        let pause = scenario.setup.groups[group].routine_pauses().map_or(0, longest_wait);
+        let follows_pause =
+            |step: &&Step| (began..backlog.peak.at.min(began + pause)).contains(&step.at);
+        let events = scenario.events_of(group).into_iter();
+        if let Some(step) = events.clone().rfind(is_recent).or(events.clone().find(follows_pause)) {
             return Some(format!("It begins with {}, {}.", event(step), when(step.at)));
         }
         // What a restart holds up arrives when it is over, or at the producer's next retry.
@@ -199,43 +205,6 @@ impl RunResult {
         Some(format!("The key {key} makes up {share} of the input of {partition}."))
     }
 
-    /// The steps of the timeline that bear on a group's input, its consumers or what they wait for.
-    fn events_of(&self, id: GroupId) -> Vec<&Step> {
-        let mut before = &self.scenario.setup;
-        let (own, mut steps) = (&before.groups[id], Vec::new());
-        let feeds = |producer: &Producer| own.topics.contains(&producer.route.topic);
-        let shares = |other: &Group| own.downstream.is_some() && other.downstream == own.downstream;
-        for step in &self.scenario.timeline {
-            let bears = match &step.action {
-                Action::Set(after) => {
-                    let before = std::mem::replace(&mut before, after);
-                    let mut groups = before.groups.iter().zip(&after.groups).enumerate();
-                    let mut producers = before.producers.iter().zip(&after.producers);
-                    groups.any(|(index, (old, new))| old != new && (index == id || shares(old)))
-                        || producers.any(|(old, new)| old != new && (feeds(old) || feeds(new)))
-                        || own.topics.iter().any(|&it| before.topics[it] != after.topics[it])
-                        || own
-                            .downstream
-                            .is_some_and(|it| before.downstreams[it] != after.downstreams[it])
-                        || before.brokers != after.brokers
-                }
-                Action::Throttle(throttle) => feeds(&before.producers[throttle.producer]),
-                Action::Unthrottle => steps.iter().any(|begun: &&Step| begun.name == step.name),
-                Action::Migrate(migration) => {
-                    feeds(&before.producers[migration.producer])
-                        || own.topics.contains(&migration.to.topic)
-                }
-                Action::BrokerRestart(_) => true,
-                Action::Crash { group, .. }
-                | Action::Pause { group, .. }
-                | Action::RollingRestart { group, .. }
-                | Action::Reassign { group, .. } => *group == id,
-            };
-            steps.extend(bears.then_some(step));
-        }
-        steps
-    }
-
     /// The events around the peak of a backlog that then falls.
     fn recovery(&self, backlog: &Backlog) -> Option<String> {
         let until = match backlog.course {
@@ -244,8 +213,9 @@ impl RunResult {
             _ => return None,
         };
         let from = backlog.from.midpoint(backlog.peak.at);
-        let events =
-            self.events_of(self.observations.group_partitions[backlog.group_partition].group);
+        let events = self
+            .scenario
+            .events_of(self.observations.group_partitions[backlog.group_partition].group);
         let steps = events.into_iter().filter(|step| (from..until).contains(&step.at));
         let helps =
             |step: &&Step| !matches!(step.action, Action::Crash { .. } | Action::Pause { .. });

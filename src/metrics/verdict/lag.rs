@@ -47,8 +47,12 @@ impl RunResult {
         } else if p99.get().is_none() {
             (Tone::Healthy, "No record reaches a consumer.".into())
         } else {
-            let busiest = match self.overall(Metric::Utilisation).text() == load.text() {
+            let busy = self.overall(Metric::Utilisation);
+            let busiest = match busy.text() == load.text() {
                 true => format!("is {} busy", load.text()),
+                false if load.get() > busy.get() => {
+                    format!("is {} busy or waiting to retry", load.text())
+                }
                 false => format!("would be {} busy with full polls", load.text()),
             };
             let figures =

@@ -197,7 +197,7 @@ impl RunResult {
             [every, time, setup.groups[id].membership.session_timeout].map(format::exact_duration);
         let has_expired =
             history.incidents.iter().any(|it| it.kind == IncidentKind::SessionExpired);
-        let effect = match setup.groups[id].routine_pause() {
+        let effect = match setup.groups[id].routine_pauses() {
             Some(_) => "Records that only wait out a pause count as no backlog".into(),
             None if has_expired => format!(
                 "That can outlast its session timeout of {session}, and put it out of its group"

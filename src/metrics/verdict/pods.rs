@@ -41,6 +41,9 @@ impl RunResult {
             Scaling::AtMost if is_short && (config.most_scaled() as usize) < partitions => format!(
                 "The autoscaler is at its maximum of {pods} {noun}. A higher autoscaler.max would help."
             ),
+            _ if least < most && rules.target_utilisation.is_some() => format!(
+                "The autoscaler runs between {least} and {most} {noun}, and ends with {pods}. It goes by their mean utilisation, which shows neither lag nor that some are full."
+            ),
             _ if rises_again >= 2 => format!(
                 "The autoscaler swings between {least} and {most} {noun}: once lag is gone it scales down, and the rest fall behind. A higher autoscaler.min stops that, and a longer autoscaler.scale_down_window makes it rarer."
             ),

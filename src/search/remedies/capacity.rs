@@ -143,8 +143,10 @@ impl Patient<'_> {
             let commit = if group.handler.batch_time > 0 { "after_batch" } else { "watermark" };
             rules.push(self.of_group("commit", commit));
         }
+        let instead =
+            if pool.dispatch == Dispatch::Partition { ", several to a partition" } else { "" };
         let rung = |workers: u32| Rung {
-            label: format!("{workers} ordered workers a consumer"),
+            label: format!("{workers} ordered workers a consumer{instead}"),
             settings: [vec![self.of_group("workers", workers)], rules.clone()].concat(),
         };
         let workers = pool.workers_among(group.consumers);

@@ -11,6 +11,7 @@ pub const FACTORS: [f64; 16] =
     [1.25, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0, 24.0, 32.0, 48.0, 64.0, 96.0, 128.0, 256.0];
 
 /// One remedy in rising sizes.
+#[derive(Clone)]
 pub struct Recipe {
     pub rungs: Vec<Rung>,
     pub catch: String,
@@ -25,17 +26,14 @@ pub struct Recipe {
     pub breakage: Option<Breakage>,
 }
 
+#[derive(Clone)]
 pub struct Rung {
     pub label: String,
     pub settings: Vec<Setting>,
 }
 
 /// Every kind of remedy. A kind that does not apply has no rungs.
-pub fn recipes(
-    scenario: &Scenario,
-    trouble: &Trouble,
-    names_group: bool,
-) -> Result<Vec<Recipe>, String> {
+pub fn recipes(scenario: &Scenario, trouble: &Trouble) -> Result<Vec<Recipe>, String> {
     let patient = Patient::new(scenario, trouble)?;
     let as_it_is = Rung { label: "As it is".into(), settings: Vec::new() };
     let mut recipes = vec![recipe(vec![as_it_is], "")];
@@ -91,8 +89,9 @@ pub fn recipes(
         ),
     ]);
     recipes.extend(patient.other_deliveries());
-    if names_group {
-        for rung in recipes[1..].iter_mut().flat_map(|recipe| &mut recipe.rungs) {
+    if scenario.setup.groups.len() > 1 {
+        let own = recipes[1..].iter_mut().filter(|recipe| !recipe.is_of_shared_limit);
+        for rung in own.flat_map(|recipe| &mut recipe.rungs) {
             rung.label = format!("{} at {}", rung.label, patient.group.name);
         }
     }

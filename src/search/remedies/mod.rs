@@ -125,9 +125,14 @@ impl Remedy {
         let [ours, theirs] = [self, as_it_is].map(|it| it.figure(Column::LatencyP99));
         let is_quicker =
             ours < WORTH_WHILE * theirs || self.outcome < as_it_is.outcome && ours <= theirs;
+        let [repeats, repeated] = [self, as_it_is].map(|it| it.figure(Column::Duplicates) > 0.0);
+        let ends_repeats =
+            repeated && !repeats && self.outcome < as_it_is.outcome && !self.changes_delivery;
         match self.faults().cmp(&as_it_is.faults()) {
             Ordering::Less => self.copes(),
-            Ordering::Equal => is_quicker && self.copes() && as_it_is.outcome != Outcome::KeepsUp,
+            Ordering::Equal => {
+                (is_quicker || ends_repeats) && self.copes() && as_it_is.outcome != Outcome::KeepsUp
+            }
             Ordering::Greater => false,
         }
     }
@@ -154,17 +159,23 @@ impl Ranking {
 /// Tries each standard remedy from time zero, on the group and tenant in most trouble.
 pub fn remedies(scenario: &Scenario, watch: Watch) -> Result<Ranking, Error> {
     crate::scenario::check_run_size(scenario)?;
-    let mut misses_a_goal = false;
-    let (recipes, limit) = if scenario.has_trace() {
+    // Arithmetic knows nothing of a trace, nor which of several groups stalls or misses a goal.
+    let has_several = scenario.setup.groups.len() > 1;
+    let run = (scenario.has_trace() || has_several).then(|| {
         let mut as_it_is = scenario.clone();
         as_it_is.checks.retain(is_goal);
-        let result =
-            run_in_shares(as_it_is, |_| ()).map_err(|it| Error::Refused(it.to_string()))?;
+        run_in_shares(as_it_is, |_| ())
+    });
+    let mut misses_a_goal = false;
+    let (recipes, limit) = if let Some(run) = run.as_ref().filter(|_| scenario.has_trace()) {
+        let result = run.as_ref().map_err(|it| Error::Refused(it.to_string()))?;
         misses_a_goal = !result.passed();
-        (recipes(scenario, &Trouble::in_run(&result), !scenario.setup.chain.is_empty()), None)
+        (recipes(scenario, &Trouble::in_run(result)), None)
     } else {
         let explanation = explain(scenario).map_err(|error| Error::Refused(error.0))?;
-        let recipes = stages::recipes(scenario, &explanation);
+        let troubled =
+            run.and_then(Result::ok).map(|it| trouble::groups_in(&it)).unwrap_or_default();
+        let recipes = stages::recipes(scenario, &explanation, &troubled);
         let mut sections = explanation.phases.iter().flat_map(|phase| &phase.groups);
         let ceiling = sections.find_map(|it| it.limit.clone().filter(|_| it.has_ceiling()));
         (recipes, super::attempt::limit_of(scenario).or(ceiling))
@@ -197,7 +208,11 @@ pub fn remedies(scenario: &Scenario, watch: Watch) -> Result<Ranking, Error> {
         target_utilisation: scenario.target_utilisation,
         is_about_pods: scenario.is_about_pods(),
         stages: limiting_stages(scenario),
-        limit: limit.map(|own| as_it_is.and_then(|it| it.limit).unwrap_or(own)),
+        limit: limit.and_then(|own| match as_it_is {
+            // The arithmetic's limit may be that of another group than the headline's.
+            Some(it) if has_several && it.outcome != Outcome::KeepsUp => it.limit,
+            _ => as_it_is.and_then(|it| it.limit).or(Some(own)),
+        }),
         goals: scenario
             .checks
             .iter()
@@ -334,7 +349,7 @@ mod tests {
     fn every_remedy_that_the_reader_accepts_changes_the_system() {
         let inert = |seed| {
             let scenario = parse(&generate::case(seed).text, &Overrides::default()).ok()?;
-            let recipes = stages::recipes(&scenario, &explain(&scenario).ok()?).ok()?;
+            let recipes = stages::recipes(&scenario, &explain(&scenario).ok()?, &[]).ok()?;
             let rungs = recipes[1..].iter().filter_map(|recipe| recipe.rungs.first());
             let is_inert = |rung: &&Rung| {
                 varied(&scenario, &rung.settings).is_ok_and(|it| {

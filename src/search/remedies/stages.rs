@@ -7,33 +7,80 @@ use indexmap::{IndexMap, IndexSet};
 use super::SIZES_TRIED;
 use super::catalogue::{self, Recipe, Rung, recipe};
 use super::trouble::Trouble;
-use crate::explain::{Explanation, stage_loads};
-use crate::model::{GroupId, Scenario};
+use crate::explain::{Explanation, explain, stage_loads};
+use crate::model::{GroupId, Outcome, Scenario};
 use crate::search::{Setting, varied};
 
-pub fn recipes(scenario: &Scenario, explanation: &Explanation) -> Result<Vec<Recipe>, String> {
-    let (chain, loads) = (&scenario.setup.chain, stage_loads(scenario));
-    let recipes_for = |group: Option<GroupId>| {
-        let trouble = Trouble::by_arithmetic(scenario, explanation, group);
-        catalogue::recipes(scenario, &trouble, group.is_some() || !chain.is_empty())
+/// `troubled` holds the groups that a run has shown to need a remedy.
+pub fn recipes(
+    scenario: &Scenario,
+    explanation: &Explanation,
+    troubled: &[GroupId],
+) -> Result<Vec<Recipe>, String> {
+    let mut recipes = for_groups(scenario, explanation, troubled)?;
+    recipes.extend(beside_shared_limit(scenario, explanation)?);
+    Ok(recipes)
+}
+
+/// Where a downstream or a broker is too small and so are the groups, neither remedy helps alone.
+fn beside_shared_limit(
+    scenario: &Scenario,
+    explanation: &Explanation,
+) -> Result<Vec<Recipe>, String> {
+    if explanation.shared_load <= 1.0 {
+        return Ok(Vec::new());
+    }
+    let all = catalogue::recipes(scenario, &Trouble::by_arithmetic(scenario, explanation, None))?;
+    let shared = all.iter().filter(|it| it.is_of_shared_limit);
+    let mut sizes = shared.flat_map(|recipe| recipe.rungs.iter().map(move |rung| (recipe, rung)));
+    let enough = sizes.find_map(|(recipe, rung)| {
+        let relieved = varied(scenario, &rung.settings).ok()?;
+        let then =
+            explain(&relieved).ok().filter(|it| !is_short(scenario, Some(it.shared_load)))?;
+        Some((Recipe { rungs: vec![rung.clone()], ..recipe.clone() }, relieved, then))
+    });
+    let Some((shared, relieved, then)) = enough.filter(|it| it.2.outcome >= Outcome::FallingBehind)
+    else {
+        return Ok(Vec::new());
     };
-    let is_short = |load: Option<f64>| load > Some(scenario.target_utilisation * (1.0 + 1e-6));
+    let own = for_groups(&relieved, &then, &[])?.into_iter().skip(1);
+    let own =
+        own.filter(|it| !(it.rungs.is_empty() || it.is_of_shared_limit || it.changes_delivery));
+    Ok(own.map(|own| together(&[&shared, &own], usize::MAX)).collect())
+}
+
+fn is_short(scenario: &Scenario, load: Option<f64>) -> bool {
+    load > Some(scenario.target_utilisation * (1.0 + 1e-6))
+}
+
+fn for_groups(
+    scenario: &Scenario,
+    explanation: &Explanation,
+    troubled: &[GroupId],
+) -> Result<Vec<Recipe>, String> {
+    let (chain, loads) = (&scenario.setup.chain, stage_loads(scenario));
+    let recipes_for =
+        |group| catalogue::recipes(scenario, &Trouble::by_arithmetic(scenario, explanation, group));
     let stages = chain.stages();
-    let needs_help = |&id: &GroupId| {
-        if stages.contains(&id) { is_short(loads[id]) } else { loads[id] > Some(1.0) }
+    let needs_help = |id: &GroupId| match stages.contains(id) {
+        true => is_short(scenario, loads[*id]),
+        false => loads[*id] > Some(1.0) || troubled.contains(id),
     };
     let short: Vec<_> = chain.in_order().into_iter().filter(needs_help).collect();
     if short.len() < 2 {
-        return recipes_for(short.first().copied().filter(|_| !chain.is_empty()));
+        return recipes_for(short.first().copied());
     }
 
     // For each stage and kind of remedy, the sizes from the first that is enough for that stage.
     let enough = |id: GroupId| -> Result<Vec<Recipe>, String> {
         let is_too_small = |rung: &Rung| {
-            varied(scenario, &rung.settings).ok().is_none_or(|it| is_short(stage_loads(&it)[id]))
+            varied(scenario, &rung.settings)
+                .ok()
+                .is_none_or(|it| is_short(scenario, stage_loads(&it)[id]))
         };
         let mut kinds = recipes_for(Some(id))?;
-        // Groups that share a topic cannot each move it to a system of their own.
+        // The first changes nothing, and groups that share a topic cannot each move it elsewhere.
+        kinds.remove(0);
         kinds.retain(|kind| !kind.changes_delivery);
         for Recipe { rungs, .. } in &mut kinds {
             rungs.drain(..rungs.iter().take_while(|rung| is_too_small(rung)).count());
@@ -49,7 +96,7 @@ pub fn recipes(scenario: &Scenario, explanation: &Explanation) -> Result<Vec<Rec
         let parts = stages.iter().filter_map(|all| [&all[kind]].into_iter().chain(all).find(helps));
         let parts: Vec<_> = parts.collect();
         if stages.iter().any(|all| helps(&&all[kind])) {
-            let whole = together(&parts);
+            let whole = together(&parts, SIZES_TRIED);
             if recipes.iter().all(|known| known.rungs[0].label != whole.rungs[0].label) {
                 recipes.push(whole);
             }
@@ -58,16 +105,19 @@ pub fn recipes(scenario: &Scenario, explanation: &Explanation) -> Result<Vec<Rec
     Ok(recipes)
 }
 
-/// One remedy for each stage, in sizes that rise together.
-fn together(parts: &[&Recipe]) -> Recipe {
+/// Several remedies as one, in at most so many sizes that rise together.
+fn together(parts: &[&Recipe], most_sizes: usize) -> Recipe {
     let rung = |size: usize| {
         let rungs = || parts.iter().map(|part| &part.rungs[size.min(part.rungs.len() - 1)]);
         Rung {
-            label: Vec::from_iter(rungs().map(|rung| rung.label.as_str())).join("; "),
+            label: Vec::from_iter(IndexSet::<_>::from_iter(
+                rungs().map(|rung| rung.label.as_str()),
+            ))
+            .join("; "),
             settings: largest(rungs().flat_map(|rung| &rung.settings)),
         }
     };
-    let sizes = parts.iter().map(|part| part.rungs.len()).max().unwrap_or(0).min(SIZES_TRIED);
+    let sizes = parts.iter().map(|part| part.rungs.len()).max().unwrap_or(0).min(most_sizes);
     let catches = IndexSet::<_>::from_iter(parts.iter().map(|part| part.catch.as_str()));
     Recipe {
         assumption: parts.iter().find_map(|part| part.assumption.clone()),

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::explain::{Explanation, Limit, LossCause};
-use crate::metrics::RunResult;
-use crate::model::{Group, GroupId, Metric, Query, Scenario, TopicId};
+use crate::metrics::{GroupOutcome, RunResult};
+use crate::model::{Group, GroupId, Metric, Outcome, Query, Scenario, TopicId};
 use crate::units::Nanos;
 
 pub struct Trouble {
@@ -77,6 +77,31 @@ impl Trouble {
         let expires = result.measure(&Metric::Expired.into()).get() > Some(0.0);
         Self { group, topic, worst, needed: 0, limit: None, expires }
     }
+}
+
+/// The groups that a run shows to need a remedy. An earlier stage may be to blame in a chain, whose
+/// stages are left to the arithmetic.
+pub fn groups_in(result: &RunResult) -> Vec<GroupId> {
+    let (scenario, failed) = (&result.scenario, result.checks.iter().filter(|it| !it.passed));
+    let figure = |metric: Metric, id| {
+        let mut query = Query::from(metric);
+        query.scope.group = Some(id);
+        result.measure(&query).get().unwrap_or(0.0)
+    };
+    let slowest = || most(scenario, |id| figure(Metric::LatencyP99, id));
+    let mut groups =
+        Vec::from_iter(failed.map(|it| it.check.query.scope.group.unwrap_or_else(slowest)));
+    let fails = |it: &&GroupOutcome| {
+        it.outcome() >= Outcome::FallingBehind || figure(Metric::Lost, it.group) > 0.0
+    };
+    groups.extend(result.outcomes().iter().filter(fails).map(|it| it.group));
+    if groups.is_empty() {
+        let worst = result.worst_backlog().map(|it| it.group_partition);
+        groups.extend(worst.map(|it| result.observations.group_partitions[it].group));
+    }
+    let stages = scenario.setup.chain.stages();
+    groups.retain(|id| !stages.contains(id));
+    groups
 }
 
 fn most(scenario: &Scenario, figure: impl Fn(GroupId) -> f64) -> GroupId {

@@ -10,7 +10,10 @@ use crate::units::{MILLISECOND, Nanos, SECOND};
 
 impl Patient<'_> {
     fn of_config(&self, name: &str, value: impl ToString) -> Setting {
-        Setting::new(&["groups", &self.group.name, "config", name], value)
+        // Without a prefix, some are the settings of Connect's worker.
+        let prefix =
+            if self.group.client == ConsumerClient::Connect { "consumer.override." } else { "" };
+        Setting::new(&["groups", &self.group.name, "config", &format!("{prefix}{name}")], value)
     }
 
     pub fn smaller_polls(&self) -> Vec<Rung> {

@@ -165,6 +165,7 @@ impl Consumer {
                 outcome = if is_last { Outcome::DeadLetter } else { Outcome::Retried };
                 goes_on = is_last || !in_place;
                 self.clock = now + if goes_on { 0 } else { backoff(failures, attempt) };
+                self.pool.back_offs.add(now, self.clock);
             }
         }
         cluster.handlings.push(record.handling(outcome, self.number, now));

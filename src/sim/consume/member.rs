@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::commit::Committer;
 use super::handler::Handler;
-use super::pool::{Pool, Retry};
+use super::pool::Retry;
 use super::{Cluster, Consumer, Delivered, GroupPartition, RecordId, Rules};
 use crate::model::{Commit, NEVER};
 use crate::observed::CauseKind;
@@ -14,7 +14,7 @@ use crate::units::Nanos;
 /// A consumer's state at a sample.
 pub struct Reading {
     pub busy: u128,
-    /// What `busy` would be if every poll had been full.
+    /// What `busy` would be if every poll had been full, with the back-offs that hold a worker.
     pub load: u128,
     pub in_flight: u64,
     pub peak_in_flight: u64,
@@ -123,8 +123,8 @@ impl Consumer {
         let carry_on = rules.lockstep || !matches!(rules.commit, Commit::Watermark { .. });
         self.pool.revoke(self.number, carry_on, now, cluster.partitions);
         if why == CauseKind::Crash {
-            self.busy -= self.pool.busy_after(now);
-            (self.pool, self.committer) = (Pool::default(), Committer::stopped());
+            self.busy -= self.pool.crash(now);
+            self.committer = Committer::stopped();
             (self.clock, self.poll_bound, self.blocked_until) = (now, now, now);
             self.fetcher.links.iter_mut().for_each(|link| link.ask(now, rules));
             self.halts.pop_if(|halt| halt.0 >= now);
@@ -295,7 +295,8 @@ impl Consumer {
         let busy = self.busy - u128::from(unspent) - self.pool.busy_after(now);
         Reading {
             busy,
-            load: busy.saturating_add_signed(-self.spared_by_full_polls),
+            load: busy.saturating_add_signed(-self.spared_by_full_polls)
+                + self.pool.back_offs.until(now),
             in_flight,
             peak_in_flight: self.peak_in_flight.max(in_flight),
             in_flight_age: oldest.map_or(0, |polled| now - polled),

@@ -2,6 +2,7 @@
 
 mod answer;
 mod attempt_end;
+mod back_offs;
 mod batch;
 mod broker;
 mod client;

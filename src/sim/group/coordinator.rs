@@ -257,11 +257,9 @@ impl Coordinator {
         (member.gone_since.is_some() || end < frozen.end).then_some(end)
     }
 
-    /// Whether no member has a step of a rebalance to take, or can lose its session within `time`.
+    /// Whether no member takes a step of a rebalance within a block, or can lose its session in `time`.
     pub fn overlooks_pauses(&self, time: Nanos) -> bool {
-        let is_at_ease = |Member { hears_at, granted, config, .. }: &Member| {
-            config.session_outlasts(time) && hears_at.is_none() && granted.is_none()
-        };
+        let is_at_ease = |it: &Member| it.granted.is_none() && it.config.session_outlasts(time);
         self.round.is_none() && self.members.iter().all(is_at_ease)
     }
 

@@ -236,3 +236,21 @@ fn a_small_backlog_at_the_end_does_not_pass_for_the_peak_of_the_run() {
     assert_says(&chart_title(&result, "lag"), "last peaks at 50");
     assert_says(&words(&result), "An earlier backlog on partition 0 was larger, with 6,3");
 }
+
+#[test]
+fn one_consumers_latency_is_known_although_another_is_behind() {
+    for seed in 1..=10 {
+        let result = run_text(&format!(
+            r#"
+            seed = {seed}
+            duration = "1m"
+            topics.orders.partitions = 2
+            producers.shop = {{ rate = 200, weights = [1, 3] }}
+            groups.billing = {{ consumers = 2, capacity = 100 }}
+            checks.max = {{ metric = "latency_max", consumer = 0, max = "1s" }}
+            checks.p99 = {{ metric = "latency_p99", consumer = 0, max = "1s" }}
+            checks.other = {{ metric = "latency_p99", consumer = 1, max = "1h" }}"#
+        ));
+        assert_eq!(Vec::from_iter(result.checks.iter().map(|it| it.passed)), [true, true, false]);
+    }
+}

@@ -52,12 +52,46 @@ fn pauses_hide_neither_an_outage_nor_a_forecast() {
     for result in with_seeds("routine-pauses", &[outage]) {
         assert_eq!(result.outcome(), Outcome::Recovered);
         assert_says(&result.verdict().headline, "Lag on 24 partitions peaks");
+        assert_says(&words(&result), "It begins with event out");
     }
     // 85% of 100/s less 50/s work off 100,000 records in 2,857 s, of which the run has 180.
     for result in with_seeds("routine-pauses", &["topics.orders.backlog=[100000]"]) {
         let Course::Draining(Some(left)) = course(&result) else { panic!("{}", words(&result)) };
         assert_near(left, 2677.0, 400.0);
     }
+}
+
+#[test]
+fn an_incident_that_is_shorter_than_a_pause_is_still_a_backlog() {
+    let rare = ["producers.shop.rate=300", "groups.billing.pauses={every='24h',time='30s'}"];
+    for incident in [
+        "events.out={at='1m',until='80s',set.groups.billing.consumers=0}",
+        "producers.shop.bursts={factor=10,at='1m',time='5s'}",
+    ] {
+        let drain = |set: &[&str]| {
+            run("recurring-pauses", &[set, &[incident]].concat()).metric("drain_time")
+        };
+        assert!(drain(&rare).unwrap() > 5.0);
+        assert_eq!(drain(&rare), drain(&[rare[0], "groups.billing.pauses=false"]));
+    }
+}
+
+#[test]
+fn what_else_happens_during_a_pause_is_a_backlog() {
+    // One consumer is in a pause or works one off for 43 s of every minute.
+    let long = ["producers.shop.rate=300", "groups.billing.pauses={every='1m',time='30s'}"];
+    assert!(with_seeds("recurring-pauses", &long).all(|it| it.outcome() == Outcome::KeepsUp));
+    for incident in [
+        "events.out={at='2m',until='130s',set.groups.billing.consumers=0}",
+        "producers.shop.bursts={factor=10,at='2m',time='10s'}",
+    ] {
+        let set = [&long[..], &[incident]].concat();
+        assert!(with_seeds("recurring-pauses", &set).all(|it| it.outcome() > Outcome::KeepsUp));
+    }
+    // This burst leaves twice what a pause does, and is worked off long before the next.
+    let burst = "producers.shop.bursts={factor=10,at='4m',time='10s'}";
+    let set = [long[0], "groups.billing.pauses={every='5m',time='30s'}", burst];
+    assert!(with_seeds("recurring-pauses", &set).all(|it| it.outcome() > Outcome::KeepsUp));
 }
 
 #[test]

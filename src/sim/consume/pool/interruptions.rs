@@ -7,6 +7,13 @@ use crate::sim::consume::GroupPartition;
 use crate::units::Nanos;
 
 impl Pool {
+    /// Forgets all its work. Returns the worker time that was counted as busy and will not be.
+    pub fn crash(&mut self, now: Nanos) -> u128 {
+        let unspent = self.busy_after(now);
+        *self = Self { back_offs: self.back_offs.cut_off(now), ..Self::default() };
+        unspent
+    }
+
     /// Takes over a partition's retry topic.
     pub fn inherit(&mut self, partition: &mut GroupPartition) {
         partition.retry_topic.drain(..).for_each(|retry| self.queue_retry(retry));

@@ -15,6 +15,7 @@ pub use self::job::Retry;
 use self::job::{Job, State};
 use self::timers::{Timer, Timers};
 use super::attempt_end::AttemptEnd;
+use super::back_offs::BackOffs;
 use super::batch::Batch;
 use super::failure::backoff;
 use super::handler::Handler;
@@ -48,6 +49,7 @@ pub struct Pool {
     /// No attempt starts before this time, while the cost per batch is paid.
     pub held_until: Nanos,
     backing_off: usize,
+    pub back_offs: BackOffs,
 }
 
 impl Pool {
@@ -297,7 +299,10 @@ impl Pool {
                     rules.config.pool.workers == 1 || matches!(job.exclusion, Exclusion::Lock(_));
                 job.state = State::BackingOff { with_worker };
                 self.backing_off += 1;
-                self.workers_taken -= u32::from(!with_worker);
+                match with_worker {
+                    true => self.back_offs.add(now, due),
+                    false => self.workers_taken -= 1,
+                }
                 self.timers.push(Timer { time: due, ticket });
                 return None;
             } else if !job.orphan {

@@ -1,0 +1,67 @@
+//! Records that only wait out a consumer's regular pause are no backlog.
+//!
+//! In a large group somebody is nearly always in a pause or just out of one. As backlogs, those waits
+//! would run together, and the last of them would decide the outcome.
+
+use super::selection::owner;
+use crate::model::{GroupId, Pauses, Scenario};
+use crate::observed::{Behind, GroupHistory, Observations, Peak};
+use crate::units::Nanos;
+
+/// The time from a pause's start by which it must be worked off. A consumer that is 95% busy takes
+/// twenty times its length.
+pub fn longest_wait(Pauses { every, time }: Pauses) -> Nanos {
+    every.min(20 * time)
+}
+
+pub fn forget_their_backlogs(scenario: &Scenario, observations: &mut Observations) {
+    let Observations { all, by_tenant, groups, group_partitions, times, .. } = observations;
+    let end = times.last().copied().unwrap_or(0);
+    for (id, history) in groups.iter().enumerate() {
+        let Some(pauses) = scenario.setup.groups[id].routine_pauses() else { continue };
+        let has_owners = scenario.setup.groups[id].delivery.has_owners();
+        let disturbances = disturbances(scenario, id, history);
+        for (index, partition) in group_partitions.iter().enumerate().filter(|it| it.1.group == id)
+        {
+            // The time by which lag should have peaked, if it follows a pause and nothing else.
+            let last_peak = |Behind { start, end: gone, .. }: Behind| {
+                let wait = scenario.setup_before(start).usual_queue(id).wait;
+                let readers = match owner(partition, start) {
+                    Some(owner) => &history.consumers[owner as usize..][..1],
+                    None if has_owners => &[],
+                    None => &history.consumers[..],
+                };
+                let halts = readers.iter().map(|reader| &reader.halts);
+                let begun =
+                    halts.filter_map(|all| all[..all.partition_point(|it| it.0 <= start)].last());
+                let from = begun.map(|halt| halt.0).max()?;
+                let next = disturbances.get(disturbances.partition_point(|&at| at + wait < from));
+                let gone_by = (from + longest_wait(pauses)).min(*next.unwrap_or(&Nanos::MAX));
+                // A partition may also wait while its consumer works off the others.
+                (gone.min(end) <= gone_by).then_some(from + 2 * pauses.time + wait)
+            };
+            for view in by_tenant.iter_mut().map(|it| &mut it.1).chain([&mut *all]) {
+                let mut highest = 0;
+                view.group_partitions[index].backlogs.retain(|&backlog| {
+                    let Peak { lag, at } = backlog.peak;
+                    let is_routine =
+                        last_peak(backlog).is_some_and(|last| at <= last || lag <= highest);
+                    highest = if is_routine { highest.max(lag) } else { highest };
+                    !is_routine
+                });
+            }
+        }
+    }
+}
+
+/// When anything else may have begun to hold the group up, in order.
+fn disturbances(scenario: &Scenario, id: GroupId, history: &GroupHistory) -> Vec<Nanos> {
+    let rebalances =
+        history.rebalances.iter().flat_map(|it| it.completed.into_iter().chain([it.started]));
+    let incidents = history.incidents.iter().map(|it| it.at);
+    let mut all = Vec::from_iter(
+        scenario.events_of(id).into_iter().map(|it| it.at).chain(rebalances).chain(incidents),
+    );
+    all.sort_unstable();
+    all
+}
