@@ -4,7 +4,7 @@
 //! would run together, and the last of them would decide the outcome.
 
 use super::selection::owner;
-use crate::model::{GroupId, Pauses, Scenario};
+use crate::model::{GroupId, Pauses, Scenario, jumps};
 use crate::observed::{Behind, GroupHistory, Observations, Peak};
 use crate::units::Nanos;
 
@@ -59,9 +59,14 @@ fn disturbances(scenario: &Scenario, id: GroupId, history: &GroupHistory) -> Vec
     let rebalances =
         history.rebalances.iter().flat_map(|it| it.completed.into_iter().chain([it.started]));
     let incidents = history.incidents.iter().map(|it| it.at);
-    let mut all = Vec::from_iter(
-        scenario.events_of(id).into_iter().map(|it| it.at).chain(rebalances).chain(incidents),
-    );
+    let events = scenario.events_of(id).into_iter().map(|it| it.at);
+    let topics = &scenario.setup.groups[id].topics;
+    let feeding = scenario.setup.producers.iter().filter(|it| topics.contains(&it.route.topic));
+    let mut all = Vec::from_iter(events.chain(rebalances).chain(incidents));
+    for producer in feeding {
+        let tenants = producer.rhythm.tenants.iter().map(|own| &own.steps[..]);
+        all.extend(tenants.chain([&producer.profile[..]]).flat_map(jumps));
+    }
     all.sort_unstable();
     all
 }

@@ -86,6 +86,14 @@ pub fn factor_at(steps: &[(Nanos, f64)], time: Nanos) -> f64 {
     begun.checked_sub(1).map_or(1.0, |step| steps[step].1)
 }
 
+/// The times at which a factor rises by more than a quarter in one step.
+pub fn jumps(steps: &[(Nanos, f64)]) -> impl Iterator<Item = Nanos> {
+    steps
+        .array_windows()
+        .filter(|[before, after]| after.1 > 1.25 * before.1)
+        .map(|[_, after]| after.0)
+}
+
 /// The parts of a varying rate, which tell what will recur and what will pass.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rhythm {

@@ -3,7 +3,7 @@
 use crate::explain::{self, Limit, LimitKind};
 use crate::metrics::pauses::longest_wait;
 use crate::metrics::{Backlog, Course, RunResult, Stall};
-use crate::model::{Action, Group, GroupId, OrderedBy, Producer, RetryVia, Step};
+use crate::model::{Action, Group, GroupId, OrderedBy, Producer, RetryVia, Step, jumps};
 use crate::observed::IncidentKind;
 use crate::units::{MILLISECOND, Nanos, SECOND, format};
 
@@ -91,11 +91,9 @@ impl RunResult {
         if let Some((tenant, at)) = self.surge(backlog, began.saturating_sub(lead)..began + 1) {
             return Some(format!("It begins when {tenant} sends more, {}.", when(at)));
         }
-        let steps = scenario.setup.producers.iter().flat_map(|producer| {
-            producer.profile.array_windows().map(move |[before, after]| (producer, before, after))
-        });
-        let mut jumps = steps.filter(|(_, before, after)| after.1 > 1.25 * before.1);
-        if let Some((producer, _, &(at, _))) = jumps.find(|(.., after)| lately.contains(&after.0)) {
+        let mut producers = scenario.setup.producers.iter();
+        let jump = |it: &Producer| jumps(&it.profile).find(|at| lately.contains(at));
+        if let Some((producer, at)) = producers.find_map(|it| Some((it, jump(it)?))) {
             return Some(format!(
                 "It begins when producer {} sends more, {}.",
                 producer.name,

@@ -88,10 +88,22 @@ fn what_else_happens_during_a_pause_is_a_backlog() {
         let set = [&long[..], &[incident]].concat();
         assert!(with_seeds("recurring-pauses", &set).all(|it| it.outcome() > Outcome::KeepsUp));
     }
-    // This burst leaves twice what a pause does, and is worked off long before the next.
+    // This burst is worked off long before the next pause.
     let burst = "producers.shop.bursts={factor=10,at='4m',time='10s'}";
     let set = [long[0], "groups.billing.pauses={every='5m',time='30s'}", burst];
     assert!(with_seeds("recurring-pauses", &set).all(|it| it.outcome() > Outcome::KeepsUp));
+}
+
+#[test]
+fn a_stall_that_outdoes_the_pause_before_it_is_a_backlog() {
+    let set =
+        ["duration=30m", "producers.shop.rate=100", "groups.billing.pauses={every='2m',time='6s'}"];
+    let stalls = ["groups.billing.stalls={chance='0.003%',time='25s'}"];
+    let set = [&set[..], &stalls].concat();
+    let stalled =
+        with_seeds("recurring-pauses", &set).filter(|it| it.metric("peak_lag").unwrap() > 2000.0);
+    let outcomes = Vec::from_iter(stalled.map(|it| it.outcome()));
+    assert!(outcomes.len() > 4 && outcomes.iter().all(|&it| it > Outcome::KeepsUp), "{outcomes:?}");
 }
 
 #[test]
