@@ -119,6 +119,8 @@ pub struct Cluster<'a> {
     /// A capacity's index, by its kind and its owner: a consumer, a station or nobody.
     indices: FxHashMap<(Bind, usize), usize>,
     sharer: Sharer,
+    /// For each consumer: the records in a byte of each of its partitions that has any, summed.
+    records_in_bytes: FxHashMap<usize, f64>,
     /// Each station's next retention check and its latest loss, kept to spare each step a buffer.
     checks: Vec<(f64, Lost)>,
 }
@@ -126,7 +128,18 @@ pub struct Cluster<'a> {
 impl<'a> Cluster<'a> {
     pub fn new(setup: &'a Setup, senders: &'a [Sender], stations: Vec<Station>, from: f64) -> Self {
         let course = |station: &Station| Course::starting(station.queue.records(), from);
+        let mut records_in_bytes = FxHashMap::default();
+        for station in stations.iter().filter(|it| it.mix.record_bytes > 0.0) {
+            if let Some((consumer, _)) = station.consumer {
+                *records_in_bytes.entry(consumer).or_default() += 1.0 / station.mix.record_bytes;
+            }
+        }
+        // A broker shares by bytes, and the claims of a cluster must all have one measure.
+        if stations.iter().any(|it| it.broker.is_some()) {
+            records_in_bytes.clear();
+        }
         let mut cluster = Cluster {
+            records_in_bytes,
             setup,
             senders,
             courses: stations.iter().map(course).collect(),
@@ -305,6 +318,8 @@ impl<'a> Cluster<'a> {
         if let Some(id) = group.downstream {
             let capacity = self.setup.downstreams[id].capacity;
             claim.uses[2] = (self.capacity(Bind::Downstream(id), 0, capacity), cost.attempts);
+            // Workers stand in line there, so a consumer gets a share for each of them.
+            claim.size *= self.records_in_bytes.get(&consumer).map_or(1.0, |sum| sum / workers);
         }
         if let Some((id, limit)) =
             broker.and_then(|id| Some((id, self.setup.brokers[id].fetch_limit?)))

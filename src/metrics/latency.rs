@@ -8,6 +8,10 @@ use super::window::Window;
 use super::{Absent, RunResult};
 use crate::model::{GroupId, Metric, Query};
 use crate::observed::Histogram;
+use crate::units::Nanos;
+
+/// Records that wait for a retry mark a figure that they could raise by this factor.
+const NOTABLE: f64 = 1.1;
 
 impl RunResult {
     /// A latency that more than `count` of the records so far have reached, in seconds. The scenario
@@ -66,21 +70,30 @@ impl Selection<'_> {
     fn figure(&self, metric: Metric, histogram: &Histogram) -> Reading {
         // A lost record is never handled, which is no less than any wait.
         let lost = self.total(|counts| &counts.lost);
-        let percentile = |share| {
-            let waiting =
-                if self.ends_with_usual_queue(histogram) { 0 } else { histogram.unfinished() };
-            let unknown = (waiting + lost) as f64 / (histogram.count() + lost).max(1) as f64;
+        let (is_usual, awaits_retry) = (self.ends_with_usual_queue(histogram), self.awaits_retry());
+        let share_of = |records: u64| records as f64 / (histogram.count() + lost).max(1) as f64;
+        let percentile = |share: f64| {
             let value = histogram.quantile(share);
+            let rises = |unknown: u64, factor: f64| {
+                let highest = share + share_of(unknown);
+                unknown > 0
+                    && (highest > 1.0 || histogram.quantile(highest) > value.map(|it| it * factor))
+            };
+            let all = histogram.unfinished() + lost;
             (
                 value,
-                unknown > 0.0
-                    && (share + unknown > 1.0 || histogram.quantile(share + unknown) != value),
+                rises(if is_usual { lost } else { all }, 1.0)
+                    || awaits_retry && rises(all, NOTABLE),
             )
         };
         let may_rise = || {
-            let is_usual =
-                || self.ends_with_usual_queue(histogram) && !self.holds_a_straggler(histogram);
-            lost > 0 || histogram.unfinished() > 0 && !is_usual()
+            lost > 0
+                || histogram.unfinished() > 0 && (!is_usual || self.holds_a_straggler(histogram))
+        };
+        let mean_may_rise = || {
+            let most = histogram.max().unwrap_or(0) as f64 * share_of(histogram.unfinished());
+            may_rise()
+                || awaits_retry && histogram.mean().is_some_and(|it| it + most > it * NOTABLE)
         };
         let (nanos, lower_bound) = match metric {
             Metric::LatencyP50 | Metric::StageLatencyP50 => percentile(0.50),
@@ -89,7 +102,7 @@ impl Selection<'_> {
             Metric::LatencyMax | Metric::StageLatencyMax => {
                 (histogram.max().map(|max| max as f64), may_rise())
             }
-            _ => (histogram.mean(), may_rise()),
+            _ => (histogram.mean(), mean_may_rise()),
         };
         Ok((nanos.ok_or(Absent::NoRecords)? / 1e9, lower_bound))
     }
@@ -106,15 +119,29 @@ impl Selection<'_> {
                 && to_the_end().courses().next().is_none()
     }
 
-    /// Whether a record that is still waiting has waited unusually long, and as long as any has.
-    fn holds_a_straggler(&self, histogram: &Histogram) -> bool {
-        let usual = |group_partition: usize| {
-            self.usual_queue(self.group_partition(group_partition).group).wait
+    /// The age of the oldest record that waits on each group partition as the run ends, with its group.
+    fn last_ages(&self) -> Vec<(Nanos, GroupId)> {
+        let age = |it: usize| {
+            (self.view.group_partitions[it].lag_age.last(), self.group_partition(it).group)
         };
-        self.over(Window::whole(self.window.times)).read_at_end().any(|group_partition| {
-            let age = self.view.group_partitions[group_partition].lag_age.last();
-            Some(age) >= histogram.max() && age > usual(group_partition)
-        })
+        self.over(Window::whole(self.window.times)).read_at_end().map(age).collect()
+    }
+
+    /// Whether a record that is still waiting has waited as long as any has, and that is unusually long.
+    fn holds_a_straggler(&self, histogram: &Histogram) -> bool {
+        let longest = histogram.max().unwrap_or(0);
+        self.last_ages()
+            .into_iter()
+            .any(|(age, id)| age >= longest && longest > self.usual_queue(id).wait)
+    }
+
+    /// Whether a record may be in a long back-off. Those are too few for a backlog, but are the tail.
+    fn awaits_retry(&self) -> bool {
+        let groups = &self.result.scenario.setup_before(self.result.end()).groups;
+        let is_late = |(age, id): (Nanos, GroupId)| {
+            groups[id].failures.is_some() && age > self.usual_queue(id).wait
+        };
+        groups.iter().any(|it| it.failures.is_some()) && self.last_ages().into_iter().any(is_late)
     }
 
     /// The histogram that the run kept for this very scope and window, if it did.

@@ -20,12 +20,13 @@ pub fn forget_their_backlogs(scenario: &Scenario, observations: &mut Observation
     for (id, history) in groups.iter().enumerate() {
         let Some(pauses) = scenario.setup.groups[id].routine_pauses() else { continue };
         let has_owners = scenario.setup.groups[id].delivery.has_owners();
+        let wait_at = |time| scenario.setup_before(time).usual_queue(id).wait;
         let disturbances = disturbances(scenario, id, history);
         for (index, partition) in group_partitions.iter().enumerate().filter(|it| it.1.group == id)
         {
             // The time by which lag should have peaked, if it follows a pause and nothing else.
             let last_peak = |Behind { start, end: gone, .. }: Behind| {
-                let wait = scenario.setup_before(start).usual_queue(id).wait;
+                let wait = wait_at(start);
                 let readers = match owner(partition, start) {
                     Some(owner) => &history.consumers[owner as usize..][..1],
                     None if has_owners => &[],
@@ -41,12 +42,18 @@ pub fn forget_their_backlogs(scenario: &Scenario, observations: &mut Observation
                 (gone.min(end) <= gone_by).then_some(from + 2 * pauses.time + wait)
             };
             for view in by_tenant.iter_mut().map(|it| &mut it.1).chain([&mut *all]) {
-                let mut highest = 0;
+                let (mut highest, mut other_until) = (0, 0);
                 view.group_partitions[index].backlogs.retain(|&backlog| {
                     let Peak { lag, at } = backlog.peak;
-                    let is_routine =
-                        last_peak(backlog).is_some_and(|last| at <= last || lag <= highest);
-                    highest = if is_routine { highest.max(lag) } else { highest };
+                    let is_routine = backlog.start >= other_until
+                        && last_peak(backlog).is_some_and(|last| at <= last || lag <= highest);
+                    match is_routine {
+                        true => highest = highest.max(lag),
+                        // Lag that hovers at the mark comes as several backlogs, of one cause.
+                        false => {
+                            other_until = backlog.end.saturating_add(2 * wait_at(backlog.start))
+                        }
+                    }
                     !is_routine
                 });
             }
@@ -65,7 +72,7 @@ fn disturbances(scenario: &Scenario, id: GroupId, history: &GroupHistory) -> Vec
     let mut all = Vec::from_iter(events.chain(rebalances).chain(incidents));
     for producer in feeding {
         let tenants = producer.rhythm.tenants.iter().map(|own| &own.steps[..]);
-        all.extend(tenants.chain([&producer.profile[..]]).flat_map(jumps));
+        all.extend(tenants.chain([&producer.profile[..]]).flat_map(jumps).map(|(at, _)| at));
     }
     all.sort_unstable();
     all

@@ -1,6 +1,6 @@
 //! Where ordinary queueing ends and a backlog begins.
 
-use super::{Failures, Group, GroupId, Pauses, Producer, Protocol, RetryVia, Setup};
+use super::{Commit, Failures, Group, GroupId, Pauses, Producer, Protocol, RetryVia, Setup};
 use crate::units::{Nanos, SECOND, seconds};
 
 /// So few records waiting for one consumer never count as a backlog.
@@ -45,6 +45,19 @@ impl Group {
 }
 
 impl Setup {
+    /// The longest interval at which the transactions that a group waits for are committed.
+    fn longest_transaction(&self, reader: GroupId) -> Nanos {
+        let awaited = self.emits().filter(|&(writer, emit)| {
+            self.groups[reader].topics.contains(&emit.route.topic)
+                && self.is_read_committed(writer, emit)
+        });
+        let interval = |(writer, _): (GroupId, _)| match self.groups[writer].commit {
+            Commit::Watermark { interval } => interval,
+            _ => 0,
+        };
+        awaited.map(interval).max().unwrap_or(0)
+    }
+
     /// What may wait on a partition of this group without being a backlog.
     pub fn usual_queue(&self, id: GroupId) -> UsualQueue {
         let group = &self.groups[id];
@@ -71,7 +84,10 @@ impl Setup {
         // A whole batch arrives at once.
         let queueing = queueing + self.longest_linger() as f64;
         let held = if group.fetch.waits_for_bytes() { group.fetch.max_wait } else { 0 };
-        let fetching = group.fetch.delivery_delay + 2 * group.round_trip() + held;
+        let fetching = group.fetch.delivery_delay
+            + 2 * group.round_trip()
+            + held
+            + self.longest_transaction(id);
         let wait = fetching + (queueing + polls + own).min(1e17) as Nanos;
 
         // By Little's law, a pool has no more records in hand than its input brings in their time.

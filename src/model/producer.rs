@@ -86,12 +86,11 @@ pub fn factor_at(steps: &[(Nanos, f64)], time: Nanos) -> f64 {
     begun.checked_sub(1).map_or(1.0, |step| steps[step].1)
 }
 
-/// The times at which a factor rises by more than a quarter in one step.
-pub fn jumps(steps: &[(Nanos, f64)]) -> impl Iterator<Item = Nanos> {
-    steps
-        .array_windows()
-        .filter(|[before, after]| after.1 > 1.25 * before.1)
-        .map(|[_, after]| after.0)
+/// The times at which a factor changes by more than a quarter in one step, and whether it rises.
+pub fn jumps(steps: &[(Nanos, f64)]) -> impl Iterator<Item = (Nanos, bool)> {
+    steps.array_windows().filter_map(|&[(_, before), (at, after)]| {
+        (before.max(after) > 1.25 * before.min(after)).then_some((at, after > before))
+    })
 }
 
 /// The parts of a varying rate, which tell what will recur and what will pass.

@@ -157,3 +157,37 @@ fn a_downstream_and_its_consumers_grow_together_where_both_are_too_small() {
     // At 70%, 400/s need 571/s of the one, and 3.8 of the others.
     assert_eq!(remedy(&plan, "db at 750/s; 4 consumers")["outcome"], "keeps_up");
 }
+
+#[test]
+fn a_downstream_grows_for_one_of_several_groups_in_trouble() {
+    let plan = plan(
+        r#"
+        duration = "1m"
+        topics.orders.partitions = 12
+        producers.shop.rate = 1200
+        downstreams.db.capacity = 1000
+        groups.audit = { consumers = 4, capacity = 200 }
+        groups.billing = { consumers = 3, capacity = 300, downstream = "db" }"#,
+    );
+    let both = "db at 2,000/s; 12 consumers at audit; 6 consumers at billing";
+    assert_eq!(remedy(&plan, both)["outcome"], "keeps_up");
+}
+
+#[test]
+fn every_producer_of_a_hot_key_gets_the_remedy() {
+    let plan = plan(
+        r#"
+        duration = "2m"
+        topics.orders.partitions = 6
+        producers.web = { rate = 300, key = "tenant_id", tenants.shares.acme = "30%" }
+        producers.app = { rate = 300, key = "tenant_id", tenants.shares.acme = "30%" }
+        groups.billing = { consumers = 6, capacity = 150 }"#,
+    );
+    // Spread evenly, 600/s keep six consumers 67% busy.
+    assert_eq!(remedy(&plan, "Key by order")["outcome"], "keeps_up");
+    for kind in ["salts for acme, by order", "for acme, the rest dropped"] {
+        let mut all = plan["remedies"].as_array().unwrap().iter();
+        let found = all.find(|it| it["name"].as_str().unwrap().ends_with(kind));
+        assert_eq!(found.unwrap()["works"], true, "{kind}");
+    }
+}

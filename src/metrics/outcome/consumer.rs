@@ -161,7 +161,7 @@ impl<'a> Consumer<'a> {
     }
 
     fn with_backlog(&self) -> Course {
-        if !self.falls() && self.may_be_its_turn() {
+        if !self.falls() && self.may_be_its_turn() || self.clears_in_each_repeat() {
             return Course::Draining(None);
         }
         if let Some(slope) = self.growth() {
@@ -200,6 +200,14 @@ impl<'a> Consumer<'a> {
             && all.total(|it| &it.lost) == 0
             && backlogs
                 .any(|it| (since..end).contains(&it.end) && 2 * (it.end - it.start) >= present)
+    }
+
+    /// Whether a trace is played again and again, and the like of this backlog went in its last round.
+    fn clears_in_each_repeat(&self) -> bool {
+        let (end, producers) = (self.own.window.to(), &self.own.result.scenario.setup.producers);
+        let repeated = producers.iter().filter_map(|it| it.trace().filter(|trace| trace.repeats));
+        let round = repeated.map(|trace| trace.length()).max();
+        round.is_some_and(|round| round <= end && self.has_cleared_the_like(&self.own, end - round))
     }
 
     /// The slope, if lag grows beyond chance and for a reason that will last.
@@ -323,7 +331,7 @@ impl<'a> Consumer<'a> {
             Workers::WaitIfUneven => group.handler.service == Service::Fixed,
         };
         group.mechanisms().consequences().all(|it| is_free(it.workers))
-            && !(group.pauses.is_some() && self.group.is_coupled())
+            && (group.pauses.is_none() || !self.group.is_coupled())
             && !self.group.churns()
             && !self.fills_too_long_a_poll()
     }

@@ -92,8 +92,9 @@ impl RunResult {
             return Some(format!("It begins when {tenant} sends more, {}.", when(at)));
         }
         let mut producers = scenario.setup.producers.iter();
-        let jump = |it: &Producer| jumps(&it.profile).find(|at| lately.contains(at));
-        if let Some((producer, at)) = producers.find_map(|it| Some((it, jump(it)?))) {
+        let jump =
+            |it: &Producer| jumps(&it.profile).find(|(at, rises)| *rises && lately.contains(at));
+        if let Some((producer, at)) = producers.find_map(|it| Some((it, jump(it)?.0))) {
             return Some(format!(
                 "It begins when producer {} sends more, {}.",
                 producer.name,

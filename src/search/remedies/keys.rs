@@ -1,5 +1,7 @@
 //! Remedies for a hot key: another key, a salt or a quota.
 
+use std::iter::repeat;
+
 use super::catalogue::{Recipe, Rung, quoted, recipe, two_digits};
 use super::columns::candidates;
 use super::patient::Patient;
@@ -44,21 +46,12 @@ impl Patient<'_> {
         // The key of a compacted topic decides what the topic keeps.
         let route = self.route().filter(|_| self.topic.compaction.is_none() && !was_set);
         let Some((route, table)) = route else { return Vec::new() };
-        let path = |key| [&table[..], &[key]].concat();
-        let mut rekey = vec![Setting::new(&path("key"), key)];
-        for (key, is_on) in [("salt", route.salt.is_some()), ("reserve", !route.reserve.is_empty())]
-        {
-            rekey.extend(is_on.then(|| Setting::new(&path(key), false)));
-        }
-        // These make a producer ignore any key.
-        let resolved = &self.scenario.input.resolved[table[0]];
-        let config = table[1..].iter().try_fold(resolved, |all, key| all.get(key));
-        for name in ["partitioner.ignore.keys", "partitioner.class"] {
-            let is_set = config.and_then(|it| it.get("config")?.get(name)).is_some();
-            rekey.extend(
-                is_set.then(|| Setting::new(&[&table[..], &["config", name]].concat(), "null")),
-            );
-        }
+        let others = self.producers().into_iter().skip(1).filter(|_| self.emitter.is_none());
+        let routes = [(route, table)]
+            .into_iter()
+            .chain(others.map(|it| (&it.route, vec!["producers", &it.name])));
+        let rekey =
+            Vec::from_iter(routes.flat_map(|(route, table)| self.new_key(key, route, &table)));
         let wider = self
             .counts_above(self.group.consumers.min(self.topic.partitions))
             .into_iter()
@@ -76,6 +69,38 @@ impl Patient<'_> {
             .collect()
     }
 
+    /// The settings that give `key` to the route in this `table`.
+    fn new_key(&self, key: &str, route: &Route, table: &[&str]) -> Vec<Setting> {
+        let path = |keys: &[&'static str]| [table, keys].concat();
+        let mut settings = vec![Setting::new(&path(&["key"]), key)];
+        for (key, is_on) in [("salt", route.salt.is_some()), ("reserve", !route.reserve.is_empty())]
+        {
+            settings.extend(is_on.then(|| Setting::new(&path(&[key]), false)));
+        }
+        // These make a producer ignore any key.
+        let section = &self.scenario.input.resolved[table[0]];
+        let own = table[1..].iter().try_fold(section, |all, key| all.get(key));
+        for name in ["partitioner.ignore.keys", "partitioner.class"] {
+            let is_set = own.and_then(|it| it.get("config")?.get(name)).is_some();
+            settings.extend(is_set.then(|| Setting::new(&path(&["config", name]), "null")));
+        }
+        settings
+    }
+
+    /// The producers that send for a tenant, each with its share of that tenant's records.
+    fn senders_of(&self, tenant: &str) -> Vec<(&Producer, f64)> {
+        let rate = |it: &Producer| {
+            let own = it.tenants.named.iter().find(|named| named.name == tenant);
+            own.map_or(0.0, |own| own.share * it.rate)
+        };
+        let all = self.producers();
+        if rate(all[0]) == 0.0 {
+            return vec![(all[0], 1.0)];
+        }
+        let total: f64 = all.iter().map(|it| rate(it)).sum();
+        all.into_iter().map(|it| (it, rate(it) / total)).filter(|it| it.1 > 0.0).collect()
+    }
+
     /// The hot tenant, with the rate of its heaviest key, if it has one on the busiest partition.
     pub fn hot_key(&self) -> Option<(&Producer, &str, f64)> {
         let (producer, tenant) = self.producer.zip(self.tenant.as_deref())?;
@@ -84,11 +109,8 @@ impl Patient<'_> {
     }
 
     pub fn salt(&self, by: &str, how: &str) -> Vec<Rung> {
-        let Some((producer, tenant, _)) = self.hot_key() else { return Vec::new() };
-        let mut rules = Vec::new();
-        if !producer.route.reserve.is_empty() {
-            rules.push(Setting::new(&["producers", &producer.name, "reserve"], false));
-        }
+        let Some((_, tenant, _)) = self.hot_key() else { return Vec::new() };
+        let senders = self.senders_of(tenant);
         let rung = |buckets: u32| {
             // Which key is hot next is not known in advance.
             let (only, tenant) = match self.in_turns.len() {
@@ -96,24 +118,30 @@ impl Patient<'_> {
                 _ => (String::new(), "every key"),
             };
             let salt = format!("{{buckets={buckets},by={}{only}}}", quoted(by));
-            let salt = Setting::new(&["producers", &producer.name, "salt"], salt);
+            let of_producer = |&(producer, _): &(&Producer, f64)| {
+                let set =
+                    |key, value: &str| Setting::new(&["producers", &producer.name, key], value);
+                let reserves = !producer.route.reserve.is_empty();
+                [Some(set("salt", &salt)), reserves.then(|| set("reserve", "false"))]
+            };
             Rung {
                 label: format!("{buckets} salts for {tenant}, {how}"),
-                settings: [vec![salt], rules.clone()].concat(),
+                settings: senders.iter().flat_map(of_producer).flatten().collect(),
             }
         };
         SALT_BUCKETS.map(rung).into()
     }
 
     pub fn quota(&self, excess: &str, fate: &str) -> Vec<Rung> {
-        let Some((producer, tenant, sent)) = self.hot_key() else { return Vec::new() };
+        let Some((_, tenant, sent)) = self.hot_key() else { return Vec::new() };
         let capacity = f64::from(self.group.pool.workers) * 1e9 / self.group.handler.mean_ns;
         let others = self.load.as_ref().map_or(0.0, |load| load.records_per_s) - sent;
         let cost = explain::tenant_cost(self.group, Some(tenant));
         let room = (capacity * self.scenario.target_utilisation - others) / cost;
         let rung = |share: f64| {
             let limit = two_digits(room * share);
-            let quota = |(index, tenant): (usize, &str)| {
+            let quota = |(index, (tenant, (producer, part))): (usize, (&str, (&Producer, f64)))| {
+                let limit = if part < 1.0 { two_digits(limit * part) } else { limit };
                 let throttle = format!(
                     "{{producer={},tenant={},limit={limit},excess={}}}",
                     quoted(&producer.name),
@@ -133,7 +161,10 @@ impl Patient<'_> {
             };
             Rung {
                 label: format!("Quota of {} for {whom}, the rest {fate}", format::rate(limit)),
-                settings: tenants.into_iter().enumerate().map(quota).collect(),
+                settings: (tenants.into_iter().flat_map(|it| repeat(it).zip(self.senders_of(it))))
+                    .enumerate()
+                    .map(quota)
+                    .collect(),
             }
         };
         [1.0, 0.5, 0.25, 0.1].into_iter().filter(|_| room > 0.0 && room < sent).map(rung).collect()

@@ -100,6 +100,17 @@ impl<'a> Patient<'a> {
         emitted.or(self.producer.map(|it| (&it.route, vec!["producers", &it.name])))
     }
 
+    /// All that write to the topic from the start with the key of `producer`, which comes first.
+    pub fn producers(&self) -> Vec<&Producer> {
+        let Some(first) = self.producer else { return Vec::new() };
+        let is_alike = |it: &&Producer| {
+            it.name != first.name
+                && (it.route.topic, &it.route.key) == (first.route.topic, &first.route.key)
+                && it.trace().or(first.trace()).is_none()
+        };
+        [first].into_iter().chain(self.scenario.setup.producers.iter().filter(is_alike)).collect()
+    }
+
     pub fn of_group(&self, key: &str, value: impl ToString) -> Setting {
         Setting::new(&["groups", &self.group.name, key], value)
     }

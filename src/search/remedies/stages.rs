@@ -18,7 +18,7 @@ pub fn recipes(
     troubled: &[GroupId],
 ) -> Result<Vec<Recipe>, String> {
     let mut recipes = for_groups(scenario, explanation, troubled)?;
-    recipes.extend(beside_shared_limit(scenario, explanation)?);
+    recipes.extend(beside_shared_limit(scenario, explanation, troubled)?);
     Ok(recipes)
 }
 
@@ -26,12 +26,18 @@ pub fn recipes(
 fn beside_shared_limit(
     scenario: &Scenario,
     explanation: &Explanation,
+    troubled: &[GroupId],
 ) -> Result<Vec<Recipe>, String> {
     if explanation.shared_load <= 1.0 {
         return Ok(Vec::new());
     }
-    let all = catalogue::recipes(scenario, &Trouble::by_arithmetic(scenario, explanation, None))?;
-    let shared = all.iter().filter(|it| it.is_of_shared_limit);
+    let of_group =
+        |id| catalogue::recipes(scenario, &Trouble::by_arithmetic(scenario, explanation, Some(id)));
+    let all = (0..scenario.setup.groups.len()).map(of_group).collect::<Result<Vec<_>, _>>()?;
+    let mut seen = IndexSet::new();
+    let shared = all.iter().flatten().filter(|it| {
+        it.is_of_shared_limit && it.rungs.first().is_some_and(|rung| seen.insert(&rung.label))
+    });
     let mut sizes = shared.flat_map(|recipe| recipe.rungs.iter().map(move |rung| (recipe, rung)));
     let enough = sizes.find_map(|(recipe, rung)| {
         let relieved = varied(scenario, &rung.settings).ok()?;
@@ -43,10 +49,18 @@ fn beside_shared_limit(
     else {
         return Ok(Vec::new());
     };
-    let own = for_groups(&relieved, &then, &[])?.into_iter().skip(1);
+    // A group whose trouble the arithmetic can see may have been cured.
+    let loads = stage_loads(&relieved);
+    let troubled = Vec::from_iter(troubled.iter().copied().filter(|&id| loads[id].is_none()));
+    let own = for_groups(&relieved, &then, &troubled)?.into_iter().skip(1);
     let own =
         own.filter(|it| !(it.rungs.is_empty() || it.is_of_shared_limit || it.changes_delivery));
-    Ok(own.map(|own| together(&[&shared, &own], usize::MAX)).collect())
+    // All of them need the larger limit, so only the rest of each tells them apart.
+    let both = |own: Recipe| Recipe {
+        is_wishful: own.is_wishful,
+        ..together(&[&shared, &own], usize::MAX)
+    };
+    Ok(own.map(both).collect())
 }
 
 fn is_short(scenario: &Scenario, load: Option<f64>) -> bool {

@@ -60,7 +60,7 @@ impl Group {
 
     /// Tells consumers of their pauses in the block that ends at `until`, whose records are in the
     /// logs. One that is frozen finishes nothing, so its stall is known before it thaws.
-    pub fn begin_pauses(&mut self, until: Nanos, cluster: &Cluster) {
+    pub fn begin_pauses(&mut self, until: Nanos, cluster: &mut Cluster) {
         for (at, task) in self.take_tasks_before(until) {
             FastPath::PauseWithinBlock.note_taken();
             match task {
@@ -79,7 +79,7 @@ impl Group {
     }
 
     /// Notes the stalls of the pauses that began and ended in that block.
-    pub fn end_pauses(&mut self, until: Nanos, cluster: &Cluster) {
+    pub fn end_pauses(&mut self, until: Nanos, cluster: &mut Cluster) {
         for (at, task) in self.take_tasks_before(until) {
             let Task::Thaw(consumer) = task else { unreachable!("nobody pauses twice") };
             let firsts = std::mem::take(&mut self.consumers.process(consumer).consumer.paused_at);

@@ -254,3 +254,68 @@ fn one_consumers_latency_is_known_although_another_is_behind() {
         assert_eq!(Vec::from_iter(result.checks.iter().map(|it| it.passed)), [true, true, false]);
     }
 }
+
+#[test]
+fn a_group_with_many_workers_keeps_its_share_of_a_full_downstream() {
+    // Eight workers get up to 112/s each, which is enough for the six that need 100/s.
+    let result = run_text(
+        r#"
+        duration = "2m"
+        topics = { a.partitions = 6, b.partitions = 6 }
+        producers = { a = { rate = 600, topic = "a" }, b = { rate = 600, topic = "b" } }
+        downstreams.db.capacity = 900
+        groups.many = { topics = "a", consumers = 6, capacity = 400, downstream = "db" }
+        groups.few = { topics = "b", consumers = 2, capacity = 200, downstream = "db" }"#,
+    );
+    assert_says(&words(&result), "many (keeps up)");
+    assert_says(&words(&result), "more consumers or workers cannot raise that");
+    let backlog = skewsim::explain::explain(&result.scenario).unwrap().backlog.unwrap();
+    assert_eq!(backlog.group, "few");
+    assert_near(backlog.final_lag, 300.0 * 120.0, 1.0);
+}
+
+#[test]
+fn records_in_a_long_back_off_let_no_latency_pass() {
+    // More than one record in a hundred waits for two minutes, and most of those are still waiting.
+    let result = run_text(
+        r#"
+        duration = "3m"
+        topics.orders.partitions = 1
+        producers.shop.rate = 200
+        checks.p50 = { metric = "latency_p50", max = "1s" }
+        checks.p99 = { metric = "latency_p99", max = "100s" }
+        checks.mean = { metric = "latency_mean", max = "1.6s" }
+        [groups.billing]
+        consumers = 1
+        handler_time = "1ms"
+        failures = { rate = "1.5%", via = "topic", backoff = "2m", retries = 1 }"#,
+    );
+    assert_eq!(Vec::from_iter(result.checks.iter().map(|it| it.passed)), [true, false, false]);
+}
+
+const CHAIN: &str = r#"
+    topics = { a.partitions = 2, b.partitions = 2 }
+    producers.shop = { topic = "a", rate = 200 }
+    groups.second = { topics = "b", consumers = 2, capacity = 200, config.isolation.level = "read_committed" }
+    checks.own = { metric = "stage_latency_max", group = "second", max = "30s" }"#;
+
+#[test]
+fn a_stage_is_not_blamed_for_the_waiting_before_it() {
+    for seed in 1..=5 {
+        let first =
+            "groups.first = { topics = 'a', consumers = 2, capacity = 80, emit.topic = 'b' }";
+        let result = run_text(&format!("seed = {seed}\nduration = '1m'\n{first}{CHAIN}"));
+        assert!(result.passed());
+        assert!(!chart_title(&result, "lag-age").contains("second) wait"));
+    }
+}
+
+#[test]
+fn a_reader_that_waits_for_each_commit_keeps_up_wherever_the_run_ends() {
+    let first = "groups.first = { topics = 'a', consumers = 2, capacity = 400, emit.topic = 'b', \
+                 sink = 'transactional', commit_interval = '10s' }";
+    for seconds in [122, 125, 128] {
+        let result = run_text(&format!("duration = '{seconds}s'\n{first}{CHAIN}"));
+        assert_eq!(result.outcome(), Outcome::KeepsUp, "{}", words(&result));
+    }
+}

@@ -95,6 +95,16 @@ fn what_else_happens_during_a_pause_is_a_backlog() {
 }
 
 #[test]
+fn a_burst_shows_whole_wherever_a_pause_falls_in_it() {
+    for at in 200..260 {
+        let burst = format!("producers.shop.bursts={{factor=5,at='{at}s',time='8s'}}");
+        let result = run("recurring-pauses", &["duration=6m", "producers.shop.rate=500", &burst]);
+        let told = result.worst_backlog().unwrap().peak.lag as f64;
+        assert_eq!(Ok(told), result.metric("peak_lag"), "{}", words(&result));
+    }
+}
+
+#[test]
 fn a_stall_that_outdoes_the_pause_before_it_is_a_backlog() {
     let set =
         ["duration=30m", "producers.shop.rate=100", "groups.billing.pauses={every='2m',time='6s'}"];

@@ -68,7 +68,7 @@ fn consumers_that_share_a_full_downstream_have_one_backlog() {
     let explanation = hot(&[
         "producers.shop.key=order_id",
         "producers.shop.reserve=false",
-        "groups.billing.consumers=3",
+        "groups.billing.consumers=2",
         "groups.billing.capacity=1000",
         "downstreams.db={capacity=600}",
         "groups.billing.downstream=db",

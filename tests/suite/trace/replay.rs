@@ -6,6 +6,7 @@ use skewsim::model::Which;
 use skewsim::{Metric, Overrides, Query, RunResult, scenario};
 
 use super::{PARTITIONS, Row, partition, rows, sandbox};
+use crate::sandbox::Sandbox;
 
 const HANDLER_MICROS: u64 = 10_000;
 
@@ -156,4 +157,19 @@ fn a_record_that_is_held_to_the_end_waits_for_its_own_partition() {
         let (found, expected) = (result.measure(&query).get(), 120.0 - first.micros as f64 / 1e6);
         assert!(found.is_some_and(|it| (it / expected - 1.0).abs() < 0.01), "{number}: {found:?}");
     }
+}
+
+#[test]
+fn a_backlog_that_every_repeat_clears_is_draining() {
+    // Each minute has 5 rows a second, and from 20 to 30 s another 20, for a worker of 15.
+    let times = (0..300).map(|it| it * 200).chain((0..200).map(|it| 20_000 + it * 50));
+    let rows = String::from_iter(times.map(|ms| format!("{},k\n", f64::from(ms) / 1000.0)));
+    let scenario = r#"
+        duration = "10m 29s"
+        topics.orders.partitions = 1
+        producers.real.trace = { file = "rows.csv", repeat = true, time_unit = "s" }
+        groups.billing = { consumers = 1, capacity = 15 }"#;
+    let files = [("it.toml", scenario), ("rows.csv", &format!("time,key\n{rows}"))];
+    let result = Sandbox::with(&files).run("run it.toml --json").json();
+    assert_eq!(result["verdict"]["outcome"], "draining");
 }

@@ -227,11 +227,15 @@ pub fn age(run: &Run) -> Option<Chart> {
     if age(group_partition, sample) < if run.backlog.is_some() { 1.0 } else { 5.0 } {
         return None;
     }
-    let title = format!(
-        "Records on {} wait for up to {}",
-        result.group_partition_name(group_partition),
-        format::duration(age(group_partition, sample))
-    );
+    let place = result.group_partition_name(group_partition);
+    let longest = format::duration(age(group_partition, sample));
+    // In a chain, a record may have done its waiting at an earlier stage.
+    let title = match result.scenario.setup.chain.depths
+        [result.observations.group_partitions[group_partition].group]
+    {
+        0 => format!("Records on {place} wait for up to {longest}"),
+        _ => format!("Records that wait on {place} are up to {longest} old"),
+    };
     let named = [group_partition]
         .into_iter()
         .filter(|group_partition| !run.named.contains(group_partition));
