@@ -137,7 +137,7 @@ impl Omission {
                 format::duration(seconds)
             ),
             Self::FullPool => "A full pool: records that wait for their turn can hold up the consumer's other partitions.".into(),
-            Self::SharedLimit => "Who gets what of a full downstream or broker: workers are taken to share a downstream equally, and partitions a broker.".into(),
+            Self::SharedLimit => "Who gets what of a full downstream or broker: workers are taken to share it equally, or partitions where a broker has a limit.".into(),
             Self::SegmentEnds => "Where segments and fetches end: that can move a loss, and the lag that it leaves, by a tenth.".into(),
             Self::SmallFetches => "Small fetches: each is taken to bring records of all of a consumer's partitions, so one with a backlog on only some waits more.".into(),
             Self::FastSwings { seconds } => {

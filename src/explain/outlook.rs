@@ -5,6 +5,7 @@ use super::ceiling::SURE_EXCESS;
 use super::doubts::{Doubt, doubts};
 use super::fluid::{Fluid, Stage};
 use super::holder::{Holder, holders, undivided_stages};
+use super::limit::{Limit, LimitKind};
 use super::loss::{self, Loss, Lucks};
 use super::stops::stops;
 use super::working::highest;
@@ -119,7 +120,13 @@ impl Outlook {
         let Paper { outcome, largest, left } = Paper::new(fluid, self.group);
         let told = if outcome >= Outcome::FallingBehind { left } else { largest };
         let limit = told.and_then(|holder| Backlog::new(fluid, &holder, 0, outcome).limit);
-        backlog.limit = limit.or(backlog.limit.take());
+        let at_most = |Limit { kind, text }| match kind {
+            LimitKind::Consumer => {
+                Limit { kind, text: format!("at the autoscaler's maximum, {text}") }
+            }
+            _ => Limit { kind, text },
+        };
+        backlog.limit = limit.map(at_most).or(backlog.limit.take());
     }
 
     /// Only a lasting overload is certain, or much room to spare where nothing ever goes wrong.

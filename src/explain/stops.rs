@@ -1,7 +1,7 @@
 //! Short stops of a consumer, which the fluid spreads over time or leaves out.
 
 use super::cost;
-use super::fluid::{Fluid, Stage};
+use super::fluid::{Fluid, GroupPartitionFlow, Stage};
 use super::holder::{Holder, holders};
 use crate::model::*;
 use crate::units::{Nanos, seconds};
@@ -17,7 +17,7 @@ pub struct Stop {
     pub records: f64,
     /// When the last one is over, if the scenario says so.
     pub over_at_s: Option<f64>,
-    /// Routine pauses make no backlog.
+    /// Routine pauses that are soon worked off make no backlog.
     pub is_routine: bool,
 }
 
@@ -60,14 +60,18 @@ pub fn stops(scenario: &Scenario, fluid: &Fluid, id: GroupId) -> Vec<Stop> {
         }
     }
 
-    let of_stage = |stage: &Stage| {
-        let input =
-            |holder: Holder| holder.sum(stage, |group_partition| group_partition.peak_input);
-        holders(fluid, stage, id).into_iter().map(input).fold(0.0, f64::max)
+    let most = |figure: fn(&GroupPartitionFlow) -> f64| {
+        let of_stage = |stage: &Stage| {
+            let own = |holder: Holder| holder.sum(stage, figure);
+            holders(fluid, stage, id).into_iter().map(own).fold(0.0, f64::max)
+        };
+        fluid.run().iter().map(of_stage).fold(0.0, f64::max)
     };
-    let input = fluid.run().iter().map(of_stage).fold(0.0, f64::max);
+    let input = most(|it| it.peak_input);
+    let spare = 1.0 - most(|it| it.peak_input * it.record_s) / f64::from(cost::workers(group));
+    let is_soon_over = |it: Pauses| seconds(it.time) <= spare * seconds(it.longest_wait());
     let stop = |name, seconds: f64, over_at_s| {
-        let is_routine = name == PAUSES && group.routine_pauses().is_some();
+        let is_routine = name == PAUSES && group.routine_pauses().is_some_and(is_soon_over);
         Stop { name, seconds, records: input * seconds, over_at_s, is_routine }
     };
     let mut stops: Vec<Stop> = Vec::new();

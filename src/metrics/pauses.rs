@@ -4,15 +4,9 @@
 //! would run together, and the last of them would decide the outcome.
 
 use super::selection::owner;
-use crate::model::{GroupId, Pauses, Scenario, jumps};
+use crate::model::{GroupId, Scenario, jumps};
 use crate::observed::{Behind, GroupHistory, Observations, Peak};
 use crate::units::Nanos;
-
-/// The time from a pause's start by which it must be worked off. A consumer that is 95% busy takes
-/// twenty times its length.
-pub fn longest_wait(Pauses { every, time }: Pauses) -> Nanos {
-    every.min(20 * time)
-}
 
 pub fn forget_their_backlogs(scenario: &Scenario, observations: &mut Observations) {
     let Observations { all, by_tenant, groups, group_partitions, times, .. } = observations;
@@ -37,7 +31,7 @@ pub fn forget_their_backlogs(scenario: &Scenario, observations: &mut Observation
                     halts.filter_map(|all| all[..all.partition_point(|it| it.0 <= start)].last());
                 let from = begun.map(|halt| halt.0).max()?;
                 let next = disturbances.get(disturbances.partition_point(|&at| at + wait < from));
-                let gone_by = (from + longest_wait(pauses)).min(*next.unwrap_or(&Nanos::MAX));
+                let gone_by = (from + pauses.longest_wait()).min(*next.unwrap_or(&Nanos::MAX));
                 // A partition may also wait while its consumer works off the others.
                 (gone.min(end) <= gone_by).then_some(from + 2 * pauses.time + wait)
             };

@@ -32,6 +32,14 @@ impl UsualQueue {
     }
 }
 
+impl Pauses {
+    /// The time from a pause's start by which it must be worked off to be no backlog. A consumer
+    /// that is 95% busy takes twenty times its length.
+    pub fn longest_wait(self) -> Nanos {
+        self.every.min(20 * self.time)
+    }
+}
+
 impl Group {
     /// Its regular pauses, unless one can cost a consumer its session.
     pub fn routine_pauses(&self) -> Option<Pauses> {

@@ -191,3 +191,29 @@ fn every_producer_of_a_hot_key_gets_the_remedy() {
         assert_eq!(found.unwrap()["works"], true, "{kind}");
     }
 }
+
+const TWO_TOPICS: &str = r#"
+    duration = "1m"
+    topics = { a.partitions = 4, b.partitions = 4 }
+    producers.a = { topic = "a", rate = 300, key = "tenant_id", tenants.shares.acme = "60%" }
+    producers.b = { topic = "b", rate = 300, key = "tenant_id", tenants.shares.beta = "60%" }"#;
+
+#[test]
+fn each_group_gets_the_quota_that_its_row_names() {
+    let groups = "groups.a = { topics = 'a', consumers = 4, capacity = 150 }\n\
+                  groups.b = { topics = 'b', consumers = 4, capacity = 150 }";
+    let plan = plan(&format!("{TWO_TOPICS}\n{groups}"));
+    // The other tenants bring a partition 30/s, of the 105/s that are 70%.
+    let both = "Quota of 75/s for acme, the rest dropped at a; Quota of 75/s for beta, the rest dropped at b";
+    assert_eq!(remedy(&plan, both)["outcome"], "keeps_up");
+}
+
+#[test]
+fn two_downstreams_grow_together() {
+    let groups = "downstreams = { x.capacity = 100, y.capacity = 250 }\n\
+                  groups.a = { topics = 'a', consumers = 4, capacity = 1000, downstream = 'x' }\n\
+                  groups.b = { topics = 'b', consumers = 4, capacity = 1000, downstream = 'y' }";
+    // At 70% each must take 429/s.
+    let plan = plan(&format!("{TWO_TOPICS}\n{groups}"));
+    assert_eq!(remedy(&plan, "x at 600/s; y at 500/s")["outcome"], "keeps_up");
+}

@@ -145,8 +145,11 @@ impl<'a> Consumer<'a> {
 
     /// A slight overload takes a while to become a backlog, and so does a slow handler's.
     fn without_backlog(&self, closing: usize) -> Option<Course> {
-        if let Some(slope) = self.growth().filter(|_| self.lag > NO_BACKLOG && !self.surely_fits())
-        {
+        // A pause that is being waited out can lift the last sample alone, the more so at a crest.
+        let pause = self.group.group.routine_pauses().map_or(0, |pauses| 2 * pauses.time);
+        let paused = self.trend.as_ref().map_or(0.0, |trend| trend.output * seconds(pause));
+        let is_notable = self.lag as f64 > NO_BACKLOG as f64 + paused;
+        if let Some(slope) = self.growth().filter(|_| is_notable && !self.surely_fits()) {
             return Some(Course::FallingBehind(slope));
         }
         let all = &self.group.all;

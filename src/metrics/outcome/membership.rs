@@ -101,10 +101,7 @@ impl<'a> Membership<'a> {
 
     /// Whether partitions keep changing hands, so that only the group as a whole has a trend.
     pub fn churns(&self) -> bool {
-        let timeout = self.group.membership.session_timeout;
-        self.random_crashes().is_some()
-            || self.is_looping()
-            || self.group.pauses.is_some_and(|pauses| pauses.time >= timeout)
+        self.random_crashes().is_some() || self.is_looping() || self.group.pauses_can_evict()
     }
 
     /// Consumers that share a downstream or a broker gain what one of them no longer needs.

@@ -1,7 +1,6 @@
 //! Why a backlog built up, and what ended it or would.
 
 use crate::explain::{self, Limit, LimitKind};
-use crate::metrics::pauses::longest_wait;
 use crate::metrics::{Backlog, Course, RunResult, Stall};
 use crate::model::{Action, Group, GroupId, OrderedBy, Producer, RetryVia, Step, jumps};
 use crate::observed::IncidentKind;
@@ -30,7 +29,7 @@ impl RunResult {
         let is_beyond_scaling =
             limit.as_ref().is_some_and(|(it, _)| it.kind != LimitKind::Consumer)
                 && !backlog.course.outcome().is_clear();
-        let is_scaled = self.scenario.setup.groups[group].autoscaler.is_some();
+        let is_scaled = self.has_scaled(group);
         match (self.autoscaler(backlog, group).filter(|_| !is_beyond_scaling), limit) {
             (Some(autoscaler), _) => words.push(autoscaler),
             (None, Some((limit, time))) => words.extend(self.limit_in_words(backlog, &limit, time)),
@@ -67,7 +66,7 @@ impl RunResult {
         let lately = began.saturating_sub(lead)..=began;
         let is_recent = |step: &&Step| step.at > 0 && lately.contains(&step.at);
         // An event can find a regular pause under way, with which the backlog then seems to begin.
-        let pause = scenario.setup.groups[group].routine_pauses().map_or(0, longest_wait);
+        let pause = scenario.setup.groups[group].routine_pauses().map_or(0, |it| it.longest_wait());
         let follows_pause =
             |step: &&Step| (began..backlog.peak.at.min(began + pause)).contains(&step.at);
         let events = scenario.events_of(group).into_iter();
@@ -125,7 +124,7 @@ impl RunResult {
         rises.filter(|(_, at)| span.contains(at)).max_by_key(|&(_, at)| at)
     }
 
-    /// What arithmetic finds to be too slow, even with all the pods that an autoscaler may start. The
+    /// What arithmetic finds to be too slow, at its largest if the group has been scaled. The
     /// engine keeps no counts by key, tenant or broker.
     pub(crate) fn limit(&self, backlog: &Backlog) -> Option<(Limit, Nanos)> {
         let group = self.observations.group_partitions[backlog.group_partition].group;
@@ -133,8 +132,15 @@ impl RunResult {
         let places = [&backlog.group_partition].into_iter().chain(&backlog.group_partitions);
         let places = places.map(|&it| self.place_of(it));
         let span = self.growing(backlog);
-        let limit = explain::limit_during(&self.scenario.scaled_up(), group, places, span.clone());
+        let scenario =
+            if self.has_scaled(group) { &self.scenario.scaled_up() } else { &self.scenario };
+        let limit = explain::limit_during(scenario, group, places, span.clone());
         Some((limit?, span.start.midpoint(span.end)))
+    }
+
+    fn has_scaled(&self, group: GroupId) -> bool {
+        let mut incidents = self.observations.groups[group].incidents.iter();
+        incidents.any(|it| matches!(it.kind, IncidentKind::Scaled(_)))
     }
 
     /// A time in which the backlog grew.
@@ -144,7 +150,10 @@ impl RunResult {
             (_, Some(climb)) => climb.from..climb.to,
             (Course::FallingBehind(_) | Course::Undecided(_), None) => {
                 // Within a wave, even a backlog that never drains falls for a time.
-                end.saturating_sub(self.scenario.periods(end).fold(end / 100, Nanos::max))..end
+                let cycles = self.producers_of(backlog).flat_map(|it| it.rhythm.cycles_before(end));
+                let wave = cycles.map(|cycle| cycle.period).max().unwrap_or(0);
+                let last_event = self.scenario.last_event_before(end).map_or(0, |step| step.at);
+                end - wave.min(end - last_event).max(end / 100)..end
             }
             // The partition's highest lag was that of an earlier hot key.
             (Course::Draining(None), None)

@@ -198,7 +198,7 @@ impl RunResult {
         let has_expired =
             history.incidents.iter().any(|it| it.kind == IncidentKind::SessionExpired);
         let effect = match setup.groups[id].routine_pauses() {
-            Some(_) => "Records that only wait out a pause count as no backlog".into(),
+            Some(_) => "What waits for a pause is no backlog if it is soon worked off".into(),
             None if has_expired => format!(
                 "That can outlast its session timeout of {session}, and put it out of its group"
             ),

@@ -149,7 +149,10 @@ impl Patient<'_> {
                     quoted(excess)
                 );
                 let number = if index == 0 { String::new() } else { format!("-{}", index + 1) };
-                let event = format!("planned-quota{number}");
+                // The remedies for several groups are applied together.
+                let has_several = self.scenario.setup.groups.len() > 1;
+                let whose = if has_several { format!("-{}", producer.name) } else { String::new() };
+                let event = format!("planned-quota{whose}{number}");
                 Setting::new(&["events", &event], format!("{{at=\"0s\",throttle={throttle}}}"))
             };
             let (tenants, whom) = match self.in_turns.len() {

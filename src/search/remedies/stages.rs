@@ -18,7 +18,11 @@ pub fn recipes(
     troubled: &[GroupId],
 ) -> Result<Vec<Recipe>, String> {
     let mut recipes = for_groups(scenario, explanation, troubled)?;
-    recipes.extend(beside_shared_limit(scenario, explanation, troubled)?);
+    let mut more = beside_shared_limit(scenario, explanation, troubled)?;
+    // One limit that is enough alone may have a row already.
+    let known = || recipes.iter().flat_map(|it| &it.rungs);
+    more.retain(|it| it.rungs.iter().all(|new| known().all(|old| old.settings != new.settings)));
+    recipes.extend(more);
     Ok(recipes)
 }
 
@@ -31,24 +35,12 @@ fn beside_shared_limit(
     if explanation.shared_load <= 1.0 {
         return Ok(Vec::new());
     }
-    let of_group =
-        |id| catalogue::recipes(scenario, &Trouble::by_arithmetic(scenario, explanation, Some(id)));
-    let all = (0..scenario.setup.groups.len()).map(of_group).collect::<Result<Vec<_>, _>>()?;
-    let mut seen = IndexSet::new();
-    let shared = all.iter().flatten().filter(|it| {
-        it.is_of_shared_limit && it.rungs.first().is_some_and(|rung| seen.insert(&rung.label))
-    });
-    let mut sizes = shared.flat_map(|recipe| recipe.rungs.iter().map(move |rung| (recipe, rung)));
-    let enough = sizes.find_map(|(recipe, rung)| {
-        let relieved = varied(scenario, &rung.settings).ok()?;
-        let then =
-            explain(&relieved).ok().filter(|it| !is_short(scenario, Some(it.shared_load)))?;
-        Some((Recipe { rungs: vec![rung.clone()], ..recipe.clone() }, relieved, then))
-    });
-    let Some((shared, relieved, then)) = enough.filter(|it| it.2.outcome >= Outcome::FallingBehind)
-    else {
-        return Ok(Vec::new());
-    };
+    let Some(shared) = shared_limits(scenario, explanation)? else { return Ok(Vec::new()) };
+    let relieved = varied(scenario, &shared.rungs[0].settings).map_err(|it| it.to_string())?;
+    let then = explain(&relieved).map_err(|it| it.0)?;
+    if then.outcome < Outcome::FallingBehind {
+        return Ok(vec![shared]);
+    }
     // A group whose trouble the arithmetic can see may have been cured.
     let loads = stage_loads(&relieved);
     let troubled = Vec::from_iter(troubled.iter().copied().filter(|&id| loads[id].is_none()));
@@ -61,6 +53,35 @@ fn beside_shared_limit(
         ..together(&[&shared, &own], usize::MAX)
     };
     Ok(own.map(both).collect())
+}
+
+/// The smallest sizes at which every downstream and broker is within the target, as one remedy.
+fn shared_limits(scenario: &Scenario, explanation: &Explanation) -> Result<Option<Recipe>, String> {
+    let mut limits = IndexMap::new();
+    for id in 0..scenario.setup.groups.len() {
+        let all =
+            catalogue::recipes(scenario, &Trouble::by_arithmetic(scenario, explanation, Some(id)))?;
+        let shared = all.into_iter().filter(|it| it.is_of_shared_limit && !it.rungs.is_empty());
+        limits.extend(shared.map(|it| (it.rungs[0].label.clone(), it)));
+    }
+    let mut parts = Vec::new();
+    for (label, limit) in &limits {
+        // Each is sized while the others are at their largest.
+        let others = limits.iter().filter(|it| it.0 != label).filter_map(|it| it.1.rungs.last());
+        let others = Vec::from_iter(others.flat_map(|it| it.settings.clone()));
+        let is_enough = |own: &[Setting]| {
+            let settings = [&others, own].concat();
+            let then = varied(scenario, &settings).ok().and_then(|it| explain(&it).ok());
+            then.is_some_and(|it| !is_short(scenario, Some(it.shared_load)))
+        };
+        if !is_enough(&[]) {
+            let Some(rung) = limit.rungs.iter().find(|it| is_enough(&it.settings)) else {
+                return Ok(None);
+            };
+            parts.push(Recipe { rungs: vec![rung.clone()], ..limit.clone() });
+        }
+    }
+    Ok(Some(together(&Vec::from_iter(&parts), 1)).filter(|it| !it.rungs.is_empty()))
 }
 
 fn is_short(scenario: &Scenario, load: Option<f64>) -> bool {
@@ -111,7 +132,8 @@ fn for_groups(
         let parts: Vec<_> = parts.collect();
         if stages.iter().any(|all| helps(&&all[kind])) {
             let whole = together(&parts, SIZES_TRIED);
-            if recipes.iter().all(|known| known.rungs[0].label != whole.rungs[0].label) {
+            let is_new = |first: &Rung| recipes.iter().all(|it| it.rungs[0].label != first.label);
+            if whole.rungs.first().is_some_and(is_new) {
                 recipes.push(whole);
             }
         }
@@ -123,13 +145,9 @@ fn for_groups(
 fn together(parts: &[&Recipe], most_sizes: usize) -> Recipe {
     let rung = |size: usize| {
         let rungs = || parts.iter().map(|part| &part.rungs[size.min(part.rungs.len() - 1)]);
-        Rung {
-            label: Vec::from_iter(IndexSet::<_>::from_iter(
-                rungs().map(|rung| rung.label.as_str()),
-            ))
-            .join("; "),
-            settings: largest(rungs().flat_map(|rung| &rung.settings)),
-        }
+        let labels = IndexSet::<_>::from_iter(rungs().map(|rung| rung.label.as_str()));
+        let settings = largest(rungs().flat_map(|rung| &rung.settings))?;
+        Some(Rung { label: Vec::from_iter(labels).join("; "), settings })
     };
     let sizes = parts.iter().map(|part| part.rungs.len()).max().unwrap_or(0).min(most_sizes);
     let catches = IndexSet::<_>::from_iter(parts.iter().map(|part| part.catch.as_str()));
@@ -138,18 +156,19 @@ fn together(parts: &[&Recipe], most_sizes: usize) -> Recipe {
         is_sized_by_runs: parts.iter().any(|part| part.is_sized_by_runs),
         is_of_shared_limit: parts.iter().any(|part| part.is_of_shared_limit),
         is_wishful: parts.iter().any(|part| part.is_wishful),
-        ..recipe((0..sizes).map(rung).collect(), &Vec::from_iter(catches).join(" "))
+        ..recipe((0..sizes).filter_map(rung).collect(), &Vec::from_iter(catches).join(" "))
     }
 }
 
-/// Groups can share a topic or a downstream, which then gets the most that any of them needs.
-fn largest<'a>(settings: impl Iterator<Item = &'a Setting>) -> Vec<Setting> {
+/// Groups can share a topic or a downstream, which then gets the most that any of them needs. `None`
+/// if they ask for different things that have no size.
+fn largest<'a>(settings: impl Iterator<Item = &'a Setting>) -> Option<Vec<Setting>> {
     let (mut all, size) = (IndexMap::new(), |it: &Setting| it.value.parse::<f64>().ok());
     for setting in settings {
         let known = all.entry(&setting.path).or_insert(setting);
-        if size(setting) > size(known) {
+        if setting != *known && size(setting)? > size(known)? {
             *known = setting;
         }
     }
-    all.into_values().cloned().collect()
+    Some(all.into_values().cloned().collect())
 }

@@ -4,7 +4,7 @@ use skewsim::metrics::{Course, Stall, Tone};
 use skewsim::model::Outcome;
 use skewsim::scenario;
 
-use super::{assert_near, assert_says, chart_title, course, overrides, run, words};
+use super::{assert_near, assert_says, chart_title, course, overrides, run, run_text, words};
 
 #[test]
 fn an_overload_that_is_spread_thinly_never_drains() {
@@ -173,10 +173,6 @@ fn a_later_and_lower_backlog_that_is_still_draining_has_its_own_peak() {
     assert_near(peak.at as f64 / 1e9, 120.0, 0.1);
 }
 
-fn run_text(text: &str) -> skewsim::RunResult {
-    skewsim::run(scenario::parse(text, &overrides(&[])).unwrap()).unwrap()
-}
-
 #[test]
 fn the_limit_of_a_group_that_has_scaled_up_is_that_of_its_full_size() {
     let scaled = r#"
@@ -192,6 +188,11 @@ fn the_limit_of_a_group_that_has_scaled_up_is_that_of_its_full_size() {
     ] {
         assert_says(&words(&run_text(&format!("{scaled}\n{rest}"))), limit);
     }
+    let asleep = scaled.replace("lag_threshold = 100", "lag_threshold = 1000000");
+    assert_says(
+        &words(&run_text(&format!("{asleep}\nproducers.shop.rate = 600"))),
+        "6 partitions take 300/s",
+    );
 }
 
 #[test]

@@ -29,6 +29,10 @@ fn run(case: &str, set: &[&str]) -> RunResult {
     skewsim::run(load(case, set)).unwrap()
 }
 
+fn run_text(text: &str) -> RunResult {
+    skewsim::run(scenario::parse(text, &overrides(&[])).unwrap()).unwrap()
+}
+
 fn course(result: &RunResult) -> Course {
     result.worst_backlog().unwrap().course
 }

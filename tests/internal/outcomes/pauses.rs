@@ -4,7 +4,7 @@ use skewsim::RunResult;
 use skewsim::metrics::Course;
 use skewsim::model::Outcome;
 
-use super::{assert_near, assert_says, course, run, words};
+use super::{assert_near, assert_says, course, run, run_text, words};
 
 #[test]
 fn pauses_that_recur_count_against_the_capacity() {
@@ -132,4 +132,31 @@ fn the_longest_latency_is_not_known_while_the_first_pause_lasts() {
 fn a_pause_that_costs_the_session_is_named() {
     let result = run("routine-pauses", &["groups.billing.pauses={every='2m',time='50s'}"]);
     assert_says(&words(&result), "outlast its session timeout of 45 s");
+}
+
+#[test]
+fn a_pause_at_the_end_of_a_wave_is_no_growth() {
+    // The pool is 70% busy, and its pauses drift against the wave.
+    let text = r#"
+        duration = "3290.92s"
+        seed = 8430
+        topics.t.partitions = 3
+        producers.p = { rate = 4.48, arrivals = "steady", daily.period = "318.3044s" }
+        groups.g = { consumers = 1, handler_time = "0.5s", workers = 4, pauses = { every = "2m", time = "24s" } }"#;
+    assert!(run_text(text).outcome() < Outcome::FallingBehind);
+}
+
+#[test]
+fn rare_pauses_do_not_bring_back_a_limit_that_an_event_has_lifted() {
+    let result = run_text(
+        r#"
+        duration = "10m"
+        topics.a.partitions = 4
+        downstreams.db.capacity = 50
+        producers.p = { rate = 100, key = "tenant_id", tenants.shares.acme = "60%" }
+        groups.g = { consumers = 4, capacity = 100, downstream = "db", pauses = { every = "1h", time = "10ms" } }
+        events.mended = { at = "2m", set.downstreams.db.capacity = 5000 }
+        events.doubled = { at = "7m", set.producers.p.rate = 200 }"#,
+    );
+    assert_says(&words(&result), "acme alone sends 120/s");
 }

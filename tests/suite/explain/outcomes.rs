@@ -72,6 +72,9 @@ fn pauses_count_against_the_consumer() {
     // 950/s against 833/s.
     fares(&[pauses, "producers.shop.rate=950"], FallingBehind, "70,000 records");
     fares(&[pauses], KeepsUp, "how many records wait during pauses");
+    // At 97% a pause takes 33 times its length to work off.
+    let slow = ["groups.billing.pauses={every='10m',time='5s'}", "producers.shop.rate=970"];
+    fares(&[&slow[..], &["duration=1h"]].concat(), Recovered, "during pauses");
 }
 
 #[test]
