@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::curve::Curve;
 use super::key_history::KeyHistory;
 use super::settings::{Autoscaler, ClientSettings, Library, TopicSettings};
-pub use crate::trace::dump::{Record, RecordKey, is_word};
+pub use crate::trace::dump::{Record, RecordKey, Span, is_word};
 
 /// A later time is damage.
 const LATEST_MILLISECOND: u64 = 1 << 43;
@@ -213,16 +213,6 @@ pub struct Dump {
     pub keys_guessed: bool,
 }
 
-/// What a dump holds of one partition.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Span {
-    pub records: u64,
-    pub null_keys: u64,
-    /// Lowest and highest.
-    pub offsets: Option<(u64, u64)>,
-    pub milliseconds: Option<(u64, u64)>,
-}
-
 /// Where one key was seen. Nearly always that is one place, which takes no allocation.
 #[derive(Debug)]
 pub struct Sightings {
@@ -323,18 +313,6 @@ impl Dump {
             return Some(self.senders.len() as u8 - 1);
         }
         known.map(|index| index as u8)
-    }
-}
-
-impl Span {
-    pub fn absorb(&mut self, other: Span) {
-        let widen = |a: Option<(u64, u64)>, b: Option<(u64, u64)>| {
-            a.into_iter().chain(b).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-        };
-        self.records += other.records;
-        self.null_keys += other.null_keys;
-        self.offsets = widen(self.offsets, other.offsets);
-        self.milliseconds = widen(self.milliseconds, other.milliseconds);
     }
 }
 

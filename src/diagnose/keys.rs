@@ -11,6 +11,7 @@ use super::reading::PartitionReading;
 use crate::kafka::partition_for;
 use crate::model::ProducerClient;
 use crate::trace::Spell;
+use crate::trace::dump::cut_short;
 use crate::units::format::{counted, percent};
 
 /// The keys that are kept by name, busiest first.
@@ -42,9 +43,9 @@ pub struct KeyReading {
     /// When which key was hot, in a dump with times.
     #[serde(skip)]
     pub(super) hot_spells: Vec<Spell>,
-    /// Whether the dump has times, and all partitions' records of the same stretch of time.
+    /// Whether the dump has the times that give rates.
     #[serde(skip)]
-    pub(super) is_replayable: bool,
+    pub(super) has_times: bool,
     #[serde(skip)]
     pub(super) fit: Option<HashFit>,
     /// Producers named by a header, each with the one hash that fits its records.
@@ -108,7 +109,7 @@ pub fn read(
             let rates = dump_rates(dump);
             reading.observe(dump, known, &rates, notes);
             let (within, partitions) = (covered(dump), reading.partitions.unwrap_or(1));
-            reading.is_replayable = !is_capped(dump) && !rates.is_empty();
+            reading.has_times = !rates.is_empty();
             reading.hot_spells = dump.history.hot_keys(dump, within, partitions);
             if measured.values().all(Option::is_none) {
                 rows.extend(dump.spans.iter().map(|(&partition, span)| PartitionReading {
@@ -154,22 +155,19 @@ fn look_like_keys(dump: &Dump) -> bool {
 /// Records a second on each partition, by offsets and times. Counts mislead where a dump takes the
 /// same number from each partition, so a common clock is used only if it plainly covers them all.
 fn dump_rates(dump: &Dump) -> BTreeMap<u32, f64> {
-    let seconds =
-        |span: &Span| span.milliseconds.map_or(0.0, |(from, to)| (to - from) as f64 / 1e3);
     let records = |span: &Span| {
         span.offsets.map_or(span.records as f64, |(from, to)| (to - from) as f64 + 1.0)
     };
-    let mut whole = Span::default();
-    dump.spans.values().for_each(|&span| whole.absorb(span));
+    let whole = Span::of_all(&dump.spans);
     let total: f64 = dump.spans.values().map(records).sum();
     let together = !is_capped(dump)
         && dump
             .spans
             .values()
-            .all(|span| span.records < 5 || seconds(span) >= seconds(&whole) / 2.0);
+            .all(|span| span.records < 5 || span.seconds() >= whole.seconds() / 2.0);
     let rate = |span: &Span| match together {
-        true => records(span) / total * (total - 1.0) / seconds(&whole),
-        false => (records(span) - 1.0) / seconds(span),
+        true => records(span) / total * (total - 1.0) / whole.seconds(),
+        false => (records(span) - 1.0) / span.seconds(),
     };
     let rates = dump.spans.iter().map(|(&partition, span)| (partition, rate(span)));
     rates.filter(|(_, rate)| rate.is_finite()).collect()
@@ -179,13 +177,17 @@ fn dump_rates(dump: &Dump) -> BTreeMap<u32, f64> {
 fn is_capped(dump: &Dump) -> bool {
     let most = dump.spans.values().map(|span| span.records).max().unwrap_or(0);
     dump.spans.values().filter(|span| span.records == most).count() > (dump.spans.len() / 4).max(1)
+        || !cut_short(&dump.spans).is_empty()
 }
 
 /// The milliseconds for which the dump has the records of every partition.
 fn covered(dump: &Dump) -> std::ops::Range<u64> {
     let most = dump.spans.values().map(|span| span.records).max().filter(|_| is_capped(dump));
     let cut = dump.spans.values().filter(|span| Some(span.records) == most);
-    let times = cut.filter_map(|span| span.milliseconds);
+    let times = cut
+        .copied()
+        .chain(cut_short(&dump.spans).into_values())
+        .filter_map(|span| span.milliseconds);
     times.fold(0..u64::MAX, |all, (from, to)| all.start.max(from)..all.end.min(to))
 }
 

@@ -1,11 +1,13 @@
 //! Numbers the tenants, orders, keys and sizes of each row as the file is read.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::Error;
 use super::dictionary::Dictionary;
+use super::dump::{Span, cut_short, partition_number};
 use super::read::{Clock, Column, Layout, Reader, TextLines, TimeUnit};
 use super::recording::{BETWEEN_CELLS, Order, Recording};
 use super::spool::{Row, Spool};
@@ -49,12 +51,21 @@ pub fn record(
     let between = || Piece::Text(BETWEEN_CELLS.into());
     let keys = selection.keys.iter().flat_map(|column| [between(), Piece::Cell(column.clone())]);
     let mut key = Name::new(&Vec::from_iter(keys.skip(1)), &mut reader);
+    let [partition, offset] =
+        ["partition", "offset"].map(|name| layout.column(name).map(|column| reader.want(column)));
 
+    let mut spans: BTreeMap<u32, Span> = BTreeMap::new();
     let mut clock = Clock::new(&layout.time.name, selection.time_unit);
     let mut recorder = Recorder::new(selection.tenant == selection.order);
     while let Some((line, cells)) = reader.next()? {
         let mut add = || {
             let time = clock.read(&cells[time])?;
+            if let Some(partition) = partition.and_then(|cell| partition_number(&cells[cell])) {
+                let offset = offset.and_then(|cell| cells[cell].parse().ok());
+                let (offsets, at) = (offset.zip(offset), time / MILLISECOND);
+                let row = Span { records: 1, null_keys: 0, offsets, milliseconds: Some((at, at)) };
+                spans.entry(partition).or_default().absorb(row);
+            }
             let size = size.map_or(Ok(0), |size| recorder.size_class(&cells[size]))?;
             let key = if selection.keys.is_empty() {
                 0
@@ -65,6 +76,14 @@ pub fn record(
             recorder.add(Row { time, order, key, size })
         };
         add().map_err(|message| Error::at(line, message))?;
+    }
+    if let Some((partition, span)) = cut_short(&spans).pop_first() {
+        let [own, all] = [span, Span::of_all(&spans)].map(|it| format::duration(it.seconds()));
+        return Err(Error::new(format!(
+            "partition {partition} covers only {own} of the file's {all}, as when a number of \
+             records is taken from each, so the rate would be too low; save the same stretch of \
+             time from all, as with kcat -o s@START_MS -o e@END_MS"
+        )));
     }
     let (digest, remark) = reader.finish();
     recorder.finish(layout, selection, digest, remark)

@@ -41,11 +41,10 @@ impl Diagnosis {
     /// The error says why the dump cannot be a trace.
     pub(super) fn replayable(&self, dump: &DumpFile) -> Result<Replayable<'_>, String> {
         let mut dumps = self.keys.iter().filter(|keys| !keys.partition_records.is_empty());
-        let keys =
-            dumps.next().filter(|keys| keys.is_replayable && keys.client().is_some()).ok_or(
-                "it needs times, the same stretch of time from every partition, and keys that one \
-             client's hash places",
-            )?;
+        let keys = dumps
+            .next()
+            .filter(|keys| keys.has_times && keys.client().is_some())
+            .ok_or("it needs times, and keys that one client's hash places")?;
         let text = |text: &String| toml::Value::from(text.as_str()).to_string();
         let format =
             dump.record_format.as_ref().map(|it| format!(", record_format = {}", text(it)));
@@ -101,6 +100,12 @@ impl Replayable<'_> {
             file.put_on_paper(SLOW_PRODUCER);
         }
         let group = String::new();
-        Ok(Replica { group, text: file.0, replay: None, refused_settings: 0, replays_dump: true })
+        Ok(Replica {
+            group,
+            text: file.0,
+            replay: None,
+            refused_settings: 0,
+            replays_dump: true,
+        })
     }
 }

@@ -3,8 +3,10 @@
 pub mod console;
 mod kcat_format;
 pub mod kcat_json;
+mod span;
 
 pub use self::kcat_format::RecordFormat;
+pub use self::span::{Span, cut_short};
 use crate::units::format;
 
 pub const MAX_PARTITIONS: u32 = 100_000;

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Splitter, TextLines, json};
+use super::{Clock, Splitter, TextLines, json};
 use crate::trace::Error;
 use crate::trace::dump::{RecordFormat, console};
 
@@ -146,6 +146,17 @@ impl Layout {
             is_short: is_short == Some(true),
         };
         self.columns = found.into_iter().map(column).filter(|it| !it.name.is_empty()).collect();
+    }
+
+    /// Whether `line` has the cells and the time of a row of CSV, if its quotes mean nothing.
+    #[cold]
+    pub(super) fn could_be_row(&self, line: &str) -> bool {
+        let Format::Csv { delimiter } = self.format else { return false };
+        let cells: Vec<&str> = line.split(char::from(delimiter)).collect();
+        let is_time = |cell: &str| {
+            cell.parse::<f64>().is_ok() || Clock::new(&self.time.name, None).read(cell).is_ok()
+        };
+        cells.len() >= self.fields.len() && is_time(cells[self.time.field].trim_matches([' ', '"']))
     }
 
     pub fn is_dump(&self) -> bool {

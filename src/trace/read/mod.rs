@@ -14,6 +14,8 @@ use super::Error;
 use crate::units::format::counted;
 
 const UNCLOSED: &str = "a quote in this row is never closed";
+const STRAY_QUOTE: &str = "a quote in this row is never closed, or takes in the row below it; \
+                           remove it, or put its cell in quotes and double those within";
 
 pub struct Reader<'a> {
     lines: TextLines<'a>,
@@ -52,6 +54,8 @@ impl<'a> Reader<'a> {
             }
             if !self.splitter.is_within_quotes() {
                 start = self.lines.number;
+            } else if self.layout.could_be_row(&self.lines.line()) {
+                return Err(Error::at(start, STRAY_QUOTE));
             }
             if self.splitter.take(&self.lines.line()).map_err(|it| Error::at(start, it))? {
                 self.find_inner_fields().map_err(|it| Error::at(start, it))?;

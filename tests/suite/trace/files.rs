@@ -90,6 +90,43 @@ fn a_bad_row_is_an_error_with_its_line() {
 }
 
 #[test]
+fn a_stray_quote_swallows_no_rows() {
+    let rows = "key\tnote\ttime\na\t\"big\t0\na\tx\t0.25\nus\t5\"\t1.5\n";
+    for rows in [rows, &rows.replace('\t', ","), &rows.replace("a\tx\t0.25\n", "")] {
+        run(rows, "").exits(2).tells("rows:2: a quote in this row is never closed, or takes in");
+    }
+    assert_reads("time,note,key\n0,\"To:\n10 Main St, Ely\",a\n0.25,,a\n1.5,,us\n", "");
+}
+
+/// A dump that ends at one time. Each partition has its records, and the milliseconds between them.
+fn dump(partitions: &[(u64, u64)]) -> String {
+    let lines = partitions.iter().enumerate().flat_map(|(partition, &(records, gap))| {
+        (1..=records).map(move |n| {
+            format!("{}\t{partition}\t{n}\tk\n", 1_773_154_080_000 - (records - n) * gap)
+        })
+    });
+    lines.collect()
+}
+
+#[test]
+fn the_last_records_of_each_partition_are_no_trace() {
+    for cut in [
+        &[(777, 1), (777, 10), (777, 10)][..],
+        // More records arrive while the dump is taken.
+        &[(1012, 1), (1001, 10), (1003, 10)],
+        // The others hold fewer than were asked for.
+        &[(1000, 1), (300, 100), (200, 100)],
+        &[(1000, 1), (1000, 1), (3, 60_000)],
+    ] {
+        run(dump(cut), "").exits(2).tells("partition 0 covers only");
+    }
+    for whole in [&[(1000, 5), (1000, 5), (3, 1), (1, 1)][..], &[(1000, 5), (50, 100), (400, 1)]] {
+        let rows: u64 = whole.iter().map(|partition| partition.0).sum();
+        assert_eq!(run(dump(whole), "").exits(0).json()["summary"]["offered"], rows as f64);
+    }
+}
+
+#[test]
 fn what_is_missing_is_named() {
     let rows = "time,key,region\n0,a,eu\n";
     run("", "").exits(2).tells("the file is empty");
