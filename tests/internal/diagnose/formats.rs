@@ -250,3 +250,42 @@ fn a_list_that_does_not_give_the_measured_input_is_not_used() {
     assert!(!found.keys[0].hash_confirmed && found.findings[0].open_question.is_some());
     says(&found, &["do not give the measured input"]);
 }
+
+#[test]
+fn headings_tell_numeric_keys_from_their_counts() {
+    let top = |text: &str| {
+        let key = read(text).keys[0].top_keys[0].clone();
+        (key.key, (key.share * 100.0).round())
+    };
+    let expected = ("17".to_owned(), 90.0);
+    for header in ["discount_id,count", "county,n", "eventsId,orders", "total_key,COUNT(*)"] {
+        assert_eq!(top(&format!("{header}\n17,900\n4000,100\n")), expected, "{header}");
+    }
+    for header in ["cnt,customer_id", "orders,account_id", "recordCount,shop"] {
+        assert_eq!(top(&format!("{header}\n900,17\n100,4000\n")), expected, "{header}");
+    }
+    assert_eq!(top(" discount_id | count\n-----+-----\n 17 | 900\n 4000 | 100\n"), expected);
+    assert_eq!(top("900,17\n60,4000\n40,north\n"), expected);
+    for header in ["shop,orders\n", "records,events\n", ""] {
+        let refused = refusal(format!("{header}17,900\n4000,100\n"));
+        assert!(refused.contains("which column is the count"), "{header}{refused}");
+    }
+    assert!(refusal("shop_id count\n17 900\n4000 100\n").contains("which column is the count"));
+}
+
+#[test]
+fn legends_that_differ_outside_their_labels_are_not_one_series() {
+    let panel = |one: &str, other: &str| {
+        format!("Time;{one}\t;{other}\n1773151200000;100;700\n1773151260000;100;700\n")
+    };
+    let labels = "topic: orders, partition: 0";
+    let found = read(panel(&format!("billing ({labels})"), &format!("audit lag ({labels})")));
+    let groups: Vec<_> = found.groups.iter().map(|it| (&it.name[..], it.lag)).collect();
+    assert_eq!(groups, [("audit", Some(700.0)), ("billing", Some(100.0))]);
+    for (one, other) in [("cg=billing, ", "cg=audit, "), ("", "")] {
+        let refused = refusal(panel(&format!("{one}{labels}"), &format!("{other}{labels}")));
+        assert!(refused.contains("name no group"), "{refused}");
+    }
+    let exporters = panel(&format!("instance=a, {labels}"), &format!("instance=b, {labels}"));
+    assert_eq!(read(exporters).groups.len(), 1);
+}

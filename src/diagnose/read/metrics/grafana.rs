@@ -14,7 +14,9 @@ use crate::diagnose::read::lines::Lines;
 use crate::diagnose::read::text::{cells, pattern, whole_number};
 
 static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-    let names = [&["__name__", "consumer_id"][..], &TOPIC, &PARTITION, &GROUP, &CLUSTER].concat();
+    let names =
+        [&["__name__", "consumer_id", "instance"][..], &TOPIC, &PARTITION, &GROUP, &CLUSTER]
+            .concat();
     [
         &format!(r#"(?i)\b({})\s*[=:]\s*"?([^",}})]*[^",}})\s])"#, names.join("|")),
         r"(?i)\b[a-z_]*kafka_[a-z_]+_(?:offset|lag|mark)[a-z_]*|^\s*[a-z_:][a-z0-9_:]*_[a-z0-9_:]+\{",
@@ -22,6 +24,9 @@ static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     ]
     .map(pattern)
 });
+
+/// These words of a legend say what is shown, and not whose it is.
+const CAPTIONS: [&str; 7] = ["kafka", "consumer", "group", "lag", "offset", "committed", "for"];
 
 const MULTIPLES: [(&str, f64); 6] =
     [("K", 1e3), ("k", 1e3), ("Mil", 1e6), ("M", 1e6), ("Bil", 1e9), ("Tri", 1e12)];
@@ -114,6 +119,18 @@ fn labels(legend: &str) -> BTreeMap<String, String> {
     if let Some(name) = metric.find(legend) {
         let name = name.as_str().trim_matches(['{', ' ']).to_ascii_lowercase();
         labels.entry("__name__".into()).or_insert(name);
+    }
+    // A word before the labels is the group, as it is before `orders-3`.
+    let before = label.find(legend).map_or("", |first| &legend[..first.start()]);
+    let mut words =
+        before.split(|c: char| c.is_whitespace() || "([,:/|".contains(c)).filter(|word| {
+            word.contains(char::is_alphanumeric) && !CAPTIONS.contains(&&*word.to_lowercase())
+        });
+    if let (Some(word), None) = (words.next(), words.next())
+        && !word.contains(['=', '{'])
+        && !GROUP.iter().chain(&["__name__"]).any(|name| labels.contains_key(*name))
+    {
+        labels.insert("group".into(), word.to_owned());
     }
     if let Some(found) = short.captures(legend).filter(|_| labels.is_empty()) {
         let mut words = found[1].rsplit([' ', '/', ':']).filter(|word| !["", "-"].contains(word));

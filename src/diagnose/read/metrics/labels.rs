@@ -219,6 +219,7 @@ pub fn add(
             roster.owners.insert(place.clone(), Owner::Member(id));
         }
         let key = (series.subject(quantity, &place), place, quantity);
+        let is_unnamed = key.0 == Subject::Group(String::new());
         let before = seen.insert(key.clone(), series);
         let points = Curve::new(series.known_points(quantity));
         let curve = evidence.series.entry(key).or_default();
@@ -226,7 +227,19 @@ pub fn add(
         if other_cluster || contradict(curve, &points) {
             return Err(error(&two_sources(before.and_then(|it| it.differs_by(series)))));
         }
-        repeats += u64::from(before.is_some_and(|it| it.owner() == series.owner()));
+        let repeated = before.filter(|it| it.owner() == series.owner());
+        let may_be_another_group = |it: &Series| {
+            is_unnamed
+                && it.label(&["instance"]) == series.label(&["instance"])
+                && it.points != series.points
+        };
+        if repeated.is_some_and(may_be_another_group) {
+            return Err(error(
+                "two series of one partition differ and name no group, so they may be of two; \
+                 keep the group's label in the query and the legend, as in group=billing",
+            ));
+        }
+        repeats += u64::from(repeated.is_some());
         curve.fill(points.points().iter().copied());
         evidence.may_be_stale(series.staleness());
     }

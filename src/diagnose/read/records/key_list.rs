@@ -1,13 +1,21 @@
 //! Key frequencies: `uniq -c`, the tables of psql and mysql, or two columns of CSV.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::diagnose::Error;
 use crate::diagnose::evidence::{Dump, Record, RecordKey, is_word};
 use crate::diagnose::read::clock;
 use crate::diagnose::read::lines::Lines;
-use crate::diagnose::read::text::{cells, is_log_line, whole_number};
+use crate::diagnose::read::text::{cells, is_log_line, pattern, whole_number};
 
 /// Titles, prompts, rules and a header.
 const MAX_LINES_ABOVE: usize = 12;
+/// Within so many rows, a key that is no number shows which column holds the keys.
+const SAMPLED_ROWS: usize = 1000;
+const UNCLEAR: &str = "both columns hold numbers, and nothing says which column is the count; \
+                       save the list as CSV under the header key,count or count,key";
 /// A higher count is a time in milliseconds.
 const MAX_COUNT: u64 = 1_000_000_000_000;
 
@@ -28,9 +36,7 @@ impl Layout {
             }
             let next = lines.peek(above + 1)?.unwrap_or_default();
             let columns = |delimiter| {
-                let first = cells(header.trim().trim_matches('|'), delimiter).swap_remove(0);
-                let counts = names_a_count(&first);
-                [counts, !counts].map(|count_first| Self::Columns { delimiter, count_first })
+                [false, true].map(|count_first| Self::Columns { delimiter, count_first })
             };
             let boxed = columns(b'|').into_iter().filter(|_| line.contains(" | "));
             let tabbed = columns(b'\t').into_iter();
@@ -42,13 +48,46 @@ impl Layout {
                 let foreign = matches!(layout, Self::Columns { .. }) && is_foreign(&header);
                 // A lone line in some other text is no list of keys.
                 let lone = matches!(layout, Self::Uniq) && above > 0 && is_filler(next);
-                if !lone {
-                    return Ok((!foreign).then_some((layout, above)));
+                if foreign {
+                    return Ok(None);
+                } else if !lone {
+                    return Ok(Some((layout.oriented(&header, lines, above)?, above)));
                 }
             }
-            header = line.to_lowercase();
+            header = line;
         }
         Ok(None)
+    }
+
+    /// Numeric keys look like counts, so then only the headings can tell the columns apart.
+    fn oriented(self, header: &str, lines: &mut Lines, above: usize) -> Result<Self, Error> {
+        let unclear = Error::at(lines.file, lines.number + above + 1, UNCLEAR);
+        let Self::Columns { delimiter, .. } = self else {
+            let headings: Vec<_> = header.split_whitespace().map(count_rank).collect();
+            let row = lines.peek(above)?.filter(|row| !is_uniq_row(row));
+            let is_numeric = row.and_then(|row| whole_number(self.row(row)?.0.trim())).is_some();
+            let is_swapped =
+                is_numeric && matches!(headings[..], [first, second] if first < second);
+            return if is_swapped { Err(unclear) } else { Ok(self) };
+        };
+        let both = [false, true].map(|count_first| Self::Columns { delimiter, count_first });
+        let mut only_fit = None;
+        for at in above..above + SAMPLED_ROWS {
+            let Some(line) = lines.peek(at)?.filter(|_| only_fit.is_none()) else { break };
+            let fits = both.map(|layout| layout.row(line).is_some());
+            only_fit = (fits[0] != fits[1]).then_some(both[usize::from(fits[1])]);
+        }
+        // A later row that contradicts the headings is a fault, which reading will name.
+        let fits_first = |layout: &Self| {
+            lines.peek(above).is_ok_and(|it| layout.row(it.unwrap_or_default()).is_some())
+        };
+        Self::by_headings(header, delimiter).filter(fits_first).or(only_fit).ok_or(unclear)
+    }
+
+    fn by_headings(header: &str, delimiter: u8) -> Option<Self> {
+        let headings = cells(header.trim().trim_matches('|'), delimiter);
+        let [first, second] = [count_rank(headings.first()?), count_rank(headings.get(1)?)];
+        (first != second).then_some(Self::Columns { delimiter, count_first: first > second })
     }
 
     /// The layout of a list whose first line this is, among other sections. There it must be
@@ -65,14 +104,12 @@ impl Layout {
 
     /// Of the table that `line` heads, if that is a count by key as psql or mysql prints it.
     fn under_header(line: &str) -> Option<Self> {
-        let header = line.contains(" | ").then(|| line.trim().trim_matches('|').to_lowercase())?;
-        let [first, second] = <[String; 2]>::try_from(cells(&header, b'|')).ok()?;
-        let count_first = names_a_count(&first);
-        ((count_first || names_a_count(&second))
-            && is_word(&first)
-            && is_word(&second)
-            && !is_foreign(&header))
-        .then_some(Self::Columns { delimiter: b'|', count_first })
+        let header = line.contains(" | ").then(|| line.trim().trim_matches('|'))?;
+        let headings = <[String; 2]>::try_from(cells(header, b'|')).ok()?;
+        let is_list = headings.iter().any(|heading| count_rank(heading) > 0)
+            && headings.iter().all(|heading| is_word(heading))
+            && !is_foreign(header);
+        Self::by_headings(header, b'|').filter(|_| is_list)
     }
 
     fn row(self, line: &str) -> Option<(String, u64)> {
@@ -108,13 +145,21 @@ fn is_uniq_row(line: &str) -> bool {
         && Layout::Uniq.row(line).is_some_and(|(key, _)| is_word(&key))
 }
 
-fn names_a_count(heading: &str) -> bool {
-    let has = |words: &[&str]| words.iter().any(|word| heading.contains(word));
-    has(&["count", "records", "events", "total"]) && !has(&["account", "country"])
+/// How surely `heading` names a count, going by whole words. It is below zero for a key.
+fn count_rank(heading: &str) -> i8 {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Z]?[a-z]+|[A-Z]+"));
+    let words: Vec<_> = WORD.find_iter(heading).map(|it| it.as_str().to_lowercase()).collect();
+    let has = |known: &[&str]| words.iter().any(|word| known.contains(&&word[..]));
+    match words.last().map(String::as_str) {
+        Some("id" | "key") => -1,
+        _ if has(&["count", "counts", "cnt", "freq", "frequency"]) => 2,
+        _ => has(&["n", "records", "events", "messages", "total"]).into(),
+    }
 }
 
 /// Whether `header` is that of figures by partition, which are no list of keys.
 fn is_foreign(header: &str) -> bool {
+    let header = header.to_lowercase();
     let mut words = header.split(|c: char| !c.is_alphanumeric() && c != '_');
     words.any(|word| ["partition", "lag", "offset"].contains(&word))
 }
