@@ -14,6 +14,8 @@ use super::{Error, Options};
 
 /// What a table of members says holds for the offsets that were printed this soon after it.
 const SAME_RUN_SECONDS: f64 = 30.0;
+/// Series that were exported one after another may end this far apart.
+const SAME_EXPORT_SECONDS: f64 = 300.0;
 
 #[derive(Default)]
 pub struct Histories {
@@ -46,8 +48,10 @@ pub struct GroupPartitionCurves {
     pub past_end: Option<f64>,
     /// Burrow has found that the commit no longer moves.
     pub stopped: bool,
-    /// The latest table of its topic does not list it, so its figures are out of date.
+    /// The latest table or samples of its topic leave it out, so its figures are out of date.
     pub is_unlisted: bool,
+    /// The seconds by which its samples stop before the others, if that is why.
+    pub stops_early: Option<f64>,
     /// By how much the last lag that was given differs from the offsets beside it.
     pub lag_mismatch: f64,
     /// Outlasts the times with no owner, which is how members that were put out show.
@@ -135,11 +139,18 @@ pub fn line_up(
             _ => {}
         }
     }
-    for (place, group_partition) in
-        histories.groups.values_mut().flat_map(|group| &mut group.group_partitions)
-    {
-        let key = (Subject::LogStart(place.topic.clone()), place.clone(), Quantity::LogStart);
-        group_partition.complete(histories.logs.get(place), series.get(&key));
+    let mut latest: BTreeMap<&str, f64> = BTreeMap::new();
+    for ((_, place, _), curve) in &evidence.series {
+        let time = latest.entry(&place.topic).or_default();
+        *time = curve.ends().map_or(*time, |(_, last)| last.max(*time));
+    }
+    for (name, group) in &mut histories.groups {
+        let has_series = with_series.contains(&Subject::Group(name.clone()));
+        for (place, group_partition) in &mut group.group_partitions {
+            let key = (Subject::LogStart(place.topic.clone()), place.clone(), Quantity::LogStart);
+            group_partition.complete(histories.logs.get(place), series.get(&key));
+            group_partition.date(latest.get(&place.topic[..]).copied().filter(|_| has_series));
+        }
     }
     histories.groups.values_mut().for_each(GroupHistory::take_listed_owners);
     Ok(histories)
@@ -285,6 +296,16 @@ impl GroupHistory {
 }
 
 impl GroupPartitionCurves {
+    /// Marks a lag that is known only until well before the offsets or its topic's series end.
+    fn date(&mut self, series_end: Option<f64>) {
+        let Some((_, last)) = self.lag.ends() else { return };
+        let ends = [&self.log_end, &self.committed].map(|curve| Some(curve.ends()?.1));
+        let now = ends.into_iter().chain([series_end]).flatten().fold(last, f64::max);
+        let step = self.lag.span() / (self.lag.points().len() - 1).max(1) as f64;
+        self.stops_early = Some(now - last).filter(|&gap| gap > SAME_EXPORT_SECONDS.max(step));
+        self.is_unlisted |= self.stops_early.is_some();
+    }
+
     /// Of log end, commit and lag, any two give the third.
     fn complete(&mut self, log_end: Option<&Curve>, log_start: Option<&Curve>) {
         let combine = |a: &Curve, b: &Curve, rule: fn(f64, f64) -> f64| {

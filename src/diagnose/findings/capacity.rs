@@ -168,7 +168,11 @@ fn bad_assignment(
 }
 
 fn too_slow(group: &GroupReading, members: &[Member], overloaded: &[&Member]) -> Finding {
-    let (input, output) = (group.input_rate.unwrap_or(0.0), group.output_rate.unwrap_or(0.0));
+    // A partition whose commit was just reset has an input, and no output to set against it.
+    let rows = || members.iter().flat_map(|member| &member.partitions);
+    let rates = || rows().filter_map(|row| row.input_rate.zip(row.output_rate));
+    let (input, output) = rates().fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+    let scope = if rates().count() < rows().count() { "Where both are known, " } else { "" };
     let each = median(overloaded.iter().map(|member| member.output)).unwrap_or(0.0);
     let [least, most] = [|it: &&Member| it.output_range.low, |it: &&Member| it.output_range.high]
         .map(|bound| median(overloaded.iter().map(bound)).unwrap_or(0.0));
@@ -178,7 +182,7 @@ fn too_slow(group: &GroupReading, members: &[Member], overloaded: &[&Member]) ->
     let finding =
         onset.as_ref().map_or_else(slow_consumers, Onset::finding).on(&backlogs(overloaded)).says(
             format!(
-                "{} come in and {} go out; {} of {} {verb} behind, at about {} each.",
+                "{scope}{} come in and {} go out; {} of {} {verb} behind, at about {} each.",
                 rate(input),
                 rate(output),
                 overloaded.len(),
@@ -222,8 +226,7 @@ fn too_slow(group: &GroupReading, members: &[Member], overloaded: &[&Member]) ->
             ),
         _ => {
             let needed = counted(inputs.len().div_ceil(fitting) as u64, "member");
-            let mut rows = members.iter().flat_map(|member| &member.partitions);
-            let has_topics = rows.any(|row| row.topic != overloaded[0].partitions[0].topic);
+            let has_topics = rows().any(|row| row.topic != overloaded[0].partitions[0].topic);
             let assignor = match group.known_assignor() {
                 None | Some("range") if has_topics => {
                     " That takes an assignor that deals all topics together, such as \
@@ -255,8 +258,8 @@ impl Onset {
     fn of(group: &GroupReading) -> Option<Self> {
         let rates = |phase: &Phase| phase.input_rate.zip(phase.output_rate);
         let growth = |phase: &Phase| phase.lag_slope.unwrap_or(0.0) * (phase.to - phase.from);
-        let (index, phase) =
-            group.phases.iter().enumerate().max_by(|a, b| growth(a.1).total_cmp(&growth(b.1)))?;
+        let rated = group.phases.iter().enumerate().filter(|(_, phase)| rates(phase).is_some());
+        let (index, phase) = rated.max_by(|a, b| growth(a.1).total_cmp(&growth(b.1)))?;
         let during = rates(phase).filter(|(input, _)| growth(phase) > 20.0 * input)?;
         let before = group.phases[..index]
             .iter()

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::NOISE_RECORDS;
+use super::flow;
 use super::hands::Hand;
 use crate::diagnose::curve::Curve;
 use crate::diagnose::history::GroupPartitionCurves;
@@ -138,7 +139,14 @@ impl Step {
             hand.lag.at(points[pair[0]].0) > Some(NOISE_RECORDS)
                 || hand.lag.at(points[(pair[0] + 1).min(pair[1] - 1)].0) > Some(NOISE_RECORDS)
         };
-        let stood = |pair: &[usize]| pair[1] - pair[0] > 1;
+        // A query with a shorter step than the scrapes repeats the log ends as it does the commits.
+        let input = Curve::sum(hand.group_partitions.iter().map(|it| &it.1.log_end));
+        let (scrape, end) = (flow::clock(&input), |index: usize| input.at(points[index].0));
+        let repeats = |pair: &[usize]| {
+            let last = pair[1] - 1;
+            end(pair[0]) == end(last) && end(last) < end(pair[1]) || seconds(pair) <= scrape
+        };
+        let stood = |pair: &[usize]| pair[1] - pair[0] > 1 && !repeats(pair);
         let counts = |pair: &&[usize]| seconds(pair) <= outage && (!stood(pair) || waited(pair));
         let gaps: Vec<&[usize]> = moves.windows(2).filter(counts).collect();
         // A commit came at some time after the snapshot before the one that shows it.

@@ -65,6 +65,15 @@ pub fn of_group(
                 .into(),
         );
     }
+    let gaps = history.group_partitions.values().filter_map(|it| it.stops_early);
+    if let Some(gap) = gaps.reduce(f64::max) {
+        let of = if name.is_empty() { "the group" } else { name };
+        notes.insert(format!(
+            "Some series of {of} stop {} before the others, so they give no lag. Exporters drop \
+             a group that was deleted or whose offsets expired, and some drop one with no members.",
+            duration(gap)
+        ));
+    }
     if group.is_roughly_timed {
         notes.insert(format!(
             "The figures may be {} older than their times, which makes every rate rough. Watch \
@@ -123,7 +132,10 @@ fn measure(
     };
     let staleness = evidence.staleness;
     let timing = Timing { commits, members: hands.len(), is_even: false, clock, staleness };
-    let phases = phases::find(&group_partitions, timing, stops);
+    // A series that has stopped would look like a fall in output.
+    let current: Vec<_> =
+        group_partitions.iter().copied().filter(|it| it.stops_early.is_none()).collect();
+    let phases = phases::find(&current, timing, stops);
     let from = phases.last().map_or(f64::MIN, |phase| phase.from);
 
     let mut measured: Vec<Measured> = Vec::new();

@@ -42,11 +42,23 @@ pub fn find(
         bends.extend(group_partition.lag.bends(|change, _| 0.02 * change + BACKLOG_RECORDS));
     }
     let whole = [&lag, &input].into_iter().find(|curve| curve.span() > 0.0).unwrap_or(&output);
+    // An offset that was reset has moved by more or less than was written or handled.
+    let drops = |curve: fn(&GroupPartitionCurves) -> &Curve| -> Vec<(f64, f64)> {
+        let steps = group_partitions.iter().flat_map(|&it| curve(it).points().windows(2));
+        steps.filter(|step| step[1].1 < step[0].1).map(|step| (step[0].0, step[1].0)).collect()
+    };
+    let (cuts, mut resets) = (drops(|it| &it.log_end), drops(|it| &it.committed));
+    resets.extend(group_partitions.iter().filter_map(|it| {
+        let (time, _) = it.last_skip()?;
+        Some((it.committed.points().iter().rfind(|point| point.0 < time)?.0, time))
+    }));
     let phase = |times: &[f64]| {
         let (from, to) = (times[0], times[1]);
         let rate = |curve: &Curve| Some((curve.at(to)? - curve.at(from)?) / (to - from));
-        let forward = |curve| rate(curve).filter(|&rate| rate >= 0.0);
-        let (input_rate, output_rate) = (forward(&input), forward(&output));
+        let unbroken = |curve, breaks: &[(f64, f64)]| {
+            rate(curve).filter(|_| !breaks.iter().any(|step| step.0 < to && from < step.1))
+        };
+        let (input_rate, output_rate) = (unbroken(&input, &cuts), unbroken(&output, &resets));
         Phase { from, to, input_rate, output_rate, lag_slope: rate(&lag), lag: lag.at(to) }
     };
     boundaries(bends, whole).windows(2).map(phase).collect()

@@ -18,6 +18,8 @@ pub fn headline(diagnosis: &Diagnosis, group: &GroupReading) -> Option<String> {
         unknown.map(|(n, what)| format!("{what} on {}", counted(n, "partition"))).collect();
     let (name, unknown) = (group_name(group), unknown.join(" and "));
     let Some(lag) = group.lag else {
+        let is_outdated = unknown.is_empty() && group.missing_partitions > 0 && !rows.is_empty();
+        let unknown = if is_outdated { "no current figures" } else { &unknown };
         return (!unknown.is_empty())
             .then(|| format!("{name} has {unknown}, so its lag is unknown."));
     };

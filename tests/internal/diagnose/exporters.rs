@@ -238,3 +238,57 @@ fn one_members_statistics_are_not_the_whole_group() {
     says(&found, &["no figures for 1 of the 2 partitions"]);
     assert_eq!(replica_setup(&found).topics[0].partitions, 2);
 }
+
+/// A range query at a step of 15 s. Each series has its metric, partition, last second and values.
+fn range_query(all: &[(&str, u32, u64, &dyn Fn(u64) -> u64)]) -> String {
+    let series = all.iter().map(|(name, partition, last, value)| {
+        let point = |time: u64| json!([1_773_000_000 + time, value(time).to_string()]);
+        let partition = partition.to_string();
+        json!({
+            "metric": { "__name__": name, "consumergroup": "g", "topic": "t", "partition": partition },
+            "values": (0..=*last).step_by(15).map(point).collect::<Vec<_>>(),
+        })
+    });
+    json!({ "data": { "result": series.collect::<Vec<_>>() } }).to_string()
+}
+
+const END: &str = "kafka_topic_partition_current_offset";
+const COMMIT: &str = "kafka_consumergroup_current_offset";
+
+#[test]
+fn the_time_between_scrapes_is_no_commit_interval() {
+    for scrape in [20, 60] {
+        // The group stays 20 s of input behind.
+        let commit = |time: u64| 1000 * (time / scrape * scrape);
+        let end = |time: u64| 20_000 + commit(time);
+        let files = [range_query(&[(END, 0, 1800, &end), (COMMIT, 0, 1800, &commit)])];
+        let given = Options { commit_interval: Some(5.0), ..Options::default() };
+        for options in [Options::default(), given] {
+            let found = diagnose(&files, &options);
+            assert_eq!(found.groups[0].commits.interval, 5.0, "{}", report(&found));
+            assert!(scrape == 20 || found.groups[0].status.has_backlog(), "{}", report(&found));
+        }
+    }
+    let (end, commit) = (|time| 500 + 1000 * (time / 60 * 60), |time| 1000 * (time / 120 * 120));
+    let found = read(range_query(&[(END, 0, 1800, &end), (COMMIT, 0, 1800, &commit)]));
+    assert_eq!(found.groups[0].commits.interval, 120.0);
+}
+
+#[test]
+fn a_series_that_stopped_early_gives_no_current_lag() {
+    let (end, commit) = (|time| 50 + 100 * time, |time| 100 * time);
+    let stopped = range_query(&[(END, 0, 3600, &end), (COMMIT, 0, 1800, &commit)]);
+    let found = read(&stopped);
+    assert_eq!((found.groups[0].lag, found.groups[0].status), (None, Status::Unknown));
+    says(&found, &["its lag is unknown", "stop 30 min before"]);
+
+    let going = range_query(&[(END, 1, 3600, &end), (COMMIT, 1, 3600, &commit)]);
+    let found = diagnose(&[stopped, going], &Options::default());
+    assert_eq!(lags(&found)[..2], [-1.0, 50.0]);
+    assert!(found.groups[0].phases.iter().all(|phase| phase.output_rate == Some(100.0)));
+    says(&found, &["no figures for 1 of the 2 partitions"]);
+
+    let lag = "kafka_consumergroup_lag";
+    let found = read(range_query(&[(lag, 0, 1800, &|_| 50), (lag, 1, 3600, &|_| 50)]));
+    assert_eq!(lags(&found), [-1.0, 50.0]);
+}

@@ -190,6 +190,26 @@ fn a_rewind_gives_no_negative_rate() {
 }
 
 #[test]
+fn a_reset_is_no_change_of_output() {
+    // Each member gets 150/s and handles 100/s throughout, and the first is set back at 600 s.
+    for (back, last) in [(5000, 630), (5000, 1200), (9000, 1200), (50_000, 1200)] {
+        let at = |time: u64| {
+            let (commit, end) = (100_000 + 100 * time, 200_000 + 150 * time);
+            let reset = commit - if time >= 600 { back } else { 0 };
+            describe(time, &[(reset, end, "a"), (commit, end, "b")])
+        };
+        let found = read((0..=last).step_by(30).map(at).collect::<String>());
+        finding(&found, Kind::Rewind);
+        let mut outputs = found.groups[0].phases.iter().filter_map(|phase| phase.output_rate);
+        assert!(outputs.all(|output| output == 200.0), "{}", report(&found));
+    }
+    // The output of the partition that was reset is unknown, so its input is set against none.
+    let before = describe(0, &[(90_000, 200_000, "a"), (90_000, 200_000, "b")]);
+    let after = describe(300, &[(0, 245_000, "a"), (120_000, 245_000, "b")]);
+    says(&read(before + &after), &["150/s come in and 100/s go out"]);
+}
+
+#[test]
 fn a_commit_below_the_start_of_the_log_is_loss() {
     let found = read(
         sample("rpk-describe-loop.txt")
