@@ -127,13 +127,38 @@ fn settings(file: &mut File, client: &ClientSettings, has_session: bool, is_mana
     }
 }
 
-pub fn autoscaler(file: &mut File, autoscaler: &Autoscaler, consumers: usize) {
+/// Writes the size of a pod and the autoscaler, which counts pods. Returns whether that had to be
+/// left out, because it would cut the group to fewer consumers than give the output seen.
+pub fn pods(
+    file: &mut File,
+    group: &GroupReading,
+    scaler: Option<&Autoscaler>,
+    consumers: usize,
+) -> bool {
+    let set = group.client.as_ref().and_then(ClientSettings::consumers_per_pod);
+    let size = set.map_or(1, |size| consumers.min(size as usize).max(1));
+    if size > 1 || scaler.is_some() {
+        let fits = set == Some(size as u32) && consumers.is_multiple_of(size);
+        let remarks = [FROM, "the files do not show how many consumers share a pod"];
+        file.measured_if(fits, "consumers_per_pod", size, remarks);
+    }
+    let Some(scaler) = scaler else { return false };
+    let mut lines = File::default();
+    autoscaler(&mut lines, scaler);
+    let cuts = consumers.div_ceil(size) as u64 > scaler.max;
+    if cuts {
+        file.comment(
+            "Left out, since it allows too few pods; correct consumers or consumers_per_pod:",
+        );
+    }
+    lines.0.lines().for_each(|line| if cuts { file.comment(line) } else { file.line(line) });
+    cuts
+}
+
+fn autoscaler(file: &mut File, autoscaler: &Autoscaler) {
     const FROM: &str = "from the ScaledObject";
-    // KEDA counts pods, and a scenario counts consumers.
-    let is_one_each = consumers as u64 <= autoscaler.max;
-    let several = "it counts pods, and there are more consumers than that; set consumers_per_pod";
-    file.measured_if(is_one_each, "autoscaler.min", autoscaler.min, [FROM, several]);
-    file.measured_if(is_one_each, "autoscaler.max", autoscaler.max, [FROM, several]);
+    file.measured("autoscaler.min", autoscaler.min, FROM);
+    file.measured("autoscaler.max", autoscaler.max, FROM);
     file.measured("autoscaler.lag_threshold", autoscaler.lag_threshold, FROM);
     file.measured("autoscaler.activation_lag_threshold", autoscaler.activation_lag_threshold, FROM);
     // A scenario polls at most once a second.

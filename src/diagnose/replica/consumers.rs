@@ -26,13 +26,14 @@ struct Hand {
 }
 
 /// `topics` holds each topic's rows, by name. With `keyed`, the producers have the real keys.
+/// Returns whether the autoscaler had to be left out.
 pub fn write(
     file: &mut File,
     diagnosis: &Diagnosis,
     group: &GroupReading,
     topics: &[&[&PartitionReading]],
     keyed: bool,
-) {
+) -> bool {
     let stopped = group.state == Some(GroupState::Empty) && group.output_rate == Some(0.0);
     let owners_known = topics.iter().copied().flatten().all(|row| row.owner.is_some());
     let mut hands = hands(topics);
@@ -139,9 +140,7 @@ pub fn write(
     let is_evicted = diagnosis.findings.iter().any(is_loop);
     client::write(file, group, is_managed, is_classic, slowest);
     client::polls(file, group, slowest, is_evicted);
-    if let Some(autoscaler) = autoscaler {
-        client::autoscaler(file, autoscaler, hands.len());
-    }
+    client::pods(file, group, autoscaler, hands.len())
 }
 
 /// The members as seen. A stuck partition gets a consumer to itself, so that its neighbours go on.

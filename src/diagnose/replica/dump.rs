@@ -105,6 +105,7 @@ impl Replayable<'_> {
             text: file.0,
             replay: None,
             refused_settings: 0,
+            omits_autoscaler: false,
             replays_dump: true,
         })
     }

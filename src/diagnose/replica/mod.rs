@@ -38,17 +38,19 @@ pub struct Replica {
     pub replay: Option<Replay>,
     /// How many settings of the files a scenario does not accept. They are there as comments.
     pub refused_settings: u64,
+    /// Whether the autoscaler is only a comment, since it allows fewer pods than the group needs.
+    pub omits_autoscaler: bool,
     /// Whether its traffic is the dump, as a trace.
     pub replays_dump: bool,
 }
 
-/// How a run of the scenario compares with the files, over the partitions whose backlog changes.
+/// How a run of the scenario compares with the files. The slopes are those of the whole group.
 #[derive(Clone, Debug, Serialize)]
 pub struct Replay {
     pub seconds: f64,
     pub observed_slope: f64,
     pub simulated_slope: f64,
-    /// The largest relative difference in one partition's slope.
+    /// The largest relative difference in the slope of a partition that surely grows or drains.
     pub worst_error: f64,
     /// Whether the scenario gives an owner to a partition that was seen to have none.
     #[serde(skip)]
@@ -88,7 +90,8 @@ impl Diagnosis {
         }
         let write = |rows: &&[_]| traffic::write(&mut file, self, group, rows, dump.as_ref());
         let keyed: Vec<bool> = topics.iter().map(write).collect();
-        consumers::write(&mut file, self, group, &topics, keyed.iter().all(|&keyed| keyed));
+        let omits_autoscaler =
+            consumers::write(&mut file, self, group, &topics, keyed.iter().all(|&keyed| keyed));
         file.line("");
         file.comment(
             "With no checks, plan keeps every consumer under 70% busy. To set a deadline instead:",
@@ -116,7 +119,14 @@ impl Diagnosis {
         let replays_dump = dump.is_some();
         let replay = if replays_dump { None } else { replay(scenario, group, &rows)? };
         let group = group.name.clone();
-        Ok(Replica { group, text: file.0, replay, refused_settings, replays_dump })
+        Ok(Replica {
+            group,
+            text: file.0,
+            replay,
+            refused_settings,
+            omits_autoscaler,
+            replays_dump,
+        })
     }
 }
 
@@ -154,10 +164,10 @@ fn replay(
         .topics
         .iter_mut()
         .for_each(|topic| (topic.retention.time, topic.retention.bytes) = (None, None));
-    let changing = || {
-        rows.iter()
-            .filter(|row| matches!(row.status, Status::Draining | Status::Growing | Status::Stuck))
+    let changes = |row: &PartitionReading| {
+        matches!(row.status, Status::Draining | Status::Growing | Status::Stuck)
     };
+    let changing = || rows.iter().filter(|row| changes(row));
     let room = (QUICK_RECORDS - group.lag.unwrap_or(0.0)) / group.input_rate.unwrap_or(0.0);
     let first_drain = changing().filter_map(|row| row.drain_time).fold(f64::MAX, f64::min);
     let time = (0.9 * first_drain).min(room).min(REPLAY_SECONDS).floor();
@@ -178,15 +188,18 @@ fn replay(
     for (group_partition, counts) in run.group_partitions.iter().zip(&run.all.group_partitions) {
         let place = run.partitions[group_partition.partition];
         let topic = &scenario.setup.topics[place.topic].name;
-        let row = changing()
+        let row = rows
+            .iter()
             .find(|row| row.partition == place.partition && name_or(&row.topic, "topic") == topic);
-        if let Some(observed) = row.and_then(|row| row.lag_slope).filter(|&slope| slope != 0.0) {
+        if let Some((row, observed)) = row.and_then(|row| Some((row, row.lag_slope?))) {
             let lag = |(sample, &at)| (seconds(at), counts.lag.at(sample) as f64);
             let simulated =
                 Curve::new(run.times.iter().enumerate().map(lag)).slope().unwrap_or(0.0);
             replay.observed_slope += observed;
             replay.simulated_slope += simulated;
-            replay.worst_error = replay.worst_error.max((simulated / observed - 1.0).abs());
+            if changes(row) && observed != 0.0 {
+                replay.worst_error = replay.worst_error.max((simulated / observed - 1.0).abs());
+            }
         }
     }
     Ok(Some(replay))

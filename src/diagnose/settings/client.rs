@@ -179,6 +179,16 @@ impl ClientSettings {
         }
     }
 
+    /// The consumers that one process runs, where a framework's settings say so.
+    pub(in crate::diagnose) fn consumers_per_pod(&self) -> Option<u32> {
+        let name = match self.library? {
+            Library::Spring => "concurrency",
+            Library::Streams => "num.stream.threads",
+            _ => return None,
+        };
+        self.numbers.get(name).copied().filter(|&count| count > 0)
+    }
+
     pub(in crate::diagnose) fn poll_seconds(&self) -> Option<f64> {
         self.seconds("max.poll.interval.ms", 300.0)
     }

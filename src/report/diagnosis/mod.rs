@@ -73,7 +73,11 @@ pub fn replica(replica: &Replica, file: &str) -> String {
             format!(" It leaves out {} that a run would refuse.", format::counted(some, "setting"))
         }
     };
-    let wrote = format!("Wrote a scenario{of} to {file}.{refused}");
+    let mut wrote = format!("Wrote a scenario{of} to {file}.{refused}");
+    if replica.omits_autoscaler {
+        wrote += " It leaves out the autoscaler, which allows too few pods for its consumers; \
+                  correct consumers or consumers_per_pod.";
+    }
     if replica.replays_dump {
         return format!("{wrote} It replays the dump, so keep that file where it is.");
     }
@@ -85,8 +89,8 @@ pub fn replica(replica: &Replica, file: &str) -> String {
         false => "",
     };
     format!(
-        "{wrote} Its backlog moves at {} against {} observed, with each partition within \
-         {error}.{cause}",
+        "{wrote} Its backlog moves at {} against {} observed, with each partition that surely \
+         grows or drains within {error}.{cause}",
         slope(replay.simulated_slope),
         slope(replay.observed_slope),
     )

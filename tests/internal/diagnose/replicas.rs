@@ -189,3 +189,42 @@ fn input_beyond_one_default_producer_still_reaches_the_log() {
     let rows = skewsim::run(scenario).unwrap().partition_rows();
     assert!((rows[0].input_rate / 200_000.0 - 1.0).abs() < 0.01, "{rows:?}");
 }
+
+#[test]
+fn an_autoscaler_of_pods_does_not_cut_the_members() {
+    let ids: Vec<String> = (0..12).map(|number| format!("m{number}")).collect();
+    let at = |time: u64| {
+        let rows = ids.iter().map(|id| (100 * time, 50_000 + 150 * time, &id[..]));
+        describe(time, &rows.collect::<Vec<_>>())
+    };
+    let keda = sample("scaledobject.yaml").replace("resizer", "g").replace("t: 10\n", "t: 8\n");
+    let with = |settings: &[&str]| {
+        diagnose(&[&[&(at(0) + &at(300))[..], &keda], settings].concat(), &Options::default())
+    };
+    for settings in [
+        "spring.kafka.consumer.group-id=g\nspring.kafka.listener.concurrency=3",
+        "spring.kafka.listener.concurrency=2\nspring.cloud.stream.bindings.in.group=g\n\
+         spring.cloud.stream.bindings.in.consumer.concurrency=3",
+        "application.id=g\nnum.stream.threads=3",
+    ] {
+        let group = &replica_setup(&with(&[settings])).groups[0];
+        let pods = group.autoscaler.as_ref().unwrap().max;
+        assert_eq!((group.consumers, group.consumers_per_pod, pods), (12, 3, 8), "{settings}");
+    }
+    let unknown = with(&[]);
+    assert!(replica_setup(&unknown).groups[0].autoscaler.is_none());
+    let told = diagnosis::replica(&unknown.replica(None).unwrap(), "f");
+    assert!(told.contains("leaves out the autoscaler"), "{told}");
+}
+
+#[test]
+fn the_observed_slope_is_that_of_the_whole_group() {
+    // One backlog grows by 500/s, and the other by 10/s, which is too little to be sure of.
+    let at = |time: u64| {
+        let commit = 1000 * time;
+        describe(time, &[(commit, 90_000 + 1500 * time, "a"), (commit, 90_000 + 1010 * time, "b")])
+    };
+    let replay = read(at(0) + &at(120)).replica(None).unwrap().replay.unwrap();
+    assert_eq!(replay.observed_slope, 510.0);
+    assert!((replay.simulated_slope - 510.0).abs() < 3.0, "{replay:?}");
+}

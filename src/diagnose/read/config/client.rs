@@ -36,7 +36,7 @@ const CONNECTION: &str =
 const ONLY_BROKERS: &str = "broker.id node.id log.dirs process.roles zookeeper.connect";
 
 /// The name that is kept, and then librdkafka's other name for the same.
-const NUMBERS: [&[&str]; 15] = [
+const NUMBERS: [&[&str]; 17] = [
     &["max.poll.records"],
     &["max.poll.interval.ms"],
     &["session.timeout.ms"],
@@ -45,6 +45,8 @@ const NUMBERS: [&[&str]; 15] = [
     &["commit.interval.ms"],
     &["offset.flush.interval.ms"],
     &["ack.time.ms"],
+    &["concurrency"],
+    &["num.stream.threads"],
     &["max.partition.fetch.bytes", "fetch.message.max.bytes"],
     &["fetch.max.bytes"],
     &["queued.min.messages"],

@@ -147,7 +147,9 @@ impl Settings {
                 &format!("{own}CONFIGURATION"),
             ];
             // The binder has no use for the listener's settings.
-            let boot = consumer.iter().filter(|it| !squeezed(&it.name).starts_with("ACK"));
+            let boot = consumer
+                .iter()
+                .filter(|it| !squeezed(&it.name).starts_with("ACK") && it.name != "CONCURRENCY");
             let mut pairs = vec![pair("auto.offset.reset", "earliest")];
             pairs
                 .extend(self.under(&format!("{KAFKA}PROPERTIES")).into_iter().chain(boot.cloned()));
@@ -156,6 +158,8 @@ impl Settings {
             let binders = ["DEFAULTCONSUMER", &own].map(|it| self.under(&format!("{kafka}{it}")));
             let names = ["ACKMODE", "ack.mode", "auto.offset.reset"];
             pairs.extend(binders.concat().into_iter().filter(|it| names.contains(&&*it.name)));
+            let common = ["DEFAULTCONSUMER", &own].map(|it| self.under(&format!("{STREAM}{it}")));
+            pairs.extend(common.concat().into_iter().filter(|it| it.name == "CONCURRENCY"));
             pairs.push(pair("group.id", &group.value));
             pairs
         };
