@@ -239,8 +239,11 @@ fn one_members_statistics_are_not_the_whole_group() {
     assert_eq!(replica_setup(&found).topics[0].partitions, 2);
 }
 
-/// A range query at a step of 15 s. Each series has its metric, partition, last second and values.
-fn range_query(all: &[(&str, u32, u64, &dyn Fn(u64) -> u64)]) -> String {
+/// A metric, its partition, its last second, and its value at each second.
+type Series<'a> = (&'a str, u32, u64, &'a dyn Fn(u64) -> u64);
+
+/// A range query at a step of 15 s.
+fn range_query(all: &[Series]) -> String {
     let series = all.iter().map(|(name, partition, last, value)| {
         let point = |time: u64| json!([1_773_000_000 + time, value(time).to_string()]);
         let partition = partition.to_string();
