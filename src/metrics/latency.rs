@@ -6,12 +6,15 @@ use super::measure::Reading;
 use super::selection::Selection;
 use super::window::Window;
 use super::{Absent, RunResult};
-use crate::model::{GroupId, Metric, Query};
+use crate::model::{Group, GroupId, Metric, Query};
 use crate::observed::Histogram;
 use crate::units::Nanos;
 
-/// Records that wait for a retry mark a figure that they could raise by this factor.
+/// Records that wait for a retry or a gap mark a figure that they could raise by this factor.
 const NOTABLE: f64 = 1.1;
+
+/// A single record can tip a percentile into the histogram's next bucket.
+const NEXT_BUCKET: f64 = 1.016;
 
 impl RunResult {
     /// A latency that more than `count` of the records so far have reached, in seconds. The scenario
@@ -70,7 +73,7 @@ impl Selection<'_> {
     fn figure(&self, metric: Metric, histogram: &Histogram) -> Reading {
         // A lost record is never handled, which is no less than any wait.
         let lost = self.total(|counts| &counts.lost);
-        let (is_usual, awaits_retry) = (self.ends_with_usual_queue(histogram), self.awaits_retry());
+        let (is_usual, is_set_aside) = (self.ends_with_usual_queue(histogram), self.is_set_aside());
         let share_of = |records: u64| records as f64 / (histogram.count() + lost).max(1) as f64;
         let percentile = |share: f64| {
             let value = histogram.quantile(share);
@@ -82,8 +85,9 @@ impl Selection<'_> {
             let all = histogram.unfinished() + lost;
             (
                 value,
-                rises(if is_usual { lost } else { all }, 1.0)
-                    || awaits_retry && rises(all, NOTABLE),
+                rises(lost, 1.0)
+                    || !is_usual && rises(all, NEXT_BUCKET)
+                    || is_set_aside && rises(all, NOTABLE),
             )
         };
         let may_rise = || {
@@ -93,7 +97,7 @@ impl Selection<'_> {
         let mean_may_rise = || {
             let most = histogram.max().unwrap_or(0) as f64 * share_of(histogram.unfinished());
             may_rise()
-                || awaits_retry && histogram.mean().is_some_and(|it| it + most > it * NOTABLE)
+                || is_set_aside && histogram.mean().is_some_and(|it| it + most > it * NOTABLE)
         };
         let (nanos, lower_bound) = match metric {
             Metric::LatencyP50 | Metric::StageLatencyP50 => percentile(0.50),
@@ -119,10 +123,13 @@ impl Selection<'_> {
                 && to_the_end().courses().next().is_none()
     }
 
-    /// The age of the oldest record that waits on each group partition as the run ends, with its group.
+    /// The age of the oldest record that waits on each group partition or in its merger as the run
+    /// ends, with its group.
     fn last_ages(&self) -> Vec<(Nanos, GroupId)> {
         let age = |it: usize| {
-            (self.view.group_partitions[it].lag_age.last(), self.group_partition(it).group)
+            let group = self.group_partition(it).group;
+            let merging = self.result.observations.groups[group].merge_age;
+            (self.view.group_partitions[it].lag_age.last().max(merging), group)
         };
         self.over(Window::whole(self.window.times)).read_at_end().map(age).collect()
     }
@@ -135,13 +142,15 @@ impl Selection<'_> {
             .any(|(age, id)| age >= longest && longest > self.usual_queue(id).wait)
     }
 
-    /// Whether a record may be in a long back-off. Those are too few for a backlog, but are the tail.
-    fn awaits_retry(&self) -> bool {
+    /// Whether a record may be in a long back-off, or wait long in a merger. Those make no backlog,
+    /// but are the tail.
+    fn is_set_aside(&self) -> bool {
         let groups = &self.result.scenario.setup_before(self.result.end()).groups;
+        let sets_aside = |it: &Group| it.failures.is_some() || it.merger.is_some();
         let is_late = |(age, id): (Nanos, GroupId)| {
-            groups[id].failures.is_some() && age > self.usual_queue(id).wait
+            sets_aside(&groups[id]) && age > self.usual_queue(id).wait
         };
-        groups.iter().any(|it| it.failures.is_some()) && self.last_ages().into_iter().any(is_late)
+        groups.iter().any(sets_aside) && self.last_ages().into_iter().any(is_late)
     }
 
     /// The histogram that the run kept for this very scope and window, if it did.

@@ -19,6 +19,8 @@ pub struct Sending {
     /// The first wait before a retry. It doubles each time, up to `max_backoff`.
     pub backoff: Nanos,
     pub max_backoff: Nanos,
+    /// How long a broker waits for its followers before it answers with an error.
+    pub request_timeout: Nanos,
     pub delivery_timeout: Nanos,
     /// The most that may be unacknowledged.
     pub buffer_bytes: u64,

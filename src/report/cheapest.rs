@@ -254,9 +254,7 @@ fn assumptions(choice: &Choice, plan: &Cheapest) -> Vec<String> {
 }
 
 fn searched(document: &mut Document, plan: &Cheapest) {
-    let was_run = |outcome: &Outcome| {
-        matches!(outcome, Outcome::Passed | Outcome::Failed { .. } | Outcome::Behind(_))
-    };
+    let was_run = |outcome: &Outcome| matches!(outcome, Outcome::Passed) || outcome.is_failed_run();
     let run = plan.trials.iter().filter(|trial| was_run(&trial.outcome));
     let runs = std::collections::BTreeSet::from_iter(run.map(|trial| &trial.values)).len() as u64;
     let settings = counted(plan.grid.points() as u64, "setting");

@@ -80,6 +80,7 @@ pub(super) fn trial(outcome: &Outcome, values: &[Setting]) -> Value {
             "stopped_at_s": stopped_at.map(seconds),
         }),
         Outcome::Behind(outcome) => json!({ "outcome": "failed", "run_outcome": outcome }),
+        Outcome::Unsent(records) => json!({ "outcome": "failed", "unsent": records }),
         Outcome::Unrunnable(why) => json!({ "outcome": "not_run", "reason": why }),
     };
     entry["values"] = settings(values);
@@ -113,9 +114,7 @@ pub(super) fn the_limit(limit: &Limit) -> String {
 }
 
 fn reasons(plan: &Plan) -> Vec<String> {
-    let was_run =
-        |trial: &&Trial| matches!(trial.outcome, Outcome::Failed { .. } | Outcome::Behind(_));
-    let last = plan.trials.iter().rfind(was_run).or(plan.trials.last());
+    let last = plan.trials.iter().rfind(|it| it.outcome.is_failed_run()).or(plan.trials.last());
     let failure = last.map(|last| {
         format!(
             "With {}, {}.",
@@ -148,6 +147,10 @@ pub(super) fn why(seeds: usize, outcome: &Outcome) -> String {
         Outcome::Behind(outcome) => {
             format!("the checks pass, but the outcome is \"{}\"", outcome.words())
         }
+        Outcome::Unsent(records) => {
+            let records = format::counted(*records, "record");
+            format!("the checks pass, but a producer is too slow to send {records}")
+        }
         Outcome::Unrunnable(why) => why.clone(),
     }
 }
@@ -177,7 +180,7 @@ fn trials(plan: &Plan) -> Table {
         let outcome = match last.outcome {
             Outcome::Passed => "pass",
             Outcome::Hopeless { .. } => "skipped",
-            Outcome::Failed { .. } | Outcome::Behind(_) => "FAIL",
+            Outcome::Failed { .. } | Outcome::Behind(_) | Outcome::Unsent(_) => "FAIL",
             Outcome::Unrunnable(_) => "not run",
         };
         row.extend([outcome.into(), why(plan.options.seeds, &last.outcome)]);

@@ -28,6 +28,8 @@ pub enum Outcome {
     },
     /// Its checks set only upper bounds and pass, but the run ends like this.
     Behind(model::Outcome),
+    /// Its checks set only upper bounds and pass, but a producer is too slow to send so many records.
+    Unsent(u64),
     /// It makes no valid scenario, or its run went beyond a limit.
     Unrunnable(String),
 }
@@ -92,13 +94,28 @@ pub fn attempt(
         (_, Err(error)) => (Outcome::Unrunnable(first_line(&error)), None),
         (_, Ok(result)) => match result.checks.iter().find(|outcome| !outcome.passed) {
             Some(outcome) => (failed(outcome.clone(), None), Some(result)),
-            None if is_behind(scenario, result.outcome()) => {
-                (Outcome::Behind(result.outcome()), Some(result))
-            }
-            None => return Ok(result),
+            None => match shortfall(&result) {
+                Some(outcome) => (outcome, Some(result)),
+                None => return Ok(result),
+            },
         },
     };
     Err(Box::new(Failure { outcome, seen }))
+}
+
+/// What fails a run although its checks pass. Records that never arrive trouble no consumer.
+pub fn shortfall(result: &RunResult) -> Option<Outcome> {
+    if is_behind(&result.scenario, result.outcome()) {
+        return Some(Outcome::Behind(result.outcome()));
+    }
+    let unsent = result.never_sent();
+    (unsent > 0 && result.scenario.checks.iter().all(is_goal)).then_some(Outcome::Unsent(unsent))
+}
+
+impl Outcome {
+    pub fn is_failed_run(&self) -> bool {
+        matches!(self, Self::Failed { .. } | Self::Behind(_) | Self::Unsent(_))
+    }
 }
 
 /// Whether a backlog stays that the checks did not expect.

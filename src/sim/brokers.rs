@@ -197,6 +197,13 @@ impl Brokers {
         self.first_time(time, |time| !too_few.contains(&self.in_sync(log, time).count()))
     }
 
+    /// Whether the leader refuses writes that ask for all replicas.
+    #[inline]
+    pub fn lacks_replicas(&self, log: usize, time: Nanos) -> bool {
+        // The first test is the quicker one, and settles nearly every case.
+        self.replicated_from(log, time) > time && self.enough_replicas_from(log, time) > time
+    }
+
     fn first_time(&self, mut time: Nanos, holds: impl Fn(Nanos) -> bool) -> Nanos {
         while !holds(time) {
             time = self.next_change(time).expect("every outage ends");

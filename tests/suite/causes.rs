@@ -108,3 +108,58 @@ fn partitions_that_get_their_replicas_back_sooner_are_not_counted_with_the_rest(
     let words = "2 partitions fell below min.insync.replicas (2) after 5 seconds, which held up every write there for 25 seconds";
     assert_told(scenario, words, &[("seed=1", true)]);
 }
+
+const OUTAGE: &str = r#"
+    duration = "1m"
+    brokers = { b1 = {}, b2 = {}, b3 = {} }
+    topics.t = { partitions = 6, config."replication.factor" = 1 }
+    producers.p.rate = 1200
+    groups.g = { consumers = 6, handler_time = "0.2ms" }
+    events.down = { at = "5s", broker_restart = { broker = "b2", downtime = "40s" } }"#;
+
+#[test]
+fn a_flood_is_put_down_to_an_outage_that_outlasts_the_delivery_timeout() {
+    let impatient = "producers.p.config.delivery.timeout.ms=20000 \
+                     producers.p.config.request.timeout.ms=1000 groups.g.handler_time=1ms";
+    assert_told(OUTAGE, "the records that event down held up", &[(impatient, true)]);
+}
+
+#[test]
+fn the_lag_in_a_headline_is_that_of_the_partitions_that_it_counts() {
+    // Each partition gets 25 s of its input at once. Only some take over a second to work that off.
+    let changes = "topics.t.config.replication.factor=3 topics.t.config.min.insync.replicas=3 \
+                   events.down.broker_restart.downtime=24800ms producers.p.config.acks=1";
+    let sandbox = Sandbox::with(&[("it.toml", OUTAGE)]);
+    let line = format!("run it.toml --json --set {}", changes.replace(' ', " --set "));
+    let headline = sandbox.run(&line).json()["verdict"]["headline"].to_string();
+    assert!(headline.contains("Lag on 6 partitions peaks at 29,"), "{headline}");
+}
+
+#[test]
+fn records_behind_a_gap_that_never_fills_lead_the_verdict_and_pass_no_bound() {
+    let scenario = r#"
+        duration = "1m"
+        topics.t.partitions = 1
+        producers.p.rate = 500
+        groups.g = { consumers = 1, capacity = 1000, merger = true, failures = { poison = "1%", retries = 0 } }
+        checks.worst = { metric = "latency_max", max = "2m" }"#;
+    let sandbox = Sandbox::with(&[("it.toml", scenario)]);
+    let headline = sandbox.run("run it.toml --json").json()["verdict"]["headline"].to_string();
+    assert!(headline.contains("still waiting in the merger"), "{headline}");
+    sandbox.run("test it.toml").exits(1);
+    sandbox.run("test it.toml --set groups.g.merger=false").exits(0);
+}
+
+#[test]
+fn a_handful_of_waiting_records_cannot_raise_the_p99_of_a_long_run() {
+    // With this seed the run ends just as a consumer that is 83% busy has a few too many waiting.
+    let scenario = r#"
+        duration = "20m"
+        topics.orders.partitions = 12
+        producers.shop.rate = "100/s"
+        groups.billing = { consumers = 3, capacity = "40/s" }
+        checks.quick = { metric = "latency_p99", max = "1s" }"#;
+    let sandbox = Sandbox::with(&[("it.toml", scenario)]);
+    assert_eq!(sandbox.run("run it.toml --json").json()["verdict"]["outcome"], "draining");
+    sandbox.run("test it.toml").exits(0);
+}

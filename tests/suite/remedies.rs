@@ -217,3 +217,60 @@ fn two_downstreams_grow_together() {
     let plan = plan(&format!("{TWO_TOPICS}\n{groups}"));
     assert_eq!(remedy(&plan, "x at 600/s; y at 500/s")["outcome"], "keeps_up");
 }
+
+const BROKERS: &str = "duration = '20s'\nbrokers = { b1 = {}, b2 = {}, b3 = {} }\n";
+
+#[test]
+fn a_producer_that_cannot_send_its_records_passes_no_search() {
+    // A batch holds three records, and a partition takes one every 2 ms: 1,500/s an instance.
+    let scenario = format!(
+        "{BROKERS}topics.t.partitions = 1\nproducers.p = {{ rate = 2500, record_size = '5KB' }}\n\
+         groups.g = {{ consumers = 1, handler_time = '0.1ms' }}"
+    );
+    let sandbox = Sandbox::with(&[("it.toml", &scenario)]);
+    let plan = sandbox.run("plan it.toml --json --vary producers.p.instances=1..4").json();
+    assert_eq!(plan["trials"][0]["outcome"], "failed");
+    assert_eq!(plan["best"]["producers.p.instances"], 2);
+}
+
+#[test]
+fn a_stage_that_cannot_send_what_it_emits_gets_larger_batches() {
+    // One record to a batch makes 500/s, and three make 1,500/s.
+    let scenario = format!(
+        "{BROKERS}topics = {{ a.partitions = 1, b.partitions = 1 }}\n\
+         producers.p = {{ topic = 'a', rate = 1000 }}\n\
+         groups.two = {{ topics = 'b', consumers = 1, handler_time = '0.1ms' }}\n\
+         [groups.one]\ntopics = 'a'\nconsumers = 1\nhandler_time = '0.1ms'\n\
+         emit = {{ topic = 'b', record_size = '10KB' }}"
+    );
+    assert_eq!(plan(&scenario)["remedies"][0]["label"], "Batches of 32.8 kB");
+    let explained = Sandbox::with(&[("it.toml", &scenario)]).run("explain it.toml --json").json();
+    assert_eq!(explained["outcome"], "undecided");
+}
+
+#[test]
+fn sarama_gets_retries_that_outlast_a_killed_broker() {
+    let plan = plan(&format!(
+        "{BROKERS}topics.t.partitions = 1\nproducers.p = {{ rate = 100, client = 'sarama' }}\n\
+         groups.g = {{ consumers = 1, handler_time = '0.1ms' }}\n\
+         events.kill = {{ at = '2s', broker_restart = {{ broker = 'b1', downtime = '10s', clean = false }} }}\n\
+         checks.sent = {{ metric = 'send_failures', max = 0 }}"
+    ));
+    assert_eq!(remedy(&plan, "As it is")["works"], false);
+    // Twice the downtime, at 100 ms each.
+    assert_eq!(remedy(&plan, "Producers that retry 200 times")["works"], true);
+}
+
+#[test]
+fn readers_that_wait_for_long_transactions_get_shorter_ones() {
+    let plan = plan(
+        r#"duration = "30s"
+        topics = { a.partitions = 1, b.partitions = 1 }
+        producers.p = { topic = "a", rate = 100 }
+        groups.one = { topics = "a", consumers = 1, capacity = 1000, emit.topic = "b", sink = "transactional", commit_interval = "5s" }
+        groups.two = { topics = "b", consumers = 1, capacity = 1000, config."isolation.level" = "read_committed" }
+        checks.quick = { metric = "latency_p99", max = "500ms" }"#,
+    );
+    assert_eq!(remedy(&plan, "As it is")["works"], false);
+    assert_eq!(remedy(&plan, "Transactions of 100ms")["works"], true);
+}

@@ -133,27 +133,32 @@ impl<'a> Selection<'a> {
         // A flood peaks before its records have waited for long enough to be a backlog.
         let wait = self.usual_queue(self.group_partition(episode.group_partitions[0]).group).wait;
         let during = episode.from.saturating_sub(wait)..=episode.to.unwrap_or(Nanos::MAX);
-        let peaks = episode.group_partitions.iter().flat_map(|&group_partition| {
-            let backlogs = self.view.group_partitions[group_partition]
-                .backlogs
-                .iter()
-                .map(|backlog| backlog.peak);
-            let peaks = backlogs.chain([self.group_partition_peak(group_partition)]);
-            peaks.filter(|peak| during.contains(&peak.at)).map(move |peak| (group_partition, peak))
-        });
+        let peak_of = |&group_partition: &usize| {
+            let backlogs = self.view.group_partitions[group_partition].backlogs.iter();
+            let peaks =
+                backlogs.map(|it| it.peak).chain([self.group_partition_peak(group_partition)]);
+            let peak = highest(peaks.filter(|peak| during.contains(&peak.at)), |peak| peak.lag);
+            Some((group_partition, peak?))
+        };
+        let peaks = episode.group_partitions.iter().filter_map(peak_of);
         let (group_partition, own) =
             highest(peaks, |(_, peak)| peak.lag).expect("a backlog peaks within it");
         let is_summed = episode.peak.is_some() && episode.peak == self.summed_peak();
-        let (group_partitions, lag) = match episode.peak {
-            Some(sum)
-                if is_summed
-                    && (own.lag as f64) < MOST * sum.lag as f64
-                    && episode.group_partitions.len() > 1 =>
-            {
-                (episode.group_partitions.clone(), sum.lag)
+        let mut named = (vec![group_partition], own.lag);
+        if let Some(sum) = episode.peak.filter(|_| is_summed && episode.group_partitions.len() > 1)
+        {
+            // The sum is also that of partitions whose share was gone just too soon to be a backlog.
+            let is_part = |it: &usize| {
+                episode.group_partitions.binary_search(it).is_ok()
+                    || peak_of(it).is_some_and(|(_, peak)| 2 * peak.lag >= own.lag)
+            };
+            let parts = Vec::from_iter(self.group_partitions.iter().copied().filter(is_part));
+            let lag = sum.lag.min(parts.iter().filter_map(peak_of).map(|it| it.1.lag).sum());
+            if (own.lag as f64) < MOST * lag as f64 {
+                named = (parts, lag);
             }
-            _ => (vec![group_partition], own.lag),
-        };
+        }
+        let (group_partitions, lag) = named;
         // One that has not ended may count its draining from its start, where no peak is.
         let at = if is_summed || episode.to.is_some() { episode.drains_from() } else { own.at };
         let (peak, there) = (Peak { lag, at }, self.among(group_partitions));

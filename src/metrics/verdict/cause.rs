@@ -2,7 +2,7 @@
 
 use crate::explain::{self, Limit, LimitKind};
 use crate::metrics::{Backlog, Course, RunResult, Stall};
-use crate::model::{Action, Group, GroupId, OrderedBy, Producer, RetryVia, Step, jumps};
+use crate::model::{Action, Group, GroupId, Metric, OrderedBy, Producer, RetryVia, Step, jumps};
 use crate::observed::IncidentKind;
 use crate::units::{MILLISECOND, Nanos, SECOND, format};
 
@@ -76,7 +76,11 @@ impl RunResult {
         // What a restart holds up arrives when it is over, or at the producer's next retry.
         let has_held_up = |step: &&Step| match step.action {
             Action::BrokerRestart(restart) => {
-                let held = restart.downtime.min(self.observations.longest_send);
+                // A producer that gave up on its oldest records shows no wait as long as the outage.
+                let held = match self.tally(Metric::SendFailures) {
+                    0 => restart.downtime.min(self.observations.longest_send),
+                    _ => restart.downtime,
+                };
                 (step.at..=step.at + held + lead).contains(&began)
             }
             _ => false,

@@ -75,6 +75,7 @@ impl RunResult {
         self.add_fetch_waits(&mut verdict.details);
         self.add_group_life(&mut verdict.details);
         self.add_expired_locks(&mut verdict.details);
+        self.add_merger(&mut verdict);
         self.add_migrations(&mut verdict.details);
         self.add_pods(&mut verdict.details);
         self.add_alerts(&mut verdict.details);
@@ -210,16 +211,28 @@ impl RunResult {
         ))
     }
 
+    /// A merger's records are no lag, so a gap that never fills shows nowhere else.
+    fn add_merger(&self, verdict: &mut Verdict) {
+        let waiting @ 1.. = self.tally(Metric::MergeBuffer) else { return };
+        let (setup, groups) = (self.scenario.setup_before(self.end()), &self.observations.groups);
+        let is_stuck = groups
+            .iter()
+            .enumerate()
+            .any(|(id, it)| it.merge_age > setup.usual_queue(id).wait && it.merge_gaps.last() == 0);
+        let age = long_duration(seconds(groups.iter().map(|it| it.merge_age).max().unwrap_or(0)));
+        let words = format!(
+            "{} still waiting in the merger at the end, after up to {age}.",
+            records_were(waiting)
+        );
+        verdict.add(if is_stuck { Tone::Strained } else { Tone::Healthy }, words);
+    }
+
     fn add_migrations(&self, details: &mut Vec<String>) {
         if let split @ 1.. = self.tally(Metric::SplitOrders) {
             details.push(format!(
                 "{} had records waiting on two routes at once.",
                 self.scenario.setup.nouns.order.counted(split)
             ));
-        }
-        if let waiting @ 1.. = self.tally(Metric::MergeBuffer) {
-            details
-                .push(format!("{} still waiting in the merger at the end.", records_were(waiting)));
         }
         details.extend(self.observations.retirements.iter().map(
             |(event, retired)| match retired {

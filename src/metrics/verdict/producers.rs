@@ -1,6 +1,7 @@
 //! What happened to records before they reached a log.
 
 use super::{Tone, Verdict, moment};
+use crate::explain::has_slow_producer;
 use crate::metrics::RunResult;
 use crate::metrics::shed::records_were;
 use crate::model::{Action, Metric, Step};
@@ -46,9 +47,8 @@ impl RunResult {
             verdict.details.push(format!("That was the longest of {count} such spells."));
         }
         verdict.details.extend(self.too_few_replicas());
-        let restarts = |step: &Step| matches!(step.action, Action::BrokerRestart(_));
         let is_slow = observations.longest_send.max(observations.unsent_age) > usual;
-        if is_slow && !self.scenario.timeline.iter().any(restarts) {
+        if (is_slow || observations.all.send_failures.last() > 0) && self.can_blame_producer() {
             verdict.details.push(
                 "A producer could not send as fast as records came; raise its batch.size, or give it more instances."
                     .into(),
@@ -96,6 +96,20 @@ impl RunResult {
     /// Whether the records that producers hold at the end are more than just on their way.
     pub(crate) fn ends_with_held_up_producer(&self) -> bool {
         self.observations.unsent_age > self.usual_send_wait()
+    }
+
+    /// The records that a producer has failed to send by the end, for being too slow.
+    pub(crate) fn never_sent(&self) -> u64 {
+        let all = &self.observations.all;
+        let held = if self.ends_with_held_up_producer() { all.unsent.last() } else { 0 };
+        let records = held + all.send_failures.last();
+        if records > 0 && self.can_blame_producer() { records } else { 0 }
+    }
+
+    /// Otherwise a broker's restart may be all that held records up.
+    fn can_blame_producer(&self) -> bool {
+        let restarts = |step: &Step| matches!(step.action, Action::BrokerRestart(_));
+        !self.scenario.timeline.iter().any(restarts) || has_slow_producer(&self.scenario)
     }
 
     fn usual_send_wait(&self) -> Nanos {

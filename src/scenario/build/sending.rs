@@ -52,6 +52,7 @@ pub fn read<'a, 'b: 'a>(
         max_in_flight: settings.count(IN_FLIGHT, 1, MOST).unwrap_or(defaults.max_in_flight),
         retries: settings.count("retries", 0, MOST).unwrap_or(defaults.retries),
         backoff: settings.time("retry.backoff.ms", 0).unwrap_or(defaults.backoff),
+        request_timeout: settings.time("request.timeout.ms", 0).unwrap_or(defaults.request_timeout),
         ..defaults
     };
     match library {
@@ -75,6 +76,7 @@ fn defaults(library: ProducerClient) -> Sending {
         retries: MOST,
         backoff: 100 * MILLISECOND,
         max_backoff: SECOND,
+        request_timeout: 30 * SECOND,
         delivery_timeout: 120 * SECOND,
         buffer_bytes: 32 << 20,
         buffer_records: u64::MAX,
@@ -99,6 +101,7 @@ fn defaults(library: ProducerClient) -> Sending {
             acks: Acks::Leader,
             is_idempotent: false,
             retries: 3,
+            request_timeout: 10 * SECOND,
             delivery_timeout: NEVER,
             buffer_bytes: u64::MAX,
             ..java
@@ -119,7 +122,7 @@ fn java(it: &mut Sending, settings: &Settings) {
         );
     }
 
-    let least = it.linger + settings.time("request.timeout.ms", 0).unwrap_or(30 * SECOND);
+    let least = it.linger + it.request_timeout;
     it.delivery_timeout = settings.time(TIMEOUT, 0).unwrap_or(it.delivery_timeout.max(least));
     if it.delivery_timeout < least {
         let least = format::exact_duration(least);

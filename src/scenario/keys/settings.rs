@@ -123,7 +123,7 @@ const TOPIC: &[Setting] = &[
     Setting("remote.storage.enable", ANY, Only(&["false"], "remove it, and give the total retention as retention.ms")),
     Setting("max.message.bytes message.max.bytes", ANY, Modelled("The largest record that the topic takes (1048588); a larger record_size is an error.")),
     Setting("replication.factor default.replication.factor", ANY, Modelled("How many brokers keep each partition, which matters when one restarts (3, or all if there are fewer).")),
-    Setting("min.insync.replicas", ANY, Modelled("With fewer replicas up, writes wait (1).")),
+    Setting("min.insync.replicas", ANY, Modelled("With fewer replicas up, writes with acks = all are refused (1).")),
     Setting("unclean.leader.election.enable \
              flush.messages flush.ms file.delete.delay.ms index.interval.bytes segment.index.bytes preallocate \
              message.timestamp.type message.timestamp.after.max.ms message.timestamp.before.max.ms \
@@ -176,7 +176,7 @@ const PRODUCER: &[Setting] = &[
     Setting("retry.backoff.ms", ANY, Modelled("The first wait before a producer's retry (100).")),
     Setting("retry.backoff.max.ms", JAVA | LIBRDKAFKA, Modelled("The longest wait before a producer's retry (1000).")),
     Setting("delivery.timeout.ms message.timeout.ms", ANY, Modelled("When a producer gives up on a record (Java 120000, librdkafka 300000).")),
-    Setting("request.timeout.ms", JAVA, Modelled("Java: with linger.ms, the least that a producer's delivery.timeout.ms may be (30000).")),
+    Setting("request.timeout.ms", ANY, Modelled("How long a write waits for a follower that is down (30000; Sarama 10000).")),
     Setting("buffer.memory", JAVA, Modelled("Java: the most bytes that await an acknowledgement (32 MiB).")),
     Setting("max.block.ms", JAVA, Modelled("Java: how long a record waits for room in the buffer (60000).")),
     Setting("queue.buffering.max.messages", LIBRDKAFKA, Modelled("librdkafka: the most records that await an acknowledgement (100000).")),

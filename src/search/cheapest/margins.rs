@@ -6,7 +6,7 @@ use crate::explain::Limit;
 use crate::metrics::RunResult;
 use crate::model::{GroupId, Scenario, TopicPartition};
 use crate::run_in_shares;
-use crate::search::attempt::{first_line, is_behind, is_goal, limit_of};
+use crate::search::attempt::{first_line, is_goal, limit_of, shortfall};
 use crate::search::demand::Demand;
 use crate::search::{Setting, Watch, varied};
 use crate::units::{MILLISECOND, Nanos, SECOND};
@@ -40,7 +40,7 @@ pub struct Mishap {
 }
 
 pub fn passes(result: &RunResult) -> bool {
-    result.passed() && !is_behind(&result.scenario, result.outcome())
+    result.passed() && shortfall(result).is_none()
 }
 
 pub fn of(chosen: &RunResult, watch: Watch) -> (Option<Headroom>, Vec<Mishap>) {

@@ -52,7 +52,6 @@ pub fn recipes(scenario: &Scenario, trouble: &Trouble) -> Result<Vec<Recipe>, St
         recipe(patient.smaller_polls(), "Each poll has a fixed cost, which now comes more often."),
         recipe(patient.fewer_commits(), "A crash replays or loses more records."),
         recipe(patient.prompt_fetches(), "The brokers get more and smaller fetches."),
-        recipe(patient.larger_batches(), "The producer needs more memory for its batches."),
         recipe(patient.longer_session(), "The group takes that long to notice a crash."),
         recipe(patient.default_retention(trouble.expires), "The brokers need more disk."),
         recipe(patient.dead_letters(), "Someone must look after the dead letters."),
@@ -95,6 +94,7 @@ pub fn recipes(scenario: &Scenario, trouble: &Trouble) -> Result<Vec<Recipe>, St
             rung.label = format!("{} at {}", rung.label, patient.group.name);
         }
     }
+    recipes.extend(super::writers::recipes(scenario));
     Ok(recipes)
 }
 

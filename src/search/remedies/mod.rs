@@ -10,6 +10,7 @@ mod stages;
 mod systems;
 mod trouble;
 mod tuning;
+mod writers;
 
 use std::cmp::Ordering;
 

@@ -63,21 +63,6 @@ impl Patient<'_> {
         waits.then(|| Rung { label, settings: vec![setting] }).into_iter().collect()
     }
 
-    /// For a producer of which the arithmetic finds that it cannot send its records.
-    pub fn larger_batches(&self) -> Vec<Rung> {
-        let Some(producer) = self.producer.filter(|_| self.emitter.is_none()) else {
-            return Vec::new();
-        };
-        let bytes = producer.instances.iter().map(|it| it.sending.batch_bytes).max().unwrap_or(0);
-        let path = ["producers", &producer.name, "config", "batch.size"];
-        let rung = |bytes: u64| Rung {
-            label: format!("Batches of {}", format::bytes(bytes as f64)),
-            settings: vec![Setting::new(&path, bytes)],
-        };
-        let sizes = (15..20).map(|power| 1 << power).filter(|&size| size > bytes);
-        sizes.filter(|_| explain::has_slow_producer(self.scenario)).map(rung).collect()
-    }
-
     pub fn longer_session(&self) -> Vec<Rung> {
         let Group { pauses, ref membership, .. } = *self.group;
         let evicting =

@@ -19,10 +19,21 @@ pub struct Batch {
     /// How often it has failed, and how many of its retries that has used up.
     pub failures: u32,
     pub retries: u64,
+    pub last_failure: Failure,
     /// The end of its backoff.
     pub not_before: Nanos,
     /// Whether an attempt reached the log, although the producer has not heard so.
     pub is_written: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Failure {
+    /// The connection broke.
+    #[default]
+    CutOff,
+    NotLeader,
+    /// The leader has too few replicas, or has waited too long for one.
+    NotReplicated,
 }
 
 impl Batch {

@@ -1,7 +1,7 @@
 //! What a client does about a batch that failed, a leader that is down and a buffer that is full.
 
 use super::Clients;
-use super::batch::Batch;
+use super::batch::{Batch, Failure};
 use super::requests::is_unreachable;
 use super::timers::Task;
 use crate::model::{ProducerClient, Sending};
@@ -15,13 +15,7 @@ const TICK: Nanos = 10 * MILLISECOND;
 
 impl Clients {
     /// Puts a batch that failed back in its queue, unless it has no retry or no time left.
-    pub(super) fn retry(
-        &mut self,
-        mut batch: Batch,
-        is_cut_off: bool,
-        now: Nanos,
-        out: &mut Output,
-    ) {
+    pub(super) fn retry(&mut self, mut batch: Batch, now: Nanos, out: &mut Output) {
         let index = batch.queue;
         let (instance, log) = (self.queues[index].instance, self.queues[index].log);
         let is_stale = self.broker_of(index) != out.brokers.leader(log, now);
@@ -30,11 +24,12 @@ impl Clients {
             self.refresh(instance, now, out.brokers);
         }
         let config = &self.instances[instance].config;
-        let has_new_leader = !is_cut_off && !out.brokers.is_down(self.broker_of(index), now);
+        let went_astray = batch.last_failure == Failure::NotLeader;
+        let has_new_leader = went_astray && !out.brokers.is_down(self.broker_of(index), now);
         let goes_at_once = has_new_leader && config.library == ProducerClient::Java;
         let wait = if goes_at_once { 0 } else { self.backoff(config, batch.failures, now) };
-        // librdkafka counts only the attempts that may have been written.
-        batch.retries += u64::from(is_cut_off || config.library != ProducerClient::Librdkafka);
+        // librdkafka does not count an attempt that went to the wrong broker.
+        batch.retries += u64::from(!went_astray || config.library != ProducerClient::Librdkafka);
         (batch.failures, batch.not_before) = (batch.failures + 1, now + wait);
 
         let (queue, expires) = (&mut self.queues[index], batch.opened + config.delivery_timeout);

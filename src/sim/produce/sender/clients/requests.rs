@@ -3,7 +3,7 @@
 //! A request reaches its broker after half a round trip. A follower has its batches halfway through
 //! the replication, and consumers can fetch them once that is over, whatever `acks` is.
 
-use super::batch::Batch;
+use super::batch::{Batch, Failure};
 use super::timers::{Answer, Task};
 use super::{Bundle, Clients};
 use crate::model::{Acks, Network, Sending};
@@ -152,12 +152,15 @@ impl Clients {
         let is_up = outage.is_none_or(|it| taken < it.from);
         let leads = |log| is_up && brokers.leader(log, taken) == broker;
         let replicated = |log| brokers.replicated_from(log, taken) + replication;
+        let awaits_replicas = config.acks == Acks::AllReplicas;
+        let accepts = |log| leads(log) && !(awaits_replicas && brokers.lacks_replicas(log, taken));
 
         let logs = batches.iter().map(|batch| self.queues[batch.queue].log);
-        let awaited = logs.filter(|&log| config.acks == Acks::AllReplicas && leads(log));
-        let done = awaited.map(replicated).fold(taken, Nanos::max);
+        let awaited = logs.filter(|&log| awaits_replicas && accepts(log));
+        let deadline = taken + config.request_timeout.max(replication);
+        let done = awaited.map(replicated).fold(taken, Nanos::max).min(deadline);
         let (answered, hears) = (done + round_trip.div_ceil(2), config.acks != Acks::Nobody);
-        answer.is_cut_off = hears && crashed <= answered;
+        let is_cut_off = hears && crashed <= answered;
         connection.free_at = done.min(crashed);
 
         // Their order in the request depends on whether timers were in use as they opened.
@@ -168,23 +171,30 @@ impl Clients {
             let copied = taken + if brokers.has_followers(queue.log) { replication / 2 } else { 0 };
             // The leader knows an idempotent producer's retry by its sequence number.
             let is_new = !(batch.is_written && config.is_idempotent);
-            let is_led = leads(queue.log);
-            let is_appended = is_led && copied < crashed && is_new;
+            let (is_led, is_accepted) = (leads(queue.log), accepts(queue.log));
+            let is_appended = is_accepted && copied < crashed && is_new;
             is_stale |= !is_led;
-            let has_failed = answer.is_cut_off || hears && !is_led;
-            if has_failed {
+            let failure = if is_cut_off {
+                Some(Failure::CutOff)
+            } else if !is_led {
+                hears.then_some(Failure::NotLeader)
+            } else {
+                let times_out = awaits_replicas && replicated(queue.log) > deadline;
+                (!is_accepted || times_out).then_some(Failure::NotReplicated)
+            };
+            if let Some(last_failure) = failure {
                 queue.held_by += u32::from(config.keeps_order());
                 answer.records -= batch.len();
                 answer.bytes -= batch.bytes;
                 let is_written = batch.is_written || is_appended;
-                answer.failed.push(Batch { is_written, ..batch.clone() });
+                answer.failed.push(Batch { is_written, last_failure, ..batch.clone() });
             }
             if is_appended {
                 queue.last_append = queue.last_append.max(replicated(queue.log));
                 let mut list = self.spare_batches.pop().unwrap_or_default();
                 list.push(batch);
                 self.timers.set(queue.last_append, Task::Append(list));
-            } else if !(has_failed || batch.is_written) {
+            } else if failure.is_none() && !batch.is_written {
                 self.timers.set(taken + replication, Task::Lose(batch.into()));
             }
         }
@@ -193,7 +203,7 @@ impl Clients {
             // With no answer to put an error in, a broker that is not the leader hangs up.
             self.ask_for_refresh(instance, now);
         }
-        if answer.is_cut_off { (crashed + CLOSING).max(now + round_trip) } else { answered }
+        if is_cut_off { (crashed + CLOSING).max(now + round_trip) } else { answered }
     }
 
     pub(super) fn append(&mut self, mut batches: Vec<Batch>, now: Nanos, out: &mut Output) {
@@ -212,7 +222,7 @@ impl Clients {
     }
 
     pub(super) fn receive(&mut self, answer: Answer, now: Nanos, out: &mut Output) {
-        let Answer { connection: index, bytes, records, failed, is_cut_off } = answer;
+        let Answer { connection: index, bytes, records, failed } = answer;
         let connection = &mut self.connections[index];
         let instance = connection.instance;
         connection.in_flight -= 1;
@@ -221,7 +231,7 @@ impl Clients {
         client.buffered_records -= records;
         let most = client.most_in_flight;
         for batch in failed {
-            self.retry(batch, is_cut_off, now, out);
+            self.retry(batch, now, out);
         }
         self.unblock(instance, now, out);
         for _ in 0..self.connections[index].waiting.len() {

@@ -28,8 +28,6 @@ pub struct Answer {
     pub bytes: u64,
     pub records: u64,
     pub failed: Vec<Batch>,
-    /// Whether the connection broke. Otherwise the broker said that it was not the leader.
-    pub is_cut_off: bool,
 }
 
 struct Timer {
