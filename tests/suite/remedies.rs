@@ -243,7 +243,7 @@ fn a_stage_that_cannot_send_what_it_emits_gets_larger_batches() {
          [groups.one]\ntopics = 'a'\nconsumers = 1\nhandler_time = '0.1ms'\n\
          emit = {{ topic = 'b', record_size = '10KB' }}"
     );
-    assert_eq!(plan(&scenario)["remedies"][0]["label"], "Batches of 32.8 kB");
+    assert_eq!(plan(&scenario)["remedies"][0]["name"], "Batches of 32.8 kB");
     let explained = Sandbox::with(&[("it.toml", &scenario)]).run("explain it.toml --json").json();
     assert_eq!(explained["outcome"], "undecided");
 }
@@ -272,5 +272,5 @@ fn readers_that_wait_for_long_transactions_get_shorter_ones() {
         checks.quick = { metric = "latency_p99", max = "500ms" }"#,
     );
     assert_eq!(remedy(&plan, "As it is")["works"], false);
-    assert_eq!(remedy(&plan, "Transactions of 100ms")["works"], true);
+    assert_eq!(remedy(&plan, "Transactions of 100 ms")["works"], true);
 }

@@ -70,12 +70,12 @@ impl RunResult {
         verdict.details.extend(self.chain_details());
         self.add_transactions(&mut verdict);
         self.add_unread_topics(&mut verdict);
+        self.add_merger(&mut verdict);
         self.add_shed_load(&mut verdict);
         self.add_producers(&mut verdict);
         self.add_fetch_waits(&mut verdict.details);
         self.add_group_life(&mut verdict.details);
         self.add_expired_locks(&mut verdict.details);
-        self.add_merger(&mut verdict);
         self.add_migrations(&mut verdict.details);
         self.add_pods(&mut verdict.details);
         self.add_alerts(&mut verdict.details);
