@@ -3,6 +3,7 @@
 use super::backlog::{Backlog, Cut};
 use super::fluid::Fluid;
 use super::outlook::Outlook;
+use super::supply::swings;
 use crate::model::{Excess, Outcome};
 use crate::units::format::{self, long_duration, number};
 
@@ -25,7 +26,9 @@ pub fn answer(fluid: &Fluid, outlooks: &[Outlook], told: Option<&Outlook>) -> Ve
     match (told, outcome) {
         (Some(told), _) => {
             let backlogs = told.backlog.iter().chain(&told.leftover);
-            sentences.extend(backlogs.filter_map(|backlog| story(backlog, fluid.end_s())));
+            let end = &fluid.forecast().phase;
+            let swings = end.setup.producers.iter().any(|it| swings(it, end.from));
+            sentences.extend(backlogs.filter_map(|backlog| story(backlog, fluid.end_s(), swings)));
             let limit = told.backlog.iter().flat_map(|backlog| &backlog.limit);
             sentences.extend(limit.map(|limit| format!("The limit: {}.", limit.text)));
             sentences.extend(all_lag(fluid, outlooks, told));
@@ -50,7 +53,7 @@ fn sentence(opening: &str, text: &str) -> String {
 }
 
 /// What becomes of the backlog, as far as that is known.
-fn story(backlog: &Backlog, end_s: f64) -> Option<String> {
+fn story(backlog: &Backlog, end_s: f64, swings: bool) -> Option<String> {
     let Backlog { name, whereabouts, outcome, peak_lag, peak_at_s, final_lag, .. } = backlog;
     let waiting = |at_s: f64, records: f64| {
         let when = match at_s {
@@ -83,6 +86,11 @@ fn story(backlog: &Backlog, end_s: f64) -> Option<String> {
         }
         (Outcome::KeepsUp | Outcome::Recovered | Outcome::Draining, true) => {
             match (backlog.cut, backlog.drained_at_s) {
+                (None, Some(at)) if swings && at > end_s => format!(
+                    "{peak}; at the mean rate it drains {} later, but a lull can end it much \
+                     sooner, as a longer duration would show",
+                    long_duration(at - peak_at_s)
+                ),
                 (None, Some(at)) => format!("{peak}; it drains {}", later(*peak_at_s, at)),
                 (Some(Cut::Leaves { lag, at_s }), Some(at)) => format!(
                     "{}, not counting those lost; these are all handled {}",

@@ -62,6 +62,7 @@ pub fn doubts(scenario: &Scenario, fluid: &Fluid, id: GroupId, stops: &[Stop]) -
         [
             case.slow_producer(),
             case.lost_members(),
+            case.lasting_gaps(),
             case.compaction(),
             refused_successor(scenario, id),
             case.long_records(),
@@ -168,6 +169,12 @@ impl Case<'_> {
             && (group_partitions.iter().any(|group_partition| consumers(group_partition) > 1.0)
                 || group_partitions.iter().map(consumers).sum::<f64>() > f64::from(most)
                 || shared_load_of(self.fluid, end, self.id..self.id + 1, own) > 1.0)
+    }
+
+    fn lasting_gaps(&self) -> Option<Doubt> {
+        let why = "the merger waits for ever for a record that becomes a dead letter";
+        let doubt = Doubt { spares_overload: true, ..Doubt::new(self.group, why) };
+        self.group.awaits_dead_letters().then_some(doubt)
     }
 
     fn slow_producer(&self) -> Option<Doubt> {

@@ -52,7 +52,7 @@ pub use limit::{Limit, LimitKind};
 pub(crate) use load::load_during;
 pub use load::{KeyLoad, Load, PartitionLoad, load};
 pub use loss::{Expiry, Loss, LossCause};
-pub(crate) use sending::{Writer, has_slow_producer, slow_writers};
+pub(crate) use sending::{Shortage, Writer, slow_writers};
 pub(crate) use traced::hot_keys;
 
 use self::fluid::Fluid;

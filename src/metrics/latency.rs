@@ -127,9 +127,8 @@ impl Selection<'_> {
     /// ends, with its group.
     fn last_ages(&self) -> Vec<(Nanos, GroupId)> {
         let age = |it: usize| {
-            let group = self.group_partition(it).group;
-            let merging = self.result.observations.groups[group].merge_age;
-            (self.view.group_partitions[it].lag_age.last().max(merging), group)
+            let history = self.group_partition(it);
+            (self.view.group_partitions[it].lag_age.last().max(history.merge_age), history.group)
         };
         self.over(Window::whole(self.window.times)).read_at_end().map(age).collect()
     }

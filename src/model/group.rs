@@ -50,6 +50,12 @@ pub struct Group {
 }
 
 impl Group {
+    /// Whether its merger has no limit, and so would wait for ever for a dead letter.
+    pub fn awaits_dead_letters(&self) -> bool {
+        self.merger.is_some_and(|it| !it.can_give_up())
+            && self.failures.as_ref().is_some_and(|it| it.retries.is_some())
+    }
+
     /// What a fetch, or a request to the coordinator, takes.
     pub fn round_trip(&self) -> Nanos {
         self.network.map_or(0, |network| network.round_trip)
@@ -455,6 +461,12 @@ pub struct Merger {
     pub buffer: Option<u64>,
     /// How long a record waits for a gap to fill.
     pub timeout: Option<Nanos>,
+}
+
+impl Merger {
+    pub fn can_give_up(self) -> bool {
+        self.buffer.or(self.timeout).is_some()
+    }
 }
 
 /// Each consumer freezes whole, heartbeats included, for `time` in every `every`.

@@ -230,6 +230,11 @@ pub(crate) struct Network {
 }
 
 impl Setup {
+    /// Whether some group needs each tenant's records in sequence.
+    pub fn orders_tenants(&self) -> bool {
+        self.groups.iter().any(|group| group.ordered_by == OrderedBy::Tenant)
+    }
+
     /// A tenant or an order as messages show it. Ids that the scenario gives stay as they are.
     pub fn shown(&self, id: &str) -> String {
         let is_given = |Producer { tenants, .. }: &Producer| {

@@ -93,6 +93,8 @@ pub struct GroupPartitionHistory {
     pub tenures: Vec<Tenure>,
     /// (from, to) of each time that records waited with no active owner.
     pub stalls: Vec<(Nanos, Nanos)>,
+    /// The age of its oldest record in the group's merger as the run ends.
+    pub merge_age: Nanos,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -208,8 +210,6 @@ pub struct GroupHistory {
     /// Records waiting in the merger, and their most since the sample before.
     pub merge_buffer: Series,
     pub peak_merge_buffer: Series,
-    /// The age of the oldest record in the merger as the run ends.
-    pub merge_age: Nanos,
     /// The longest that readers have waited for a transaction of this group.
     pub longest_commit_wait: Nanos,
     /// Whether a dead consumer's transaction holds its readers up at the end.

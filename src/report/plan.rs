@@ -149,7 +149,7 @@ pub(super) fn why(seeds: usize, outcome: &Outcome) -> String {
         }
         Outcome::Unsent(records) => {
             let records = format::counted(*records, "record");
-            format!("the checks pass, but a producer is too slow to send {records}")
+            format!("the checks pass, but a producer leaves {records} unsent")
         }
         Outcome::Unrunnable(why) => why.clone(),
     }

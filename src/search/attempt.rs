@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::demand::Demand;
 use crate::metrics::{CheckOutcome, Measurement, RunResult};
-use crate::model::{self, Bounds, Check, Metric, Query, Scenario, Which};
+use crate::model::{self, Bounds, Check, Metric, Query, Scenario, Scope, Which};
 use crate::units::Nanos;
 use crate::{explain, run_with};
 
@@ -28,7 +28,7 @@ pub enum Outcome {
     },
     /// Its checks set only upper bounds and pass, but the run ends like this.
     Behind(model::Outcome),
-    /// Its checks set only upper bounds and pass, but a producer is too slow to send so many records.
+    /// Its checks set only upper bounds and pass, but producers leave so many records unsent.
     Unsent(u64),
     /// It makes no valid scenario, or its run went beyond a limit.
     Unrunnable(String),
@@ -108,8 +108,35 @@ pub fn shortfall(result: &RunResult) -> Option<Outcome> {
     if is_behind(&result.scenario, result.outcome()) {
         return Some(Outcome::Behind(result.outcome()));
     }
-    let unsent = result.never_sent();
-    (unsent > 0 && result.scenario.checks.iter().all(is_goal)).then_some(Outcome::Unsent(unsent))
+    let checks = &result.scenario.checks;
+    if !checks.iter().all(is_goal) {
+        return None;
+    }
+    let allows_failures = checks.iter().any(|it| it.query.metric == Metric::SendFailures);
+    let failures = result.overall(Metric::SendFailures).get().filter(|_| !allows_failures);
+    if let unsent @ 1.. = result.left_unsent() + failures.unwrap_or(0.0) as u64 {
+        return Some(Outcome::Unsent(unsent));
+    }
+    let is_flattered = checks.iter().any(|check| passes_by_backlog(result, check));
+    is_flattered.then(|| Outcome::Behind(result.outcome()))
+}
+
+/// Whether a check on how busy consumers are passes only because they have left work undone.
+fn passes_by_backlog(result: &RunResult, check: &Check) -> bool {
+    let Query { metric, ref scope, from, to } = check.query;
+    let is_of_groups = *scope == Scope { group: scope.group, ..Scope::default() };
+    if !matches!(metric, Metric::Load | Metric::Utilisation) || !is_of_groups || to.is_some() {
+        return false;
+    }
+    let behind = result.outcomes().iter().filter(|it| !it.outcome().is_clear());
+    behind.filter(|it| scope.group.is_none_or(|id| id == it.group)).any(|it| {
+        let figure = |metric, from| {
+            let scope = Scope { group: Some(it.group), ..Scope::default() };
+            result.measure(&Query { metric, scope, from, to }).get().unwrap_or(0.0)
+        };
+        let undone = figure(Metric::Lag, None) / figure(Metric::Processed, from).max(1.0);
+        check.bounds.most().is_some_and(|most| figure(metric, from) * (1.0 + undone) > most)
+    })
 }
 
 impl Outcome {

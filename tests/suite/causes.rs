@@ -145,7 +145,7 @@ fn records_behind_a_gap_that_never_fills_lead_the_verdict_and_pass_no_bound() {
         checks.worst = { metric = "latency_max", max = "2m" }"#;
     let sandbox = Sandbox::with(&[("it.toml", scenario)]);
     let headline = sandbox.run("run it.toml --json").json()["verdict"]["headline"].to_string();
-    assert!(headline.contains("still waiting in the merger"), "{headline}");
+    assert!(headline.contains("the merger waits for a record that will never come"), "{headline}");
     sandbox.run("test it.toml").exits(1);
     sandbox.run("test it.toml --set groups.g.merger=false").exits(0);
 }
@@ -162,4 +162,18 @@ fn a_handful_of_waiting_records_cannot_raise_the_p99_of_a_long_run() {
     let sandbox = Sandbox::with(&[("it.toml", scenario)]);
     assert_eq!(sandbox.run("run it.toml --json").json()["verdict"]["outcome"], "draining");
     sandbox.run("test it.toml").exits(0);
+}
+
+#[test]
+fn a_drain_at_the_mean_rate_of_bursts_is_not_given_as_the_drain_time() {
+    // The 46,200 records are gone after 12 minutes, before the next burst.
+    let scenario = r#"
+        duration = "10m"
+        topics.t.partitions = 1
+        producers.p = { rate = 50, bursts = { factor = 10, time = "2m", at = "1m", every = "15m" } }
+        groups.g = { consumers = 1, capacity = 115 }"#;
+    let sandbox = Sandbox::with(&[("it.toml", scenario)]);
+    let answer = |more| sandbox.run(&format!("explain it.toml --json{more}")).json().to_string();
+    assert!(answer("").contains("a lull can end it much sooner"));
+    assert!(answer(" --set duration=930s").contains("it drains 12 minutes later"));
 }

@@ -258,7 +258,9 @@ fn sarama_gets_retries_that_outlast_a_killed_broker() {
     ));
     assert_eq!(remedy(&plan, "As it is")["works"], false);
     // Twice the downtime, at 100 ms each.
-    assert_eq!(remedy(&plan, "Producers that retry 200 times")["works"], true);
+    let longer = remedy(&plan, "Producers that keep trying for 20 s");
+    assert_eq!(longer["set"]["producers.p.config.retries"], 200);
+    assert_eq!(longer["works"], true);
 }
 
 #[test]
@@ -273,4 +275,127 @@ fn readers_that_wait_for_long_transactions_get_shorter_ones() {
     );
     assert_eq!(remedy(&plan, "As it is")["works"], false);
     assert_eq!(remedy(&plan, "Transactions of 100 ms")["works"], true);
+}
+
+const LONG_OUTAGE: &str = r#"
+    duration = "5m"
+    brokers = { b1 = {}, b2 = {}, b3 = {} }
+    topics.t = { partitions = 6, config = { "replication.factor" = 2, "min.insync.replicas" = 2 } }
+    producers.p.rate = 90
+    groups.g = { consumers = 6, capacity = 100 }
+    events.patch = { at = "30s", broker_restart = { broker = "b2", downtime = "3m" } }"#;
+
+#[test]
+fn an_outage_beyond_the_delivery_timeout_fails_a_value_and_has_a_remedy() {
+    assert_eq!(plan(LONG_OUTAGE)["remedies"][0]["name"], "Producers that keep trying for 6 min");
+    let sandbox = Sandbox::with(&[("it.toml", LONG_OUTAGE)]);
+    let line = "plan it.toml --json --vary topics.t.config.replication.factor=2,3";
+    assert_eq!(sandbox.run(line).json()["trials"][0]["outcome"], "failed");
+    let allowed = format!("{line} --set checks.sent={{metric='send_failures',max=9000}}");
+    assert_eq!(sandbox.run(&allowed).json()["trials"][0]["outcome"], "passed");
+}
+
+#[test]
+fn work_that_is_left_undone_does_not_bring_a_consumer_within_the_target() {
+    // One consumer has 90% of what it can handle, but the pause leaves it time for little over half.
+    let scenario = r#"
+        duration = "5m"
+        topics.t.partitions = 2
+        producers.p = { rate = 90, key = "order_id" }
+        groups.g = { consumers = 1, capacity = 100 }
+        events.down = { at = "30s", crash = { consumer = 0, restart_after = "2m" } }"#;
+    let sandbox = Sandbox::with(&[("it.toml", scenario)]);
+    sandbox.run("plan it.toml --vary groups.g.consumers=1").exits(1);
+    let outage =
+        "--set producers.p.config.delivery.timeout.ms=600000 --vary groups.g.consumers=1,2";
+    let plan =
+        Sandbox::with(&[("it.toml", LONG_OUTAGE)]).run(&format!("plan it.toml --json {outage}"));
+    assert_eq!(plan.json()["best"]["groups.g.consumers"], 2);
+}
+
+#[test]
+fn one_partition_of_large_records_or_one_instance_of_a_hot_tenant_gets_larger_batches() {
+    // Each has 600 records of 20 kB a second for one batch every 2 ms.
+    let producers = [
+        "rate = 6000, tenants = { shares.acme = '10%', sizes.acme = '20KB' }",
+        "rate = 1000, record_size = '20KB', instances = 4, tenants.shares.acme = '60%'",
+    ];
+    for producer in producers {
+        let scenario = format!(
+            "{BROKERS}topics.t.partitions = 12\nproducers.p = {{ key = 'tenant_id', {producer} }}\n\
+             groups.g = {{ consumers = 12, capacity = 5000, ordered_by = 'tenant_id' }}"
+        );
+        let explained =
+            Sandbox::with(&[("it.toml", &scenario)]).run("explain it.toml --json").json();
+        assert_eq!(explained["outcome"], "undecided");
+        assert_eq!(remedy(&plan(&scenario), "Batches of 65.5 kB")["figures"]["shed"]["value"], 0);
+    }
+}
+
+#[test]
+fn batches_grow_in_a_list_of_instances_or_emits_too() {
+    let reader = "groups.two = { topics = 'b', consumers = 1, handler_time = '0.1ms' }";
+    let writers = [
+        "producers.p = { topic = 'b', rate = 1000, record_size = '10KB', instances = [{ config.batch.size = 9 }] }",
+        "producers.p = { topic = 'a', rate = 1000 }\n\
+         groups.one = { topics = 'a', consumers = 1, capacity = 9000, emit = [{ topic = 'b', record_size = '10KB' }] }",
+    ];
+    for writer in writers {
+        let topics = "topics = { a.partitions = 1, b.partitions = 1 }";
+        let plan = plan(&format!("{BROKERS}{topics}\n{reader}\n{writer}"));
+        assert_eq!(plan["remedies"][0]["name"], "Batches of 32.8 kB");
+    }
+}
+
+#[test]
+fn a_queue_that_cannot_hold_what_lingers_is_enlarged() {
+    // 1,500 records linger, and the queue holds 1,000.
+    let scenario = r#"
+        duration = "20s"
+        topics.t.partitions = 6
+        groups.g = { consumers = 6, capacity = 2000 }
+        [producers.p]
+        rate = 3000
+        client = "librdkafka"
+        config = { "linger.ms" = 500, "queue.buffering.max.messages" = 1000 }"#;
+    assert_eq!(plan(scenario)["remedies"][0]["name"], "Producers' buffers 2 times as large");
+    let verdict = Sandbox::with(&[("it.toml", scenario)]).run("run it.toml --json").json();
+    assert!(verdict["verdict"].to_string().contains("enlarge its buffer"));
+}
+
+#[test]
+fn a_merger_that_waits_for_a_dead_letter_is_stalled_until_it_has_a_timeout() {
+    let system = r#"
+        duration = "1m"
+        topics = { t.partitions = 4, new.partitions = 4 }
+        producers.p = { topic = "t", rate = 400, tenants.count = 20 }
+        [groups.g]
+        topics = ["t", "new"]
+        consumers = 4
+        capacity = 400
+        ordered_by = "tenant_id"
+        failures = { poison = "0.1%", retries = 0 }
+    "#;
+    let migration = "[events.move]\nat = '5s'\nmigrate = { topic = 'new', strategy = 'merge' }";
+    for merger in ["merger = true", migration] {
+        let scenario = format!("{system}{merger}");
+        let plan = plan(&scenario);
+        assert_eq!(remedy(&plan, "As it is")["outcome"], "stalled");
+        assert_eq!(plan["remedies"][0]["name"], "A merger that gives up after 1 s");
+        let explained =
+            Sandbox::with(&[("it.toml", &scenario)]).run("explain it.toml --json").json();
+        assert_eq!(explained["outcome"], "undecided");
+    }
+}
+
+#[test]
+fn a_merger_that_waits_for_a_backlog_is_not_stalled() {
+    let scenario = r#"
+        duration = "20s"
+        topics.t.partitions = 2
+        producers.p = { rate = 100, key = "order_id", tenants.count = 1 }
+        groups.g = { consumers = 2, capacity = 70, merger = true, ordered_by = "tenant_id" }
+        events.gc = { at = "5s", pause = { consumer = 0, time = "10s" } }"#;
+    let result = Sandbox::with(&[("it.toml", scenario)]).run("run it.toml --json").json();
+    assert_eq!(result["verdict"]["outcome"], "draining");
 }

@@ -139,7 +139,7 @@ fn holds_input_back(scenario: &Scenario) -> Result<bool, Error> {
     let Setup { producers, network, .. } = &*scenario.setup;
     let length = producers.iter().find_map(|it| Some(it.trace()?.length()));
     let Some((length, network)) = length.zip(*network) else {
-        return Ok(explain::has_slow_producer(scenario));
+        return Ok(!explain::slow_writers(scenario).is_empty());
     };
     // Mean rates hide a dump's bursts and its moving hot key, so only a run can tell.
     let quick = QUICK_RECORDS / producers.iter().map(|it| it.rate).sum::<f64>();

@@ -3,7 +3,7 @@
 use super::Stall;
 use crate::metrics::selection::{Selection, owner};
 use crate::model::{Action, Autoscaler, Group, GroupId, Protocol, RandomCrashes, Step};
-use crate::observed::{GroupHistory, IncidentKind};
+use crate::observed::{GroupHistory, GroupPartitionCounts, GroupPartitionHistory, IncidentKind};
 use crate::units::Nanos;
 
 pub(super) struct Membership<'a> {
@@ -145,10 +145,28 @@ impl<'a> Membership<'a> {
             Some(if is_held { Stall::StuckRecord } else { Stall::NoConsumer })
         } else if self.all.group_partition(group_partition).stuck.at(last) > 0 {
             Some(Stall::StuckRecord)
+        } else if self.is_looping() && self.has_lost_its_commits(group_partition, since) {
+            Some(Stall::RedeliveryLoop)
         } else {
-            let is_lost = self.is_looping() && self.has_lost_its_commits(group_partition, since);
-            is_lost.then_some(Stall::RedeliveryLoop)
+            self.has_lasting_gap(group_partition).then_some(Stall::Gap)
         }
+    }
+
+    /// A merger waits for an older record than its own. If nothing that old is left anywhere, that
+    /// one was lost or set aside.
+    fn has_lasting_gap(&self, group_partition: usize) -> bool {
+        let (result, age) = (self.all.result, self.all.group_partition(group_partition).merge_age);
+        let seen = &result.observations;
+        let is_older = |(history, counts): (&GroupPartitionHistory, &GroupPartitionCounts)| {
+            let is_earlier = result.scenario.setup.chain.upstream[self.id].contains(&history.group);
+            (history.group == self.id || is_earlier) && counts.lag_age.last() >= age
+                || is_earlier
+                    && (history.merge_age >= age || seen.groups[history.group].has_dead_transaction)
+        };
+        self.end == result.end()
+            && self.group.merger.is_some_and(|it| !it.can_give_up())
+            && age > seen.unsent_age.max(self.all.usual_queue(self.id).wait)
+            && !seen.group_partitions.iter().zip(&seen.all.group_partitions).any(is_older)
     }
 
     fn stalled_since(&self, group_partition: usize) -> Option<Nanos> {

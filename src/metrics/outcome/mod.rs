@@ -49,6 +49,8 @@ pub enum Stall {
     StuckRecord,
     /// Consumers overrun `max.poll.interval.ms` before they can commit, again and again.
     RedeliveryLoop,
+    /// A merger with no limit waits for a record that will never come.
+    Gap,
 }
 
 impl Course {

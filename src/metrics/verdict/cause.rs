@@ -12,7 +12,8 @@ impl RunResult {
         if self.observations.all.group_partitions[backlog.group_partition].hidden.last() > 0 {
             return vec!["The records wait behind a transaction that is still open.".into()];
         }
-        let mut words = Vec::from_iter(self.trigger(backlog, group));
+        let is_of_lag = backlog.course != Course::Stalled(Stall::Gap);
+        let mut words = Vec::from_iter(self.trigger(backlog, group).filter(|_| is_of_lag));
         if let Course::Stalled(stall) = backlog.course {
             words.push(cure_for_stall(stall, &self.scenario.setup.groups[group]).into());
             return words;
@@ -272,6 +273,9 @@ fn cure_for_stall(stall: Stall, group: &Group) -> &'static str {
             "deadLetterPolicy.maxRedeliverCount would set it aside as a dead letter."
         }
         Stall::StuckRecord => "A limit on failures.retries would set it aside as a dead letter.",
+        Stall::Gap => {
+            "A timeout or a buffer on the merger would let it give up on a missing record."
+        }
         Stall::RedeliveryLoop => {
             "A poll takes longer than max.poll.interval.ms. Raise that, or lower max.poll.records."
         }

@@ -127,6 +127,7 @@ impl RunResult {
                         "no commit succeeds, so the same records are delivered again and again"
                             .into()
                     }
+                    Stall::Gap => "the merger waits for a record that will never come".into(),
                 };
                 format!("Work on {place} is stalled at the end: {why}.")
             }

@@ -211,20 +211,21 @@ impl RunResult {
         ))
     }
 
-    /// A merger's records are no lag, so a gap that never fills shows nowhere else.
+    /// A merger's records are no lag, so a long wait there shows nowhere else.
     fn add_merger(&self, verdict: &mut Verdict) {
         let waiting @ 1.. = self.tally(Metric::MergeBuffer) else { return };
-        let (setup, groups) = (self.scenario.setup_before(self.end()), &self.observations.groups);
-        let is_stuck = groups
-            .iter()
-            .enumerate()
-            .any(|(id, it)| it.merge_age > setup.usual_queue(id).wait && it.merge_gaps.last() == 0);
-        let age = long_duration(seconds(groups.iter().map(|it| it.merge_age).max().unwrap_or(0)));
+        let (setup, seen) = (self.scenario.setup_before(self.end()), &self.observations);
+        let is_long = seen.group_partitions.iter().any(|it| {
+            it.merge_age > setup.usual_queue(it.group).wait
+                && seen.groups[it.group].merge_gaps.last() == 0
+        });
+        let age = seen.group_partitions.iter().map(|it| it.merge_age).max().unwrap_or(0);
         let words = format!(
-            "{} still waiting in the merger at the end, after up to {age}.",
-            records_were(waiting)
+            "{} still waiting in the merger at the end, after up to {}.",
+            records_were(waiting),
+            long_duration(seconds(age))
         );
-        verdict.add(if is_stuck { Tone::Strained } else { Tone::Healthy }, words);
+        verdict.add(if is_long { Tone::Strained } else { Tone::Healthy }, words);
     }
 
     fn add_migrations(&self, details: &mut Vec<String>) {

@@ -1,7 +1,7 @@
 //! What happened to records before they reached a log.
 
 use super::{Tone, Verdict, moment};
-use crate::explain::has_slow_producer;
+use crate::explain::{Shortage, slow_writers};
 use crate::metrics::RunResult;
 use crate::metrics::shed::records_were;
 use crate::model::{Action, Metric, Step};
@@ -49,10 +49,17 @@ impl RunResult {
         verdict.details.extend(self.too_few_replicas());
         let is_slow = observations.longest_send.max(observations.unsent_age) > usual;
         if (is_slow || observations.all.send_failures.last() > 0) && self.can_blame_producer() {
-            verdict.details.push(
-                "A producer could not send as fast as records came; raise its batch.size, or give it more instances."
-                    .into(),
-            );
+            let slow = slow_writers(&self.scenario);
+            let cure = if slow.iter().any(|it| it.1 == Shortage::Buffer) {
+                "enlarge its buffer, or lower its linger.ms"
+            } else if self.scenario.setup.orders_tenants() {
+                "raise its batch.size"
+            } else {
+                "raise its batch.size, or give it more instances"
+            };
+            verdict
+                .details
+                .push(format!("A producer could not send as fast as records came; {cure}."));
         }
     }
 
@@ -98,18 +105,16 @@ impl RunResult {
         self.observations.unsent_age > self.usual_send_wait()
     }
 
-    /// The records that a producer has failed to send by the end, for being too slow.
-    pub(crate) fn never_sent(&self) -> u64 {
-        let all = &self.observations.all;
-        let held = if self.ends_with_held_up_producer() { all.unsent.last() } else { 0 };
-        let records = held + all.send_failures.last();
-        if records > 0 && self.can_blame_producer() { records } else { 0 }
+    /// The records that producers still hold at the end, for being too slow.
+    pub(crate) fn left_unsent(&self) -> u64 {
+        let is_slow = self.ends_with_held_up_producer() && self.can_blame_producer();
+        if is_slow { self.observations.all.unsent.last() } else { 0 }
     }
 
     /// Otherwise a broker's restart may be all that held records up.
     fn can_blame_producer(&self) -> bool {
         let restarts = |step: &Step| matches!(step.action, Action::BrokerRestart(_));
-        !self.scenario.timeline.iter().any(restarts) || has_slow_producer(&self.scenario)
+        !self.scenario.timeline.iter().any(restarts) || !slow_writers(&self.scenario).is_empty()
     }
 
     fn usual_send_wait(&self) -> Nanos {

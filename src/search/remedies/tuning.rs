@@ -3,7 +3,9 @@
 use super::catalogue::{FACTORS, Rung, multiples, two_digits};
 use super::patient::Patient;
 use crate::explain;
-use crate::model::{Commit, ConsumerClient, Group, Pauses, Protocol, Retention};
+use crate::model::{
+    Action, Commit, ConsumerClient, Group, Pauses, Protocol, Retention, Step, Strategy,
+};
 use crate::search::Setting;
 use crate::units::format::{self, counted};
 use crate::units::{MILLISECOND, Nanos, SECOND};
@@ -101,6 +103,29 @@ impl Patient<'_> {
             self.group.failures.as_ref().is_some_and(|failures| failures.retries.is_none());
         let label = "Dead letters after 3 retries".into();
         never_gives_up.then(|| Rung { label, settings: vec![setting] }).into_iter().collect()
+    }
+
+    /// For a merger that would wait for ever for a record that never comes.
+    pub fn merger_timeout(&self) -> Vec<Rung> {
+        let is_own =
+            self.scenario.input.resolved["groups"][&self.group.name].get("merger").is_some();
+        let merges = |step: &&Step| {
+            matches!(&step.action, Action::Migrate(it)
+                if it.strategy == Strategy::Merge && self.group.topics.contains(&it.to.topic))
+        };
+        let rung = |time: Nanos| {
+            let value = format!("{}ms", time / MILLISECOND);
+            let own = is_own.then(|| self.of_group("merger", format!("{{timeout=\"{value}\"}}")));
+            let of_event =
+                |it: &Step| Setting::new(&["events", &it.name, "migrate", "timeout"], &value);
+            let settings = self.scenario.timeline.iter().filter(merges).map(of_event);
+            Rung {
+                label: format!("A merger that gives up after {}", format::exact_duration(time)),
+                settings: settings.chain(own).collect(),
+            }
+        };
+        let applies = self.group.awaits_dead_letters();
+        [SECOND, 10 * SECOND, 60 * SECOND].into_iter().filter(|_| applies).map(rung).collect()
     }
 
     pub fn mended(&self) -> Vec<Rung> {

@@ -54,7 +54,7 @@ impl Accounting<'_> {
         merging.sort_by_key(|it| (it.partition, it.offset));
         for it in merging {
             self.meter.count_age(it.partition as usize, &it.entry, Some(it.consumer.into()), end);
-            self.meter.note_merging(self.catalog.group_of(&it), end - it.entry.created());
+            self.meter.note_merging(it.partition as usize, end - it.entry.created());
             self.count_downstream(&it, ahead);
         }
         for group in 0..self.mergers.len() {

@@ -32,7 +32,7 @@ impl Merger {
     }
 
     pub fn can_give_up(&self) -> bool {
-        self.limits.buffer.or(self.limits.timeout).is_some()
+        self.limits.can_give_up()
     }
 
     /// Takes a record's first handling, and adds whatever may now go on to `out`.

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::kafka::sticky_hash;
-use crate::model::{OrderedBy, Scenario, System, TopicPartition};
+use crate::model::{Scenario, System, TopicPartition};
 use crate::sim::accounting::Accounting;
 use crate::sim::brokers::Brokers;
 use crate::sim::catalog::{Catalog, Reader};
@@ -30,7 +30,7 @@ impl<'a> Engine<'a> {
         report(Size { bytes, ..Size::default() }.of_which(open_orders))?;
 
         let ids = |turn| OrderIds::of(setup, turn);
-        let counts_tenants = setup.groups.iter().any(|group| group.ordered_by == OrderedBy::Tenant);
+        let counts_tenants = setup.orders_tenants();
         let needs_extras = counts_tenants || has_long_orders(setup);
         let brokers = Brokers::new(scenario, catalog);
         let producer =

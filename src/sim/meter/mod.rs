@@ -25,7 +25,7 @@ use self::view::{Unread, ViewMeter};
 use super::catalog::{Catalog, Reader, TenantId};
 use super::handling::{Finding, Findings, Handling, Sample};
 use super::store::{Cursor, Entry, Log, Record};
-use crate::model::{GroupId, Scenario, Scope, UsualQueue, Which};
+use crate::model::{Scenario, Scope, UsualQueue, Which};
 use crate::observed::{Observations, schedule};
 use crate::units::Nanos;
 
@@ -187,8 +187,8 @@ impl<'a> Meter<'a> {
     }
 
     /// A record of this `age` is in a group's merger as the run ends.
-    pub fn note_merging(&mut self, group: GroupId, age: Nanos) {
-        let oldest = &mut self.observations.groups[group].merge_age;
+    pub fn note_merging(&mut self, group_partition: usize, age: Nanos) {
+        let oldest = &mut self.observations.group_partitions[group_partition].merge_age;
         *oldest = age.max(*oldest);
     }
 
