@@ -177,3 +177,17 @@ fn a_drain_at_the_mean_rate_of_bursts_is_not_given_as_the_drain_time() {
     assert!(answer("").contains("a lull can end it much sooner"));
     assert!(answer(" --set duration=930s").contains("it drains 12 minutes later"));
 }
+
+#[test]
+fn a_flood_that_has_not_waited_long_by_the_end_is_no_sign_of_keeping_up() {
+    // 2,000 records are over half an hour of work.
+    let rows: String = (0..2000).map(|row| format!("{},a\n", f64::from(row) / 400.0)).collect();
+    let scenario = r#"
+        duration = "10s"
+        topics.t.partitions = 1
+        producers.p.trace = "rows.csv"
+        groups.g = { consumers = 1, handler_time = "1s" }"#;
+    let sandbox =
+        Sandbox::with(&[("it.toml", scenario), ("rows.csv", &format!("time,key\n{rows}"))]);
+    assert_eq!(sandbox.run("run it.toml --json").json()["verdict"]["outcome"], "undecided");
+}

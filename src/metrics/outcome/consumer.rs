@@ -160,7 +160,19 @@ impl<'a> Consumer<'a> {
             .group_partitions
             .iter()
             .any(|&group_partition| self.group.has_lost_its_commits(group_partition, closing));
-        (is_untried || may_loop).then(|| self.undecided())
+        (is_untried || may_loop || is_notable && self.holds_a_young_flood())
+            .then(|| self.undecided())
+    }
+
+    /// Records that came just before the end have not waited for long yet, however many they are.
+    fn holds_a_young_flood(&self) -> bool {
+        let config = self.group.group;
+        let consumers = self.own.one_owner().map_or(self.group.members().max(1), |_| 1);
+        let cheapest = config.handler.tenant_costs.iter().map(|it| it.1).fold(1.0, f64::min);
+        let workers = consumers as f64 * f64::from(config.pool.workers);
+        let usual =
+            self.own.usual_queue(self.group.id).wait + config.pauses.map_or(0, |it| it.time);
+        self.lag as f64 * config.handler.mean_ns * cheapest / workers > 3.0 * usual as f64
     }
 
     fn with_backlog(&self) -> Course {
