@@ -174,7 +174,8 @@ impl Case<'_> {
     fn lasting_gaps(&self) -> Option<Doubt> {
         let why = "the merger waits for ever for a record that becomes a dead letter";
         let doubt = Doubt { spares_overload: true, ..Doubt::new(self.group, why) };
-        self.group.awaits_dead_letters().then_some(doubt)
+        let merger = self.fluid.forecast().phase.setup.merger_with_gaps(self.id)?;
+        (!merger.can_give_up()).then_some(doubt)
     }
 
     fn slow_producer(&self) -> Option<Doubt> {

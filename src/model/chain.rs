@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{GroupId, Instance, Route, Setup, TopicId};
+use super::{GroupId, Instance, Merger, Route, Setup, TopicId};
 use crate::units::Nanos;
 
 /// What a group writes for each record that it handles. A `set` may change `route`, but not its
@@ -88,6 +88,14 @@ impl Chain {
 }
 
 impl Setup {
+    /// The group's merger, if a record that it waits for can become a dead letter, there or earlier.
+    pub fn merger_with_gaps(&self, id: GroupId) -> Option<Merger> {
+        let gives_up = |&it: &GroupId| {
+            self.groups[it].failures.as_ref().is_some_and(|it| it.retries.is_some())
+        };
+        self.groups[id].merger.filter(|_| self.chain.upstream[id].iter().chain([&id]).any(gives_up))
+    }
+
     /// Every emit, with its group.
     pub fn emits(&self) -> impl Iterator<Item = (GroupId, &Emit)> {
         let groups = self.groups.iter().enumerate();

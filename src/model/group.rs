@@ -50,12 +50,6 @@ pub struct Group {
 }
 
 impl Group {
-    /// Whether its merger has no limit, and so would wait for ever for a dead letter.
-    pub fn awaits_dead_letters(&self) -> bool {
-        self.merger.is_some_and(|it| !it.can_give_up())
-            && self.failures.as_ref().is_some_and(|it| it.retries.is_some())
-    }
-
     /// What a fetch, or a request to the coordinator, takes.
     pub fn round_trip(&self) -> Nanos {
         self.network.map_or(0, |network| network.round_trip)

@@ -29,7 +29,7 @@ pub fn document(
         return document;
     };
     let result = &choice.result;
-    document.push(Block::List(vec![result.verdict().headline]));
+    document.push(Block::List(super::plan::how_it_fares(result)));
     document.section("The setting", setting(result));
     document.section("Its checks", checks::table(result));
     for (file, description) in images.iter().cloned() {

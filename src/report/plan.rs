@@ -5,12 +5,19 @@ use serde_json::{Map, Value, json};
 use super::document::{Align, Block, Document, Table};
 use super::{checks, json};
 use crate::explain::Limit;
+use crate::metrics::RunResult;
 use crate::search::{Outcome, Plan, Setting, Trial};
 use crate::units::format::{self, counted};
 use crate::units::seconds;
 
 /// Gives the shell command that runs the scenario with these settings.
 pub type Replay<'a> = &'a dyn Fn(&[Setting]) -> String;
+
+/// Shed load is told too, since it may be why a run passes.
+pub(super) fn how_it_fares(result: &RunResult) -> Vec<String> {
+    let shed = result.shed_load().words().map(|words| words + ".");
+    [result.verdict().headline].into_iter().chain(shed).collect()
+}
 
 pub fn document(title: &str, plan: &Plan, replay: Replay) -> Document {
     let mut document = Document::default();
@@ -24,7 +31,7 @@ pub fn document(title: &str, plan: &Plan, replay: Replay) -> Document {
                 .then(|| format!(", but its outcome is \"{}\"", outcome.words()));
             let (conditions, but) = (conditions(plan), but.unwrap_or_default());
             document.push(Block::Lead(format!("{found} is the first to pass{conditions}{but}.")));
-            notes.push(best.result.verdict().headline);
+            notes.extend(how_it_fares(&best.result));
             let headroom =
                 |ratio| format!("That is {} the scenario's own rate.", format::ratio(ratio));
             notes.extend(best.headroom.map(headroom));

@@ -82,7 +82,8 @@ pub fn record(
         return Err(Error::new(format!(
             "partition {partition} covers only {own} of the file's {all}, as when a number of \
              records is taken from each, so the rate would be too low; save the same stretch of \
-             time from all, as with kcat -o s@START_MS -o e@END_MS"
+             time from all, as with kcat -o s@START_MS -o e@END_MS, or remove the partition column if \
+             it was idle"
         )));
     }
     let (digest, remark) = reader.finish();

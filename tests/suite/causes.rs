@@ -185,7 +185,7 @@ fn a_flood_that_has_not_waited_long_by_the_end_is_no_sign_of_keeping_up() {
     let scenario = r#"
         duration = "10s"
         topics.t.partitions = 1
-        producers.p.trace = "rows.csv"
+        producers.p.trace.file = "rows.csv"
         groups.g = { consumers = 1, handler_time = "1s" }"#;
     let sandbox =
         Sandbox::with(&[("it.toml", scenario), ("rows.csv", &format!("time,key\n{rows}"))]);

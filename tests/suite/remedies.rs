@@ -399,3 +399,36 @@ fn a_merger_that_waits_for_a_backlog_is_not_stalled() {
     let result = Sandbox::with(&[("it.toml", scenario)]).run("run it.toml --json").json();
     assert_eq!(result["verdict"]["outcome"], "draining");
 }
+
+#[test]
+fn a_merger_that_waits_for_deferred_records_is_not_stalled_and_a_plan_tells_of_them() {
+    let scenario = r#"
+        duration = "1m"
+        topics.t.partitions = 4
+        producers.p = { rate = 200, bursts = { factor = 3, at = "20s", time = "30s" } }
+        groups.g = { consumers = 4, capacity = 500, merger = true }
+        events.quota = { at = "0s", throttle = { limit = 200, excess = "defer", share = "50%" } }"#;
+    let sandbox = Sandbox::with(&[("it.toml", scenario)]);
+    for search in ["--vary", "--cheapest --vary"] {
+        let line = format!("plan it.toml {search} groups.g.consumers=4");
+        sandbox.run(&line).exits(0).prints("still deferred at the end");
+    }
+}
+
+#[test]
+fn a_merger_gets_a_timeout_beside_its_buffer_and_for_dead_letters_upstream() {
+    let system = r#"
+        duration = "1m"
+        topics = { a.partitions = 4, b.partitions = 4 }
+        producers.p = { topic = "a", rate = 200 }
+        groups.up = { topics = "a", consumers = 4, capacity = 500, emit.topic = "b", failures = { poison = "2%", retries = 0 } }
+        [groups.down]
+        topics = "b"
+        consumers = 4
+        capacity = 900
+    "#;
+    for merger in ["merger = true", "merger.buffer = 10_000"] {
+        let plan = plan(&format!("{system}{merger}"));
+        assert_eq!(plan["remedies"][0]["name"], "A merger that gives up after 1 s", "{merger}");
+    }
+}

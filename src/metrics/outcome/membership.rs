@@ -164,6 +164,7 @@ impl<'a> Membership<'a> {
                     && (history.merge_age >= age || seen.groups[history.group].has_dead_transaction)
         };
         self.end == result.end()
+            && seen.all.deferred.last() == 0
             && self.group.merger.is_some_and(|it| !it.can_give_up())
             && age > seen.unsent_age.max(self.all.usual_queue(self.id).wait)
             && !seen.group_partitions.iter().zip(&seen.all.group_partitions).any(is_older)

@@ -55,7 +55,6 @@ pub fn recipes(scenario: &Scenario, trouble: &Trouble) -> Result<Vec<Recipe>, St
         recipe(patient.longer_session(), "The group takes that long to notice a crash."),
         recipe(patient.default_retention(trouble.expires), "The brokers need more disk."),
         recipe(patient.dead_letters(), "Someone must look after the dead letters."),
-        recipe(patient.merger_timeout(), "A record that takes longer is applied out of sequence."),
         recipe(patient.mended(), "Someone must find out why it is slow."),
         recipe(patient.consumers(), joining),
         recipe(patient.other_assignor(), "Changing the assignor takes a rolling restart."),
@@ -95,6 +94,8 @@ pub fn recipes(scenario: &Scenario, trouble: &Trouble) -> Result<Vec<Recipe>, St
             rung.label = format!("{} at {}", rung.label, patient.group.name);
         }
     }
+    let late = "A record that takes longer is applied out of sequence.";
+    recipes.push(recipe(super::tuning::merger_timeouts(scenario), late));
     recipes.extend(super::writers::recipes(scenario));
     Ok(recipes)
 }

@@ -132,7 +132,10 @@ impl Remedy {
         match self.faults().cmp(&as_it_is.faults()) {
             Ordering::Less => self.copes(),
             Ordering::Equal => {
-                (is_quicker || ends_repeats) && self.copes() && as_it_is.outcome != Outcome::KeepsUp
+                // Records can be left waiting outside any lag, as in a merger.
+                let is_healthy = as_it_is.outcome == Outcome::KeepsUp
+                    && !as_it_is.figures.figure(Column::LatencyP99).lower_bound;
+                (is_quicker || ends_repeats) && self.copes() && !is_healthy
             }
             Ordering::Greater => false,
         }

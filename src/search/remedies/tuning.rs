@@ -4,7 +4,8 @@ use super::catalogue::{FACTORS, Rung, multiples, two_digits};
 use super::patient::Patient;
 use crate::explain;
 use crate::model::{
-    Action, Commit, ConsumerClient, Group, Pauses, Protocol, Retention, Step, Strategy,
+    Action, Commit, ConsumerClient, Group, GroupId, Pauses, Protocol, Retention, Scenario, Step,
+    Strategy,
 };
 use crate::search::Setting;
 use crate::units::format::{self, counted};
@@ -105,29 +106,6 @@ impl Patient<'_> {
         never_gives_up.then(|| Rung { label, settings: vec![setting] }).into_iter().collect()
     }
 
-    /// For a merger that would wait for ever for a record that never comes.
-    pub fn merger_timeout(&self) -> Vec<Rung> {
-        let is_own =
-            self.scenario.input.resolved["groups"][&self.group.name].get("merger").is_some();
-        let merges = |step: &&Step| {
-            matches!(&step.action, Action::Migrate(it)
-                if it.strategy == Strategy::Merge && self.group.topics.contains(&it.to.topic))
-        };
-        let rung = |time: Nanos| {
-            let value = format!("{}ms", time / MILLISECOND);
-            let own = is_own.then(|| self.of_group("merger", format!("{{timeout=\"{value}\"}}")));
-            let of_event =
-                |it: &Step| Setting::new(&["events", &it.name, "migrate", "timeout"], &value);
-            let settings = self.scenario.timeline.iter().filter(merges).map(of_event);
-            Rung {
-                label: format!("A merger that gives up after {}", format::exact_duration(time)),
-                settings: settings.chain(own).collect(),
-            }
-        };
-        let applies = self.group.awaits_dead_letters();
-        [SECOND, 10 * SECOND, 60 * SECOND].into_iter().filter(|_| applies).map(rung).collect()
-    }
-
     pub fn mended(&self) -> Vec<Rung> {
         let slowest = self.group.handler.slow_consumers.iter().max_by(|a, b| a.1.total_cmp(&b.1));
         let rung = |&(consumer, _): &(u32, f64)| Rung {
@@ -139,4 +117,29 @@ impl Patient<'_> {
         };
         slowest.filter(|&&(_, factor)| factor >= FACTORS[0]).map(rung).into_iter().collect()
     }
+}
+
+/// For every merger that would wait long for a dead letter, whichever group is in trouble.
+pub fn merger_timeouts(scenario: &Scenario) -> Vec<Rung> {
+    let setup = &scenario.setup;
+    let waits = |&id: &GroupId| setup.merger_with_gaps(id).is_some_and(|it| it.timeout.is_none());
+    let groups = Vec::from_iter((0..setup.groups.len()).filter(waits).map(|id| &setup.groups[id]));
+    let has_own =
+        |it: &&&Group| scenario.input.resolved["groups"][&it.name].get("merger").is_some();
+    let merges = |step: &&Step| {
+        matches!(&step.action, Action::Migrate(it) if it.strategy == Strategy::Merge
+            && groups.iter().any(|group| group.topics.contains(&it.to.topic)))
+    };
+    let rung = |seconds: u64| {
+        let time = format!("{seconds}s");
+        let own = groups.iter().filter(has_own).map(|it| {
+            Setting::new(&["groups", &it.name, "merger"], format!("{{timeout=\"{time}\"}}"))
+        });
+        let of_event = |it: &Step| Setting::new(&["events", &it.name, "migrate", "timeout"], &time);
+        Rung {
+            label: format!("A merger that gives up after {seconds} s"),
+            settings: scenario.timeline.iter().filter(merges).map(of_event).chain(own).collect(),
+        }
+    };
+    [1, 10, 60].into_iter().filter(|_| !groups.is_empty()).map(rung).collect()
 }

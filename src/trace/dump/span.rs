@@ -56,7 +56,8 @@ pub fn cut_short(spans: &BTreeMap<u32, Span>) -> BTreeMap<u32, Span> {
             && gap * span.records as f64 > GAP_RECORDS * span.seconds()
             && span.records as f64 > GAP_RECORDS
     };
-    let (whole, mut cut) = (Span::of_all(spans).seconds(), BTreeMap::new());
+    let (all, mut cut) = (Span::of_all(spans), BTreeMap::new());
+    let whole = all.seconds();
     for count in [|span: &Span| span.records, Span::length as fn(&Span) -> u64] {
         let most = spans.values().map(count).max().unwrap_or(0);
         let full = spans.iter().filter(|it| count(it.1) as f64 >= (1.0 - OVERSHOOT) * most as f64);
@@ -67,7 +68,19 @@ pub fn cut_short(spans: &BTreeMap<u32, Span>) -> BTreeMap<u32, Span> {
             || full
                 .clone()
                 .any(|(_, it)| count(it).is_multiple_of(ROUND) || lacks_part_of(it, longest));
-        cut.extend(full.filter(|it| is_limit && lacks_part_of(it.1, whole)));
+        let short = full.filter(|it| is_limit && lacks_part_of(it.1, whole));
+        // A count is taken from the same end of each. A burst or a moving key lies anywhere.
+        let reach = |end: fn((u64, u64)) -> u64| {
+            short.clone().all(|(_, it)| {
+                let gap =
+                    it.milliseconds.zip(all.milliseconds).map(|(a, b)| end(a).abs_diff(end(b)));
+                !lacks_part_of(it, it.seconds() + gap.unwrap_or(0) as f64 / 1e3)
+                    || gap < Some((GAP_SHARE * whole * 1e3) as u64)
+            })
+        };
+        if reach(|it| it.0) || reach(|it| it.1) {
+            cut.extend(short);
+        }
     }
     cut
 }

@@ -261,6 +261,9 @@ fn headings_tell_numeric_keys_from_their_counts() {
     for header in ["discount_id,count", "county,n", "eventsId,orders", "total_key,COUNT(*)"] {
         assert_eq!(top(&format!("{header}\n17,900\n4000,100\n")), expected, "{header}");
     }
+    for header in ["customer,count(order_id)", "shop_id,Count of id"] {
+        assert_eq!(top(&format!("{header}\n17,900\n4000,100\n")), expected, "{header}");
+    }
     for header in ["cnt,customer_id", "orders,account_id", "recordCount,shop"] {
         assert_eq!(top(&format!("{header}\n900,17\n100,4000\n")), expected, "{header}");
     }
@@ -286,6 +289,8 @@ fn legends_that_differ_outside_their_labels_are_not_one_series() {
         let refused = refusal(panel(&format!("{one}{labels}"), &format!("{other}{labels}")));
         assert!(refused.contains("name no group"), "{refused}");
     }
+    let found = read(panel("billing lag orders-0", "audit lag orders-0"));
+    assert_eq!(Vec::from_iter(found.groups.iter().map(|it| &it.name[..])), ["audit", "billing"]);
     let exporters = panel(&format!("instance=a, {labels}"), &format!("instance=b, {labels}"));
     assert_eq!(read(exporters).groups.len(), 1);
 }

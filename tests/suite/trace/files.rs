@@ -127,6 +127,18 @@ fn the_last_records_of_each_partition_are_no_trace() {
 }
 
 #[test]
+fn a_burst_or_a_moving_key_is_no_count_of_records() {
+    let rows = |partition: u64, from: u64, gap: u64| {
+        (0..1000)
+            .map(move |n| format!("{}\t{partition}\t{n}\tk\n", 1_773_154_080_000 + from + n * gap))
+    };
+    for [(from, gap), (other_from, other_gap)] in [[(0, 10), (4000, 1)], [(0, 5), (5000, 5)]] {
+        let dump: String = rows(0, from, gap).chain(rows(1, other_from, other_gap)).collect();
+        assert_eq!(run(dump, "").exits(0).json()["summary"]["offered"], 2000.0);
+    }
+}
+
+#[test]
 fn what_is_missing_is_named() {
     let rows = "time,key,region\n0,a,eu\n";
     run("", "").exits(2).tells("the file is empty");

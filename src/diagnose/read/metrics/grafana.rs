@@ -135,7 +135,8 @@ fn labels(legend: &str) -> BTreeMap<String, String> {
     if let Some(found) = short.captures(legend).filter(|_| labels.is_empty()) {
         let mut words = found[1].rsplit([' ', '/', ':']).filter(|word| !["", "-"].contains(word));
         labels.extend(words.next().map(|topic| ("topic".into(), topic.to_owned())));
-        labels.extend(words.next().map(|group| ("group".into(), group.to_owned())));
+        let group = words.find(|word| !CAPTIONS.contains(&&*word.to_lowercase()));
+        labels.extend(group.map(|group| ("group".into(), group.to_owned())));
         labels.insert("partition".into(), found[2].to_owned());
     }
     labels

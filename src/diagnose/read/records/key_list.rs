@@ -151,7 +151,8 @@ fn count_rank(heading: &str) -> i8 {
     let words: Vec<_> = WORD.find_iter(heading).map(|it| it.as_str().to_lowercase()).collect();
     let has = |known: &[&str]| words.iter().any(|word| known.contains(&&word[..]));
     match words.last().map(String::as_str) {
-        Some("id" | "key") => -1,
+        // `count(order_id)` and a pivot table's `Count of id` are counts of those.
+        Some("id" | "key") if words[0] != "count" => -1,
         _ if has(&["count", "counts", "cnt", "freq", "frequency"]) => 2,
         _ => has(&["n", "records", "events", "messages", "total"]).into(),
     }
