@@ -11,7 +11,7 @@ use super::reading::PartitionReading;
 use crate::kafka::partition_for;
 use crate::model::ProducerClient;
 use crate::trace::Spell;
-use crate::trace::dump::cut_short;
+use crate::trace::dump::{cut_short, many_reach_the_most};
 use crate::units::format::{counted, percent};
 
 /// The keys that are kept by name, busiest first.
@@ -155,9 +155,7 @@ fn look_like_keys(dump: &Dump) -> bool {
 /// Records a second on each partition, by offsets and times. Counts mislead where a dump takes the
 /// same number from each partition, so a common clock is used only if it plainly covers them all.
 fn dump_rates(dump: &Dump) -> BTreeMap<u32, f64> {
-    let records = |span: &Span| {
-        span.offsets.map_or(span.records as f64, |(from, to)| (to - from) as f64 + 1.0)
-    };
+    let records = |span: &Span| span.length() as f64;
     let whole = Span::of_all(&dump.spans);
     let total: f64 = dump.spans.values().map(records).sum();
     let together = !is_capped(dump)
@@ -175,9 +173,7 @@ fn dump_rates(dump: &Dump) -> BTreeMap<u32, f64> {
 
 /// Whether the dump seems to stop at the same number of records on each busy partition.
 fn is_capped(dump: &Dump) -> bool {
-    let most = dump.spans.values().map(|span| span.records).max().unwrap_or(0);
-    dump.spans.values().filter(|span| span.records == most).count() > (dump.spans.len() / 4).max(1)
-        || !cut_short(&dump.spans).is_empty()
+    many_reach_the_most(&dump.spans, |span| span.records) || !cut_short(&dump.spans).is_empty()
 }
 
 /// The milliseconds for which the dump has the records of every partition.

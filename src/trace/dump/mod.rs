@@ -6,7 +6,7 @@ pub mod kcat_json;
 mod span;
 
 pub use self::kcat_format::RecordFormat;
-pub use self::span::{Span, cut_short};
+pub use self::span::{Span, cut_short, many_reach_the_most};
 use crate::units::format;
 
 pub const MAX_PARTITIONS: u32 = 100_000;

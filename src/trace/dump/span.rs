@@ -36,7 +36,7 @@ impl Span {
     }
 
     /// With the transaction markers and the records that compaction has removed.
-    fn length(&self) -> u64 {
+    pub fn length(&self) -> u64 {
         self.offsets.map_or(self.records, |(from, to)| (to - from).saturating_add(1))
     }
 
@@ -45,6 +45,12 @@ impl Span {
         spans.values().for_each(|&span| whole.absorb(span));
         whole
     }
+}
+
+/// Whether more partitions have exactly the highest `count` than chance would give.
+pub fn many_reach_the_most(spans: &BTreeMap<u32, Span>, count: fn(&Span) -> u64) -> bool {
+    let most = spans.values().map(count).max().unwrap_or(0);
+    spans.values().filter(|span| count(span) == most).count() > (spans.len() / 4).max(1)
 }
 
 /// The partitions that lack a part of the dump's time because it stops at a number of records or
@@ -63,8 +69,7 @@ pub fn cut_short(spans: &BTreeMap<u32, Span>) -> BTreeMap<u32, Span> {
         let full = spans.iter().filter(|it| count(it.1) as f64 >= (1.0 - OVERSHOOT) * most as f64);
         let longest = full.clone().map(|it| it.1.seconds()).fold(0.0, f64::max);
         // By chance, partitions have about the same count only if they have the same rate.
-        let is_limit = full.clone().filter(|it| count(it.1) == most).count()
-            > (spans.len() / 4).max(1)
+        let is_limit = many_reach_the_most(spans, count)
             || full
                 .clone()
                 .any(|(_, it)| count(it).is_multiple_of(ROUND) || lacks_part_of(it, longest));

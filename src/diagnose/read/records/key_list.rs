@@ -35,12 +35,9 @@ impl Layout {
                 continue;
             }
             let next = lines.peek(above + 1)?.unwrap_or_default();
-            let columns = |delimiter| {
-                [false, true].map(|count_first| Self::Columns { delimiter, count_first })
-            };
-            let boxed = columns(b'|').into_iter().filter(|_| line.contains(" | "));
-            let tabbed = columns(b'\t').into_iter();
-            let others = [b'|', b';', b','].into_iter().flat_map(columns);
+            let boxed = Self::both_ways(b'|').into_iter().filter(|_| line.contains(" | "));
+            let tabbed = Self::both_ways(b'\t').into_iter();
+            let others = [b'|', b';', b','].into_iter().flat_map(Self::both_ways);
             let fits = |layout: &Self| {
                 layout.row(&line).is_some() && (is_filler(next) || layout.row(next).is_some())
             };
@@ -59,6 +56,11 @@ impl Layout {
         Ok(None)
     }
 
+    /// The layout with the key first, and then that with the count first.
+    fn both_ways(delimiter: u8) -> [Self; 2] {
+        [false, true].map(|count_first| Self::Columns { delimiter, count_first })
+    }
+
     /// Numeric keys look like counts, so then only the headings can tell the columns apart.
     fn oriented(self, header: &str, lines: &mut Lines, above: usize) -> Result<Self, Error> {
         let unclear = Error::at(lines.file, lines.number + above + 1, UNCLEAR);
@@ -70,7 +72,7 @@ impl Layout {
                 is_numeric && matches!(headings[..], [first, second] if first < second);
             return if is_swapped { Err(unclear) } else { Ok(self) };
         };
-        let both = [false, true].map(|count_first| Self::Columns { delimiter, count_first });
+        let both = Self::both_ways(delimiter);
         let mut only_fit = None;
         for at in above..above + SAMPLED_ROWS {
             let Some(line) = lines.peek(at)?.filter(|_| only_fit.is_none()) else { break };
